@@ -1,0 +1,14 @@
+import { defineConfig } from "vitest/config";
+
+// Tests import the package by name, so they run the build in dist/, as users and child processes do.
+export default defineConfig({
+  test: {
+    include: ["src/**/*.test.ts", "test/**/*.test.ts"],
+    setupFiles: ["test/support/environment.ts"],
+    server: { deps: { external: [/\/dist\//] } },
+    unstubEnvs: true,
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    expect: { poll: { timeout: 20_000, interval: 20 } },
+  },
+});
