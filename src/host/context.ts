@@ -1,0 +1,143 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { readConfig } from "./config.js";
+import type { TokenCredential } from "./credential.js";
+import { CALL_ID_HEADER, type RequestIds } from "./headers.js";
+import { createLogger, type Logger } from "./log.js";
+
+/** What the host knows about the request being served. Outside a request the ids are `undefined`. */
+export interface RequestContext {
+  /** Foundry's handle on this request. Treat it as a secret. */
+  readonly callId: string | undefined;
+  /** The caller as Foundry knows it: the key for per-user data. */
+  readonly userId: string | undefined;
+  readonly sessionId: string | undefined;
+  /** Connects the caller's report with the logs, the trace and the audit record. */
+  readonly correlationId: string | undefined;
+  /** The caller's `x-client-*` headers, with lower-case names. They can hold secrets. */
+  readonly clientHeaders: Readonly<Record<string, string>>;
+  /** Aborts when the work is no longer wanted. Its `reason.code` says why. */
+  readonly signal: AbortSignal;
+  /** A pino logger that puts the ids on every line. */
+  readonly log: Logger;
+  /** The headers to add to a call to a Foundry service. */
+  platformHeaders(): Record<string, string>;
+}
+
+/** What a scope takes from the host that it runs in. */
+export interface Surroundings {
+  log: Logger;
+  credential?: TokenCredential;
+}
+
+const storage = new AsyncLocalStorage<Scope>();
+
+/** The host's side of a request context. Its signal and logger are costly, so they are made on first use. */
+export class Scope {
+  readonly host: Surroundings;
+  readonly ids: Partial<RequestIds>;
+  /** The ids as they go on each log line. */
+  logFields: Record<string, string | undefined>;
+  #controller: AbortController | undefined;
+  #reason: Error | undefined;
+  #log: Logger | undefined;
+  #context: RequestContext | undefined;
+
+  constructor(host: Surroundings, ids: Partial<RequestIds> = {}, logFields?: Scope["logFields"]) {
+    this.host = host;
+    this.ids = ids;
+    this.logFields = logFields ?? {
+      correlationId: ids.correlationId,
+      requestId: ids.requestId,
+      clientRequestId: ids.clientRequestId,
+      sessionId: ids.sessionId,
+      userId: ids.userId,
+    };
+  }
+
+  /** Makes this the current scope for `work` and all that it starts. */
+  run<T>(work: () => T): T {
+    return storage.run(this, work);
+  }
+
+  /** The same request with a signal of its own, for work that may outlive the caller. */
+  fork(logFields?: Scope["logFields"]): Scope {
+    return new Scope(this.host, this.ids, logFields ? { ...this.logFields, ...logFields } : this.logFields);
+  }
+
+  /** Records the session that a protocol resolved, and its other ids for the log. Call it before user code runs. */
+  identify(fields: { sessionId?: string } & Scope["logFields"]): void {
+    this.ids.sessionId = fields.sessionId ?? this.ids.sessionId;
+    this.logFields = { ...this.logFields, ...fields };
+    this.#log = this.#context = undefined;
+  }
+
+  abort(reason: Error): void {
+    this.#reason ??= reason;
+    this.#controller?.abort(reason);
+  }
+
+  get signal(): AbortSignal {
+    if (!this.#controller) {
+      this.#controller = new AbortController();
+      if (this.#reason) this.#controller.abort(this.#reason);
+    }
+    return this.#controller.signal;
+  }
+
+  get log(): Logger {
+    this.#log ??= this.host.log.child(this.logFields);
+    return this.#log;
+  }
+
+  /** A plain object, so that users can spread and destructure it. */
+  get context(): RequestContext {
+    const scope = this;
+    const { callId, userId, sessionId, correlationId, clientHeaders = {} } = this.ids;
+    this.#context ??= {
+      callId,
+      userId,
+      sessionId,
+      correlationId,
+      clientHeaders,
+      get signal() {
+        return scope.signal;
+      },
+      get log() {
+        return scope.log;
+      },
+      platformHeaders: (): Record<string, string> => (callId ? { [CALL_ID_HEADER]: callId } : {}),
+    };
+    return this.#context;
+  }
+}
+
+const openHosts: Surroundings[] = [];
+let noHost: Surroundings | undefined;
+
+/** Lends a host's logger and credential to code outside any request, until the returned function is called. */
+export function surround(host: Surroundings): () => void {
+  openHosts.push(host);
+  return () => void openHosts.splice(openHosts.indexOf(host), 1);
+}
+
+/** The scope of the request being served, else an empty one. */
+export function currentScope(): Scope {
+  const scope = storage.getStore();
+  if (scope) return scope;
+  noHost ??= {
+    get log() {
+      return createLogger(readConfig());
+    },
+  };
+  return new Scope(openHosts.at(-1) ?? noHost);
+}
+
+/**
+ * The context of the request being served. It follows awaits, generators and work that outlives the request.
+ *
+ * @example
+ * const { userId, signal, log } = getRequestContext();
+ */
+export function getRequestContext(): RequestContext {
+  return currentScope().context;
+}

@@ -1,0 +1,50 @@
+import { randomUUID } from "node:crypto";
+
+export const CALL_ID_HEADER = "x-agent-foundry-call-id";
+export const USER_ID_HEADER = "x-agent-user-id";
+export const SESSION_ID_HEADER = "x-agent-session-id";
+export const CORRELATION_ID_HEADER = "x-client-correlation-id";
+
+/** Request headers by lower-case name. Repeated ones are joined with a comma. */
+export type HeaderMap = Readonly<Record<string, string | undefined>>;
+
+export interface RequestIds {
+  callId: string | undefined;
+  userId: string | undefined;
+  sessionId: string | undefined;
+  correlationId: string;
+  requestId: string;
+  clientRequestId: string | undefined;
+  clientHeaders: Record<string, string>;
+}
+
+const TRACEPARENT = /^[\da-f]{2}-(?!0{32})([\da-f]{32})-[^-]+-[^-]/i;
+// These ids go back out in headers and onto every log line.
+const ECHOABLE = /^[\x20-\x7e]{1,256}$/;
+
+/** Reads the platform's request headers. An empty one counts as missing. */
+export function readRequestIds(headers: HeaderMap, sessionId: string | undefined): RequestIds {
+  const traceId = headers.traceparent && TRACEPARENT.exec(headers.traceparent)?.[1]?.toLowerCase();
+  const clientHeaders: Record<string, string> = {};
+  for (const name in headers) {
+    if (name.startsWith("x-client-")) clientHeaders[name] = headers[name] ?? "";
+  }
+  return {
+    callId: headers[CALL_ID_HEADER] || undefined,
+    userId: headers[USER_ID_HEADER] || undefined,
+    sessionId,
+    correlationId: echoable(headers[CORRELATION_ID_HEADER]) || traceId || randomUUID(),
+    requestId: traceId || echoable(headers["x-request-id"]) || randomUUID().replaceAll("-", ""),
+    clientRequestId: echoable(headers["x-ms-client-request-id"]),
+    clientHeaders,
+  };
+}
+
+function echoable(value: string | undefined): string | undefined {
+  return value !== undefined && ECHOABLE.test(value) ? value : undefined;
+}
+
+/** The media type of a `Content-Type` value, in lower case and without parameters. */
+export function mediaType(contentType: string | null | undefined): string {
+  return contentType?.split(";", 1)[0]?.trim().toLowerCase() ?? "";
+}

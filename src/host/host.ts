@@ -1,0 +1,167 @@
+import { setMaxListeners } from "node:events";
+import type { Server } from "node:http";
+import { Hono } from "hono/tiny";
+import { readConfig } from "./config.js";
+import { Scope, surround } from "./context.js";
+import { defaultCredential, type TokenCredential } from "./credential.js";
+import { HostError } from "./errors.js";
+import { health } from "./health.js";
+import { resolveLimits } from "./limits.js";
+import { createLogger, flushLog } from "./log.js";
+import { checkHostOptions, type HostOptions } from "./options.js";
+import { Reception } from "./reception.js";
+import { type App, addProtocolRoutes, refuse, routeTable, unknownRoute } from "./routes.js";
+import { Runs } from "./runs.js";
+import { type Address, openServer } from "./server.js";
+import { drain, runSteps } from "./shutdown.js";
+import { exit, shutDownOnSignals } from "./signals.js";
+import { serverIdentity } from "./version.js";
+
+export interface Host {
+  /** Listens and takes charge of the process: a signal drains the host and exits 0, a failed start exits 1. */
+  run(): Promise<Address>;
+  /** Listens, and leaves signals and exiting to you. */
+  listen(): Promise<Address>;
+  /** Drains, runs the shutdown callbacks and closes what the host made. */
+  close(): Promise<void>;
+  /** Serves one request without a socket. */
+  fetch(request: Request): Promise<Response>;
+  /** Adds a shutdown callback. They run in the order in which they were added. */
+  onShutdown(callback: () => unknown): void;
+  /** The Hono app, for extra routes. What you add before the first request comes ahead of the host's own routes. */
+  readonly app: App;
+  /** The credential in use, for Azure clients of your own. */
+  readonly credential: TokenCredential;
+  /** Set once the host listens. */
+  readonly address: Address | undefined;
+}
+
+/**
+ * Makes a server that keeps Foundry's container contract and speaks the given protocols.
+ *
+ * @example
+ * const host = createHost({ protocols: [a2a({ card, executor })] });
+ * await host.run();
+ */
+export function createHost(options: HostOptions): Host {
+  checkHostOptions(options);
+  const config = readConfig();
+  const limits = resolveLimits(options.limits, config.shutdownSeconds);
+  const log = options.logger ?? createLogger(config);
+  const credential = options.credential ?? defaultCredential();
+  const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
+  const services = { config, limits, log, credential, runs: new Runs(limits.concurrentRuns), stopping: stop.signal };
+  const hostScope = new Scope(services);
+  const protocols = hostScope.run(() => options.protocols.map((protocol) => protocol.mount(services)));
+  const table = routeTable(protocols);
+  const callbacks = options.onShutdown ? [options.onShutdown] : [];
+  const leave = surround(services);
+
+  const app: App = new Hono();
+  app.notFound((context) => unknownRoute(table, context.req.path));
+  // Hono's middleware throws errors that carry their own response, such as a 401.
+  app.onError((error, { env }) => ("getResponse" in error ? error.getResponse() : refuse(error, env.exchange)));
+  const reception = new Reception(app, services, serverIdentity(options.protocols.map(({ name }) => name)));
+
+  let routed = false;
+  let started = false;
+  let starting: Promise<boolean> | undefined;
+  let listening: Promise<Address> | undefined;
+  let closing: Promise<void> | undefined;
+  let server: Server | undefined;
+  let address: Address | undefined;
+  let releaseSignals: (() => void) | undefined;
+
+  // Added as late as possible, so that the application's middleware covers them.
+  function addRoutes(): void {
+    routed = true;
+    addProtocolRoutes(app, table, gate);
+    app.get("/readiness", ({ env }) => env.exchange.reply({ status: "healthy" }));
+    app.get("/health", ({ env }) => health(options.health ?? {}, limits.healthSeconds, env.exchange));
+  }
+
+  const receive: Reception["receive"] = (request, node) => {
+    if (!routed) addRoutes();
+    return reception.receive(request, node);
+  };
+
+  function gate(): Promise<void> | undefined {
+    if (stop.signal.aborted) throw new HostError("shutting_down", "The agent is shutting down. Try again.");
+    return started ? undefined : start().then(gate);
+  }
+
+  /** Resolves to whether it worked. */
+  function start(): Promise<boolean> {
+    starting ??= hostScope.run(async () => {
+      try {
+        await Promise.all([options.onStart?.(), ...protocols.map((protocol) => protocol.start?.())]);
+        started = true;
+      } catch (error) {
+        log.fatal({ err: error }, "The host could not start.");
+        void close();
+      }
+      return started;
+    });
+    return starting;
+  }
+
+  function listen(): Promise<Address> {
+    listening ??= openServer(receive, options.hostname ?? config.hostname, options.port ?? config.port).then((open) => {
+      ({ server, address } = open);
+      announce(open.address);
+      void start();
+      return open.address;
+    });
+    return listening;
+  }
+
+  function announce({ hostname, port, url }: Address): void {
+    const routes = ["GET /readiness", "GET /health", ...table.keys()];
+    const { hosted, sessionId } = config;
+    log.info({ url, routes, hosted, sessionId }, `Listening on ${hostname}:${port}: ${routes.join(", ")}`);
+    for (const protocol of hosted ? [] : protocols) if (protocol.example) log.info(`Try: ${protocol.example(url)}`);
+  }
+
+  function close(): Promise<void> {
+    closing ??= hostScope.run(async () => {
+      stop.abort();
+      await listening?.catch(() => {});
+      await drain(services, reception.deliveries, server);
+      await runSteps(callbacks, limits.shutdownSeconds, log);
+      await runSteps(
+        protocols.map((protocol) => () => protocol.close?.()),
+        limits.shutdownSeconds,
+        log,
+      );
+      releaseSignals?.();
+      leave();
+      flushLog();
+    });
+    return closing;
+  }
+
+  return {
+    app,
+    credential,
+    listen,
+    close,
+    get address() {
+      return address;
+    },
+    async run() {
+      releaseSignals ??= shutDownOnSignals(close, log);
+      const opened = await listen().catch(async (error) => {
+        await close();
+        throw error;
+      });
+      void start().then((worked) => (worked ? undefined : close().then(() => exit(1))));
+      return opened;
+    },
+    fetch(request) {
+      if (!closing) void start();
+      return receive(request);
+    },
+    onShutdown: (callback) => void callbacks.push(callback),
+  };
+}

@@ -1,0 +1,56 @@
+import { type DestinationStream, type Logger, pino } from "pino";
+import type { Config } from "./config.js";
+import { readableLine } from "./readable-log.js";
+
+export type { Logger };
+
+let waiting = "";
+
+/** Writes the lines that are waiting. They are gathered so that a busy host makes one system call for many. */
+export function flushLog(): void {
+  if (waiting) process.stdout.write(waiting);
+  waiting = "";
+}
+
+let opened = false;
+
+function standardOutput(config: Config): DestinationStream {
+  if (!opened) {
+    opened = true;
+    process.once("exit", flushLog);
+    // A closed pipe must not end the agent.
+    process.stdout.on("error", () => {});
+  }
+  return {
+    write(line) {
+      if (!waiting) setImmediate(flushLog);
+      waiting += config.logFormat === "json" ? line : readableLine(JSON.parse(line), config.color);
+    },
+  };
+}
+
+export function createLogger(config: Config): Logger {
+  return pino(
+    {
+      level: config.logLevel,
+      base: { agentName: config.agentName, agentVersion: config.agentVersion },
+      timestamp: pino.stdTimeFunctions.isoTime,
+      formatters: { level: (level) => ({ level }) },
+      serializers: { err: describeError },
+    },
+    standardOutput(config),
+  );
+}
+
+/** Unlike pino's serializer this leaves out an error's other properties: model clients keep prompts and keys there. */
+export function describeError(error: unknown, depth = 0): unknown {
+  if (!(error instanceof Error)) return typeof error === "object" ? Reflect.get(error ?? {}, "message") : String(error);
+  const { code } = error as { code?: unknown };
+  return {
+    type: error.name,
+    message: error.message,
+    code: typeof code === "object" ? undefined : code,
+    stack: error.stack,
+    cause: error.cause !== undefined && depth < 4 ? describeError(error.cause, depth + 1) : undefined,
+  };
+}

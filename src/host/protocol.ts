@@ -1,0 +1,61 @@
+import type { Config } from "./config.js";
+import type { Exchange } from "./exchange.js";
+import type { Limits } from "./limits.js";
+import type { Logger } from "./log.js";
+import type { Runs } from "./runs.js";
+
+/**
+ * A wire protocol that a host can serve. `a2a()`, `invocations()` and `responses()` each return one.
+ *
+ * @example
+ * const ping: Protocol = {
+ *   name: "ping",
+ *   mount: () => ({ routes: [{ method: "GET", path: "/ping", handle: (exchange) => exchange.reply("pong") }] }),
+ * };
+ */
+export interface Protocol {
+  readonly name: string;
+  /** Called once by each `createHost`. It throws if the protocol cannot work with these settings. */
+  mount(host: HostServices): MountedProtocol;
+}
+
+/** What a host gives to its protocols. */
+export interface HostServices {
+  readonly config: Config;
+  readonly limits: Limits;
+  readonly log: Logger;
+  readonly runs: Runs;
+  /** Aborts when shutdown begins. End any stream then that no run of this process will end. */
+  readonly stopping: AbortSignal;
+}
+
+export interface MountedProtocol {
+  routes: Route[];
+  /** Runs once the port is open. Requests wait for it. */
+  start?(): unknown;
+  /** Runs last at shutdown, after the runs have ended and the application's callbacks have run. */
+  close?(): unknown;
+  /**
+   * Puts what a route threw into the protocol's error shape. The host has logged it and set the error source.
+   * `failure.message` is fit to show; an exception's own text never gets here.
+   */
+  refuse?(failure: Failure, exchange: Exchange): Response;
+  /** A shell command that calls the agent, for the start-up log of a local run. */
+  example?(origin: string): string;
+}
+
+/** A `HostError`, or 500 `internal_error` for any other exception. */
+export interface Failure {
+  status: number;
+  code: string;
+  message: string;
+}
+
+export interface Route {
+  method: "GET" | "POST" | "DELETE";
+  /** In Hono's syntax, such as `/responses/:id`. */
+  path: string;
+  handle(exchange: Exchange): Response | Promise<Response>;
+  /** Lets two protocols share a path: this route gets the requests that it claims, and the other one the rest. */
+  claims?(exchange: Exchange): Promise<boolean>;
+}

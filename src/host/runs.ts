@@ -1,0 +1,52 @@
+import { HostError, type Interruption } from "./errors.js";
+import { Pending } from "./pending.js";
+
+export type RunOutcome = "completed" | "paused" | "rejected" | "failed" | "canceled";
+
+/** One turn of an agent. Shutdown waits for it, whether or not its request is still there. */
+export interface Run {
+  /** Call this once the outcome is stored. Later calls do nothing. */
+  end(outcome: RunOutcome): void;
+}
+
+interface Entry {
+  protocol: string;
+  interrupt(reason: Interruption): void;
+}
+
+/** The runs in progress on all protocols. */
+export class Runs {
+  readonly #limit: number;
+  readonly #pending = new Pending<Entry>();
+
+  constructor(limit: number) {
+    this.#limit = limit;
+  }
+
+  get size(): number {
+    return this.#pending.size;
+  }
+
+  /**
+   * Throws a `HostError` when the host is full.
+   *
+   * @param interrupt Called at the shutdown deadline. It should stop the work, store that it failed and end the run.
+   */
+  begin(protocol: string, interrupt: (reason: Interruption) => void): Run {
+    if (this.#pending.size >= this.#limit) {
+      const message = `The agent is at its limit of ${this.#limit} concurrent runs (limits.concurrentRuns). Try again later.`;
+      throw new HostError("too_many_runs", message);
+    }
+    const entry = { protocol, interrupt };
+    this.#pending.add(entry);
+    return { end: () => void this.#pending.delete(entry) };
+  }
+
+  interruptAll(reason: Interruption): void {
+    for (const entry of this.#pending.list()) entry.interrupt(reason);
+  }
+
+  ended(): Promise<void> {
+    return this.#pending.empty();
+  }
+}

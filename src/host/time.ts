@@ -1,0 +1,27 @@
+import { setImmediate } from "node:timers/promises";
+
+/** Whether `work` settled within the time. Its failure is passed on, and it is not stopped. */
+export function finishesWithin(work: unknown, milliseconds: number): Promise<boolean> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(resolve, milliseconds, false);
+    Promise.resolve(work)
+      .finally(() => clearTimeout(timer))
+      .then(() => resolve(true), reject);
+  });
+}
+
+const TURN_MILLISECONDS = 5;
+
+/**
+ * Await the returned function in a loop over an agent's output. A generator that never waits for I/O would
+ * otherwise keep sockets, timers and `/readiness` waiting until it ends.
+ */
+export function pacer(): () => Promise<void> | undefined {
+  let due = performance.now() + TURN_MILLISECONDS;
+  return () => {
+    if (performance.now() < due) return undefined;
+    return setImmediate().then(() => {
+      due = performance.now() + TURN_MILLISECONDS;
+    });
+  };
+}

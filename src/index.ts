@@ -1,0 +1,10 @@
+export { getRequestContext, type RequestContext } from "./host/context.js";
+export type { AccessToken, TokenCredential } from "./host/credential.js";
+export type { Exchange } from "./host/exchange.js";
+export type { HealthCheck } from "./host/health.js";
+export { createHost, type Host } from "./host/host.js";
+export type { Limits } from "./host/limits.js";
+export type { Logger } from "./host/log.js";
+export type { HostOptions } from "./host/options.js";
+export type { Failure, HostServices, MountedProtocol, Protocol, Route } from "./host/protocol.js";
+export type { Address } from "./host/server.js";

@@ -1,0 +1,64 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+import { onTestFinished } from "vitest";
+
+export async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await new Promise((resolve) => server.close(resolve));
+  return port;
+}
+
+/** Runs Node with these arguments, and kills it after the test. A `.ts` file runs through tsx. */
+export function spawnNode(args, { env = {}, cwd } = {}) {
+  const loader = args[0].endsWith(".ts") ? ["--import", "tsx"] : [];
+  const child = spawn(process.execPath, [...loader, ...args], {
+    cwd,
+    env: { ...process.env, LOG_LEVEL: "info", ...env },
+  });
+  let stdout = "";
+  let stderr = "";
+  child.stdout.setEncoding("utf8").on("data", (text) => (stdout += text));
+  child.stderr.setEncoding("utf8").on("data", (text) => (stderr += text));
+  const exited = once(child, "close").then(([code, signal]) => code ?? signal);
+  onTestFinished(async () => {
+    child.kill("SIGKILL");
+    await exited;
+  });
+  return {
+    child,
+    /** Resolves to the exit code, or the signal's name. */
+    exited,
+    stdout: () => stdout,
+    output: () => stdout + stderr,
+    logs: () => (stdout.match(/^\{.*\}$/gm) ?? []).map((line) => JSON.parse(line)),
+  };
+}
+
+/** The arguments that run a module given as text. It can import the package by name. */
+export function inline(source) {
+  return ["--input-type=module", "--eval", source];
+}
+
+/** Starts an agent's program (a path, or Node's arguments) on a free loopback port and waits for `/readiness`. */
+export async function startProgram(program, env = {}, { cwd } = {}) {
+  const port = Number(env.PORT ?? (await freePort()));
+  const args = typeof program === "string" ? [program] : program;
+  const running = spawnNode(args, { cwd, env: { AGENTSERVER_HOST: "127.0.0.1", ...env, PORT: String(port) } });
+  const url = `http://127.0.0.1:${port}`;
+  while (!(await isReady(url))) {
+    if (running.child.exitCode !== null) throw new Error(`The program ended before it was ready:\n${running.output()}`);
+    await sleep(20);
+  }
+  return { ...running, url, port };
+}
+
+function isReady(url) {
+  return fetch(`${url}/readiness`).then(
+    async (response) => (await response.text()) && response.ok,
+    () => false,
+  );
+}
