@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { findRequestWith } from "../telemetry/ambient.js";
 import { readConfig } from "./config.js";
 import type { TokenCredential } from "./credential.js";
 import { CALL_ID_HEADER, type RequestIds } from "./headers.js";
@@ -30,6 +31,7 @@ export interface Surroundings {
 }
 
 const storage = new AsyncLocalStorage<Scope>();
+findRequestWith(() => storage.getStore()?.ids.headers);
 
 /** The host's side of a request context. Its signal and logger are costly, so they are made on first use. */
 export class Scope {

@@ -16,6 +16,7 @@ export interface RequestIds {
   requestId: string;
   clientRequestId: string | undefined;
   clientHeaders: Record<string, string>;
+  headers: HeaderMap;
 }
 
 const TRACEPARENT = /^[\da-f]{2}-(?!0{32})([\da-f]{32})-[^-]+-[^-]/i;
@@ -37,6 +38,7 @@ export function readRequestIds(headers: HeaderMap, sessionId: string | undefined
     requestId: traceId || echoable(headers["x-request-id"]) || randomUUID().replaceAll("-", ""),
     clientRequestId: echoable(headers["x-ms-client-request-id"]),
     clientHeaders,
+    headers,
   };
 }
 
