@@ -6,6 +6,8 @@ import { Interruption } from "./errors.js";
 export class Delivery {
   readonly scope: Scope;
   closed = false;
+  /** Whether the body's source threw. */
+  failed = false;
   /** Since when a streamed body has waited for a caller that is not reading. */
   stalledSince: number | undefined;
   /** Cuts the response off when there is no socket to close, as with `host.fetch`. */
@@ -36,6 +38,7 @@ export class Delivery {
   /** The body's source threw. What was sent still arrives, but the response does not end as a whole one would. */
   fail(error: unknown): void {
     if (this.closed) return;
+    this.failed = true;
     this.scope.log.error({ err: error }, "The response failed after it had begun.");
     if (this.#socket) this.#socket.destroySoon();
     else this.cut?.(new Error("The response failed after it had begun."));

@@ -1,0 +1,27 @@
+import { ConfigError } from "../../host/errors.js";
+import { isJsonObject } from "../../host/json.js";
+import type { InvocationHandler } from "./handler.js";
+
+/** What `invocations()` takes. A route whose option is missing answers 404. */
+export interface InvocationsOptions {
+  /** Answers `POST /invocations`. */
+  invoke: InvocationHandler;
+  /** Answers `GET /invocations/{id}`. */
+  get?: InvocationHandler;
+  /** Answers `POST /invocations/{id}/cancel`. The host itself stops nothing. */
+  cancel?: InvocationHandler;
+  /** The document at `GET /invocations/docs/openapi.json`. Requests are not checked against it. */
+  openApi?: object;
+}
+
+export function checkOptions(options: InvocationsOptions): void {
+  if (typeof options?.invoke !== "function") throw new ConfigError("invocations() needs an invoke function.");
+  for (const name of ["get", "cancel"] as const) {
+    if (options[name] !== undefined && typeof options[name] !== "function") {
+      throw new ConfigError(`The ${name} option of invocations() must be a function.`);
+    }
+  }
+  if (options.openApi !== undefined && !isJsonObject(options.openApi)) {
+    throw new ConfigError("The openApi option of invocations() must be the document as an object.");
+  }
+}
