@@ -1,3 +1,4 @@
+export { type FoundryOpenAIOptions, foundryFetch, foundryOpenAI } from "./foundry/fetch.js";
 export { getRequestContext, type RequestContext } from "./host/context.js";
 export type { AccessToken, TokenCredential } from "./host/credential.js";
 export type { Exchange } from "./host/exchange.js";

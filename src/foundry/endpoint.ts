@@ -1,0 +1,24 @@
+import type { Config } from "../host/config.js";
+import { ConfigError } from "../host/errors.js";
+
+const LOOPBACK = /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;
+// `URL` resolves plain dot segments. A server that decodes a slash, or drops ";…", would find these too.
+const HIDDEN_PARENT = /(\/|%2f|%5c)(\.|%2e){2}($|\/|%2f|%5c|;)/i;
+
+/** The project's endpoint. Throws unless there is one that a token can safely be sent to. */
+export function requireProjectEndpoint({ projectEndpoint }: Config): string {
+  if (!projectEndpoint) {
+    throw new ConfigError(
+      "FOUNDRY_PROJECT_ENDPOINT is not set. It looks like https://ACCOUNT.services.ai.azure.com/api/projects/PROJECT.",
+    );
+  }
+  const { protocol, hostname } = new URL(projectEndpoint);
+  if (protocol === "https:" || LOOPBACK.test(hostname)) return projectEndpoint;
+  throw new ConfigError("FOUNDRY_PROJECT_ENDPOINT must use https:// unless it is on loopback: it is sent tokens.");
+}
+
+/** Whether the URL is the endpoint itself or a path below it. */
+export function isUnder(url: URL, endpoint: string): boolean {
+  const { origin, pathname } = new URL(`${endpoint}/`);
+  return url.origin === origin && `${url.pathname}/`.startsWith(pathname) && !HIDDEN_PARENT.test(url.pathname);
+}

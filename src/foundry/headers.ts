@@ -1,0 +1,13 @@
+import { currentScope } from "../host/context.js";
+import { CALL_ID_HEADER, CORRELATION_ID_HEADER } from "../host/headers.js";
+import { traceHeaders } from "../telemetry/ambient.js";
+
+/** What a call to Foundry says about the request that it is made for. The user id is never part of it. */
+export function contextHeaders(): Record<string, string> {
+  const { callId, correlationId } = currentScope().ids;
+  return {
+    ...traceHeaders(),
+    ...(callId && { [CALL_ID_HEADER]: callId }),
+    ...(correlationId && { [CORRELATION_ID_HEADER]: correlationId }),
+  };
+}

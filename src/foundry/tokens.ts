@@ -1,0 +1,69 @@
+import { currentScope } from "../host/context.js";
+import { type AccessToken, defaultCredential, type TokenCredential } from "../host/credential.js";
+import { finishesWithin } from "../host/time.js";
+import { InFlight } from "./in-flight.js";
+
+const TOKEN_SCOPE = "https://ai.azure.com/.default";
+const REFRESH_BEFORE_MILLISECONDS = 5 * 60_000;
+const EARLY_REFRESH_WAIT_MILLISECONDS = 2000;
+// All callers share one request, so one that hangs must not last for ever.
+const CREDENTIAL_MILLISECONDS = 60_000;
+
+/** One credential's token for Foundry. */
+export class TokenCache {
+  readonly #credential: TokenCredential;
+  readonly #refresh = new InFlight(() => this.#ask());
+  #held: AccessToken | undefined;
+
+  constructor(credential: TokenCredential) {
+    this.#credential = credential;
+  }
+
+  /** The value of an `Authorization` header. The signal ends this caller's wait, not the refresh. */
+  async authorization(signal: AbortSignal | null | undefined): Promise<string> {
+    signal?.throwIfAborted();
+    const held = this.#held;
+    const isFresh = held && held.expiresOnTimestamp - Date.now() > REFRESH_BEFORE_MILLISECONDS;
+    const { token } = isFresh ? held : await untilAborted(this.#renew(), signal);
+    return `Bearer ${token}`;
+  }
+
+  /** Call this when a service has refused the token, so that the next call asks for another. */
+  forget(): void {
+    this.#held = undefined;
+  }
+
+  /** A token that is still valid bridges a slow or failed refresh. */
+  async #renew(): Promise<AccessToken> {
+    const refreshing = this.#refresh.join();
+    await finishesWithin(refreshing, EARLY_REFRESH_WAIT_MILLISECONDS).catch(() => {});
+    return this.#held && this.#held.expiresOnTimestamp > Date.now() ? this.#held : refreshing;
+  }
+
+  async #ask(): Promise<AccessToken> {
+    const asking = this.#credential.getToken(TOKEN_SCOPE);
+    const token = (await finishesWithin(asking, CREDENTIAL_MILLISECONDS)) && (await asking);
+    if (!token) throw new Error(`The credential gave no token for ${TOKEN_SCOPE}.`);
+    this.#held = token;
+    return token;
+  }
+}
+
+function untilAborted<T>(work: Promise<T>, signal: AbortSignal | null | undefined): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal?.reason);
+    signal?.addEventListener("abort", abort);
+    work.then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
+  });
+}
+
+const caches = new WeakMap<TokenCredential, TokenCache>();
+const credentialWithoutHost = defaultCredential();
+
+/** The cache of the given credential, else of the current host's, else of the default one. */
+export function tokensOf(given?: TokenCredential): TokenCache {
+  const credential = given ?? currentScope().host.credential ?? credentialWithoutHost;
+  const cache = caches.get(credential) ?? new TokenCache(credential);
+  caches.set(credential, cache);
+  return cache;
+}
