@@ -1,0 +1,50 @@
+import { createHash } from "node:crypto";
+import { readdir } from "node:fs/promises";
+import { StorageError } from "../../foundry/storage-error.js";
+
+export const PRIVATE_FOLDER = { recursive: true, mode: 0o700 } as const;
+export const PRIVATE_FILE = { mode: 0o600 } as const;
+
+/** A file name for any text: short, and unique also where case and Unicode form make no difference. */
+export function fileName(text: string): string {
+  return createHash("sha256").update(text).digest("hex");
+}
+
+/** For `catch`: turns "no such file" into `undefined`. */
+export function ifMissing(error: unknown): undefined {
+  if ((error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
+  return undefined;
+}
+
+export async function namesIn(folder: string): Promise<string[]> {
+  return (await readdir(folder).catch(ifMissing)) ?? [];
+}
+
+/** Makes a failure of the file system a `StorageError`. */
+export async function onDisk<T>(work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (cause) {
+    if (cause instanceof StorageError) throw cause;
+    const { code = "unknown error" } = cause as NodeJS.ErrnoException;
+    const message = `The local state cannot be used (${code}). Check the folder that AGENTSERVER_STATE_ROOT names.`;
+    throw new StorageError("unavailable", message, { cause, transient: ["EMFILE", "ENFILE", "EBUSY"].includes(code) });
+  }
+}
+
+const OPEN_FILES = 64;
+let openFiles = 0;
+const waiting = new Set<() => void>();
+
+/** Runs work that holds a file open. Thousands of calls at once would use up the process's descriptors. */
+export async function withOpenFile<T>(work: () => Promise<T>): Promise<T> {
+  if (openFiles < OPEN_FILES) openFiles++;
+  else await new Promise<void>((resolve) => waiting.add(resolve));
+  try {
+    return await work();
+  } finally {
+    const [next] = waiting;
+    if (next && waiting.delete(next)) next();
+    else openFiles--;
+  }
+}

@@ -1,0 +1,3 @@
+export { StorageError, type StorageErrorCode } from "../foundry/storage-error.js";
+export type { Item, ItemInfo, ListFilter, ListOptions, Page, Tags } from "./items.js";
+export { StateStore, type StateStoreOptions, type StoreReader } from "./state-store.js";

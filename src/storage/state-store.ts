@@ -1,0 +1,154 @@
+import { StorageService } from "../foundry/storage-service.js";
+import { requireCaller } from "../host/caller.js";
+import { readConfig } from "../host/config.js";
+import { currentScope } from "../host/context.js";
+import type { TokenCredential } from "../host/credential.js";
+import { HostError } from "../host/errors.js";
+import { type Backend, checkCondition, ignoring, type Write } from "./backend.js";
+import { FileBackend } from "./files/file-backend.js";
+import type { Item, ItemInfo, ListFilter, ListOptions, Page, Tags } from "./items.js";
+import { checkEtag, checkListOptions, checkName, checkTags, checkTtl, invalid, serializeValue } from "./limits.js";
+import { ServiceBackend } from "./service/service-backend.js";
+import { STAMP_TAG } from "./service/write-stamp.js";
+import { StoreCheck } from "./store-check.js";
+
+export interface StateStoreOptions {
+  /** Whether each user has items of their own. It is fixed when the store is created. Default: `true`. */
+  userIsolation?: boolean | undefined;
+  /** How long an item lives after its last write; -1 is for ever. Fixed when the store is created. Default: 30 days. */
+  itemTtlSeconds?: number | undefined;
+  /** Default: the host's credential. */
+  credential?: TokenCredential | undefined;
+}
+
+/** The reads of a `StateStore`. */
+export type StoreReader<Value> = Pick<StateStore<Value & object>, "get" | "list" | "listAll">;
+
+/**
+ * JSON objects by key, kept apart for each user: in Foundry's state store when hosted, and in files otherwise.
+ *
+ * @example
+ * const notes = new StateStore<{ text: string }>("notes");
+ * await notes.put("first", { text: "Buy milk" });
+ * const note = await notes.get("first");
+ */
+export class StateStore<Value extends object = Record<string, unknown>> {
+  readonly name: string;
+  readonly #backend: Backend;
+  readonly #check: StoreCheck;
+  readonly #needsCaller: boolean;
+
+  constructor(name: string, { userIsolation = true, itemTtlSeconds, credential }: StateStoreOptions = {}) {
+    checkName("name", name);
+    if (typeof userIsolation !== "boolean") throw invalid("userIsolation", "must be true or false");
+    if (itemTtlSeconds !== undefined) checkTtl("itemTtlSeconds", itemTtlSeconds);
+    const config = readConfig();
+    this.name = name;
+    this.#backend = config.hosted
+      ? new ServiceBackend(new StorageService(config, credential), name)
+      : new FileBackend(config.stateRoot, name, userIsolation);
+    this.#check = new StoreCheck(this.#backend, { name, userIsolation, itemTtlSeconds });
+    this.#needsCaller = config.hosted && userIsolation;
+  }
+
+  /** `undefined` when the caller has no such item. */
+  async get(key: string): Promise<Item<Value> | undefined> {
+    checkName("key", key);
+    return this.read((reader) => reader.get(key));
+  }
+
+  /** Adds an item. It fails with `conflict` when the key is taken. */
+  create(key: string, value: Value, options: { tags?: Tags | undefined } = {}): Promise<ItemInfo> {
+    return this.#write(key, value, options.tags, { createOnly: true });
+  }
+
+  /** Adds an item, or replaces its value and tags. With `ifMatch`, a changed item gives `precondition_failed`. */
+  put(
+    key: string,
+    value: Value,
+    options: { tags?: Tags | undefined; ifMatch?: string | undefined } = {},
+  ): Promise<ItemInfo> {
+    return this.#write(key, value, options.tags, { ifMatch: options.ifMatch });
+  }
+
+  /** Removes an item. Without `ifMatch`, one that is not there is no error. */
+  async delete(key: string, { ifMatch }: { ifMatch?: string | undefined } = {}): Promise<void> {
+    checkName("key", key);
+    checkEtag(ifMatch);
+    this.#admit();
+    if (await this.#check.existing()) await this.#backend.delete(key, ifMatch);
+    else checkCondition(undefined, { ifMatch });
+  }
+
+  /** One page of the caller's items, without their values. */
+  list(options: ListOptions = {}): Promise<Page> {
+    return this.read((reader) => reader.list(options));
+  }
+
+  /** All of the caller's items that match, without their values. */
+  listAll(filter: ListFilter = {}): Promise<ItemInfo[]> {
+    return this.read((reader) => reader.listAll(filter));
+  }
+
+  /**
+   * Makes several reads one operation, so that the store's isolation is checked once for all of them.
+   *
+   * @example
+   * const all = await notes.read(async ({ listAll, get }) => Promise.all((await listAll()).map(({ key }) => get(key))));
+   */
+  async read<T>(work: (reader: StoreReader<Value>) => Promise<T>): Promise<T> {
+    this.#admit();
+    const backend = (await this.#check.existing()) && this.#backend;
+    return work({
+      get: async (key) => {
+        checkName("key", key);
+        this.#admit();
+        return (await backend?.get(key)) as Item<Value> | undefined;
+      },
+      list: async (options = {}) => {
+        checkListOptions(options);
+        this.#admit();
+        return backend?.list(options) ?? { items: [], next: undefined };
+      },
+      listAll: async ({ tags, order } = {}) => {
+        checkListOptions({ tags, order });
+        this.#admit();
+        return backend?.listAll({ tags, order }) ?? [];
+      },
+    });
+  }
+
+  /**
+   * Refuses a hosted call whose items would go to a partition that others share. The service sees only the call id.
+   * A subclass that puts the caller's identity into every key can accept more.
+   */
+  protected requireCaller(): void {
+    const scope = currentScope();
+    requireCaller(scope, { hosted: true, storeKnowsCallId: true });
+    if (scope.ids.callId) return;
+    const message = "The caller's identity is unknown to Foundry storage: the request has no x-agent-foundry-call-id.";
+    scope.log.error(`${message} The likely cause is a gateway that hands over only part of the identity.`);
+    throw new HostError("caller_unknown", message);
+  }
+
+  #admit(): void {
+    if (this.#needsCaller) this.requireCaller();
+  }
+
+  async #write(key: string, value: Value, tags: Tags = {}, condition: Partial<Write>): Promise<ItemInfo> {
+    checkName("key", key);
+    checkTags(tags);
+    if (Object.hasOwn(tags, STAMP_TAG)) throw invalid("tags", `cannot include ${STAMP_TAG}, which is reserved`);
+    checkEtag(condition.ifMatch);
+    const write = { key, json: serializeValue(value), tags: { ...tags }, ...condition };
+    this.#admit();
+    // The store can be deleted between the check and the write.
+    return (await this.#checkAndWrite(write).catch(ignoring("not_found"))) ?? this.#checkAndWrite(write);
+  }
+
+  async #checkAndWrite(write: Write): Promise<ItemInfo> {
+    const store = write.ifMatch === undefined ? undefined : await this.#check.existing();
+    if (!store) checkCondition(undefined, write);
+    return this.#backend.write(write, store ?? (await this.#check.existingOrNew()));
+  }
+}
