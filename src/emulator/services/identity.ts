@@ -1,0 +1,64 @@
+import { createHmac, randomBytes } from "node:crypto";
+import type { Context } from "hono";
+import type { AccessToken } from "../../host/credential.js";
+import { errorReply } from "./replies.js";
+
+const TOKEN_SECONDS = 24 * 3600;
+const FOUNDRY_RESOURCE = "https://ai.azure.com";
+
+/** The agent's tokens and the callers' call ids. */
+export class Identity {
+  /** What the token endpoint asks for in `X-IDENTITY-HEADER`. */
+  readonly endpointSecret: string = randomText();
+  readonly #token = `emulated-${randomText()}`;
+  readonly #accepted: Set<string>;
+  readonly #signingKey = randomText();
+
+  constructor(otherTokens: string[]) {
+    this.#accepted = new Set([this.#token, ...otherTokens].map((token) => `Bearer ${token}`));
+  }
+
+  accessToken(): AccessToken {
+    return { token: this.#token, expiresOnTimestamp: Date.now() + TOKEN_SECONDS * 1000 };
+  }
+
+  accepts(authorization: string | undefined): boolean {
+    return authorization !== undefined && this.#accepted.has(authorization);
+  }
+
+  /** The managed-identity endpoint, in App Service's dialect. A token for another resource does not open storage. */
+  answerTokenRequest({ req }: Context): Response {
+    const resource = req.query("resource");
+    if (req.header("x-identity-header") !== this.endpointSecret)
+      return errorReply(401, "The identity header is wrong.");
+    if (!resource) return errorReply(400, "resource is missing.", "resource");
+    const { token, expiresOnTimestamp } = this.accessToken();
+    return Response.json({
+      access_token: resource.replace(/\/$/, "") === FOUNDRY_RESOURCE ? token : `emulated-${randomText()}`,
+      expires_on: String(Math.floor(expiresOnTimestamp / 1000)),
+      resource,
+      token_type: "Bearer",
+    });
+  }
+
+  /** A call id is signed rather than remembered, so any number of them takes no memory. */
+  callIdFor(user: string): string {
+    const claim = `${this.#sign(`user:${user}`)}.${randomText()}`;
+    return `${claim}.${this.#sign(claim)}`;
+  }
+
+  /** An opaque name that is the same for all call ids of one user. `undefined` for an id that was not issued here. */
+  callerOf(callId: string | undefined): string | undefined {
+    const [caller, nonce] = callId?.split(".") ?? [];
+    const claim = `${caller}.${nonce}`;
+    return callId === `${claim}.${this.#sign(claim)}` ? caller : undefined;
+  }
+
+  #sign(text: string): string {
+    return createHmac("sha256", this.#signingKey).update(text).digest("hex").slice(0, 24);
+  }
+}
+
+function randomText(): string {
+  return randomBytes(12).toString("hex");
+}

@@ -1,0 +1,126 @@
+import type { Context } from "hono";
+import { StorageError } from "../../foundry/storage-error.js";
+import { checkCondition } from "../../storage/backend.js";
+import { hasTags } from "../../storage/items.js";
+import { checkListOptions, checkName } from "../../storage/limits.js";
+import type { Clock } from "./clock.js";
+import { EmulatedStore, type StoredItem } from "./emulated-store.js";
+import { pageOf } from "./paging.js";
+import { objectBody, replyToError } from "./replies.js";
+import type { StorageApp } from "./storage-app.js";
+
+type Stores = Map<string, EmulatedStore>;
+
+/** Foundry's state store API. */
+export function addStateStoreRoutes(app: StorageApp, clock: Clock): void {
+  const stores: Stores = new Map();
+  addStoreRoutes(app, stores, clock);
+  addItemRoutes(app, stores);
+}
+
+function addStoreRoutes(app: StorageApp, stores: Stores, clock: Clock): void {
+  app.post("/state_stores", async (context) => {
+    const store = new EmulatedStore(await objectBody(context), clock);
+    if (stores.has(store.descriptor.name)) throw new StorageError("conflict", "A store with this name exists.");
+    stores.set(store.descriptor.name, store);
+    return context.json(store.descriptor, 201);
+  });
+  app.get("/state_stores", (context) => {
+    const descriptors = [...stores.values()].map(({ descriptor }) => descriptor);
+    return context.json(pageOf(descriptors, context.req.query(), ({ id }) => id));
+  });
+  app.get("/state_stores/:name", (context) => context.json(storeOf(context, stores).descriptor));
+  app.patch("/state_stores/:name", async (context) => {
+    const body = await objectBody(context);
+    const store = storeOf(context, stores);
+    store.update(body);
+    return context.json(store.descriptor);
+  });
+  app.delete("/state_stores/:name", (context) => {
+    const name = decoded(context, "name");
+    const id = stores.get(name)?.descriptor.id;
+    stores.delete(name);
+    return context.json({ id, object: "state_store", name, deleted: true });
+  });
+}
+
+// A handler has no `await` between reading an item and writing it, which makes a conditional write atomic.
+function addItemRoutes(app: StorageApp, stores: Stores): void {
+  function open(context: Context): { store: EmulatedStore; caller: string } {
+    const store = storeOf(context, stores);
+    return { store, caller: store.descriptor.user_isolation ? context.get("caller")() : "everyone" };
+  }
+
+  app.post("/state_stores/:name/items", async (context) => {
+    const body = await objectBody(context);
+    const { store, caller } = open(context);
+    checkName("key", body.key);
+    checkCondition(store.get(caller, body.key)?.ref, { createOnly: true });
+    const { ref } = store.put(caller, body.key, body);
+    return context.json(ref, 201, { etag: ref.etag });
+  });
+  app.put("/state_stores/:name/items/:key", async (context) => {
+    const body = await objectBody(context);
+    const { store, caller } = open(context);
+    const key = decoded(context, "key");
+    const current = store.get(caller, key);
+    const refusal = checkIfMatch(context, current);
+    if (refusal) return refusal;
+    const { ref } = store.put(caller, key, body);
+    return context.json(ref, current ? 200 : 201, { etag: ref.etag });
+  });
+  app.get("/state_stores/:name/items/:key", (context) => {
+    const { store, caller } = open(context);
+    const item = store.get(caller, decoded(context, "key"));
+    if (!item) throw new StorageError("not_found", "There is no such item.");
+    const text = `{"value":${item.json},${JSON.stringify(keyEntry(item)).slice(1)}`;
+    return context.body(text, 200, { "content-type": "application/json", etag: item.ref.etag });
+  });
+  app.delete("/state_stores/:name/items/:key", (context) => {
+    const { store, caller } = open(context);
+    const key = decoded(context, "key");
+    const current = store.get(caller, key);
+    const refusal = checkIfMatch(context, current);
+    if (refusal) return refusal;
+    store.delete(caller, key);
+    return context.json({ id: current?.ref.id, object: "state_store.item", key, deleted: true });
+  });
+  app.get("/state_stores/:name/items:keys", (context) => {
+    const { store, caller } = open(context);
+    const query = context.req.query();
+    const filters = Object.entries(query).filter(([name]) => name.startsWith("tags."));
+    const tags = Object.fromEntries(filters.map(([name, value]) => [name.slice("tags.".length), value]));
+    checkListOptions({ tags });
+    const matches = store.list(caller).filter((item) => hasTags(item, tags));
+    const page = pageOf(matches, query, ({ ref }) => ref.id);
+    return context.json({ ...page, data: page.data.map(keyEntry) });
+  });
+}
+
+function decoded({ req }: Context, param: "name" | "key"): string {
+  const text = Buffer.from(req.param(param) ?? "", "base64url").toString();
+  checkName(param, text);
+  return text;
+}
+
+function storeOf(context: Context, stores: Stores): EmulatedStore {
+  const store = stores.get(decoded(context, "name"));
+  if (!store) throw new StorageError("not_found", "There is no such store.");
+  return store;
+}
+
+/** The 412, with the current ETag, for a request whose `If-Match` does not hold. */
+function checkIfMatch({ req }: Context, current: StoredItem | undefined): Response | undefined {
+  try {
+    checkCondition(current?.ref, { ifMatch: req.header("if-match") });
+    return undefined;
+  } catch (error) {
+    const response = replyToError(error as Error);
+    if (current) response.headers.set("etag", current.ref.etag);
+    return response;
+  }
+}
+
+function keyEntry({ ref, tags }: StoredItem): object {
+  return Object.keys(tags).length > 0 ? { ...ref, tags } : ref;
+}
