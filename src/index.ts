@@ -9,3 +9,4 @@ export type { Logger } from "./host/log.js";
 export type { HostOptions } from "./host/options.js";
 export type { Failure, HostServices, MountedProtocol, Protocol, Route } from "./host/protocol.js";
 export type { Address } from "./host/server.js";
+export { foundrySpanProcessor } from "./host/telemetry.js";

@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { type TelemetrySettings, telemetrySettings } from "../telemetry/settings.js";
 import { ConfigError } from "./errors.js";
 
 const LOG_LEVELS = {
@@ -35,6 +36,7 @@ export interface Config {
   logLevel: (typeof LOG_LEVELS)[keyof typeof LOG_LEVELS];
   logFormat: "json" | "text";
   color: boolean;
+  telemetry: TelemetrySettings;
 }
 
 /** Reads the environment. A bad value throws a `ConfigError` that names the variable. */
@@ -59,7 +61,13 @@ export function readConfig(): Config {
     logLevel: choice("LOG_LEVEL", LOG_LEVELS) ?? "info",
     logFormat: choice("LOG_FORMAT", LOG_FORMATS) ?? (inTerminal && !hosted ? "text" : "json"),
     color: inTerminal && !process.env.NO_COLOR,
+    telemetry: telemetrySettings(text),
   };
+}
+
+/** Azure Monitor's exporter probes the cloud's metadata address and reports usage to Microsoft, and has no option against it. */
+export function turnStatsbeatOff(): void {
+  process.env.APPLICATION_INSIGHTS_NO_STATSBEAT ||= "true";
 }
 
 function text(name: string): string | undefined {

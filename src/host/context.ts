@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { findRequestWith } from "../telemetry/ambient.js";
+import { findRequestWith, traceRequest } from "../telemetry/ambient.js";
+import type { RequestTrace } from "../telemetry/request-trace.js";
 import { readConfig } from "./config.js";
 import type { TokenCredential } from "./credential.js";
 import { CALL_ID_HEADER, type RequestIds } from "./headers.js";
@@ -39,6 +40,8 @@ export class Scope {
   readonly ids: Partial<RequestIds>;
   /** The ids as they go on each log line. */
   logFields: Record<string, string | undefined>;
+  /** The request's place in its trace, if anything records traces. */
+  trace: RequestTrace | undefined;
   #controller: AbortController | undefined;
   #reason: Error | undefined;
   #log: Logger | undefined;
@@ -58,12 +61,15 @@ export class Scope {
 
   /** Makes this the current scope for `work` and all that it starts. */
   run<T>(work: () => T): T {
-    return storage.run(this, work);
+    this.trace ??= traceRequest(this.ids);
+    return this.trace ? this.trace.run(() => storage.run(this, work)) : storage.run(this, work);
   }
 
   /** The same request with a signal of its own, for work that may outlive the caller. */
   fork(logFields?: Scope["logFields"]): Scope {
-    return new Scope(this.host, this.ids, logFields ? { ...this.logFields, ...logFields } : this.logFields);
+    const fork = new Scope(this.host, this.ids, logFields ? { ...this.logFields, ...logFields } : this.logFields);
+    fork.trace = this.trace;
+    return fork;
   }
 
   /** Records the session that a protocol resolved, and its other ids for the log. Call it before user code runs. */

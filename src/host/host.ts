@@ -15,6 +15,7 @@ import { Runs } from "./runs.js";
 import { type Address, openServer } from "./server.js";
 import { drain, runSteps } from "./shutdown.js";
 import { exit, shutDownOnSignals } from "./signals.js";
+import { Telemetry } from "./telemetry.js";
 import { serverIdentity } from "./version.js";
 
 export interface Host {
@@ -49,6 +50,7 @@ export function createHost(options: HostOptions): Host {
   const limits = resolveLimits(options.limits, config.shutdownSeconds);
   const log = options.logger ?? createLogger(config);
   const credential = options.credential ?? defaultCredential();
+  const telemetry = new Telemetry(config.telemetry, credential, log);
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
   const services = { config, limits, log, credential, runs: new Runs(limits.concurrentRuns), stopping: stop.signal };
@@ -62,7 +64,8 @@ export function createHost(options: HostOptions): Host {
   app.notFound((context) => unknownRoute(table, context.req.path));
   // Hono's middleware throws errors that carry their own response, such as a 401.
   app.onError((error, { env }) => ("getResponse" in error ? error.getResponse() : refuse(error, env.exchange)));
-  const reception = new Reception(app, services, serverIdentity(options.protocols.map(({ name }) => name)));
+  const identity = serverIdentity(options.protocols.map(({ name }) => name));
+  const reception = new Reception(app, services, identity, telemetry);
 
   let routed = false;
   let started = false;
@@ -88,7 +91,7 @@ export function createHost(options: HostOptions): Host {
 
   function gate(): Promise<void> | undefined {
     if (stop.signal.aborted) throw new HostError("shutting_down", "The agent is shutting down. Try again.");
-    return started ? undefined : start().then(gate);
+    return (started ? telemetry.ready() : start())?.then(gate);
   }
 
   /** Resolves to whether it worked. */
@@ -97,6 +100,7 @@ export function createHost(options: HostOptions): Host {
       try {
         await Promise.all([options.onStart?.(), ...protocols.map((protocol) => protocol.start?.())]);
         started = true;
+        telemetry.start();
       } catch (error) {
         log.fatal({ err: error }, "The host could not start.");
         void close();
@@ -134,6 +138,7 @@ export function createHost(options: HostOptions): Host {
         limits.shutdownSeconds,
         log,
       );
+      await telemetry.flush();
       releaseSignals?.();
       leave();
       flushLog();

@@ -1,4 +1,5 @@
 import { type DestinationStream, type Logger, pino } from "pino";
+import { exportLogLine, traceFields } from "../telemetry/ambient.js";
 import type { Config } from "./config.js";
 import { readableLine } from "./readable-log.js";
 
@@ -23,6 +24,7 @@ function standardOutput(config: Config): DestinationStream {
   }
   return {
     write(line) {
+      exportLogLine(line);
       if (!waiting) setImmediate(flushLog);
       waiting += config.logFormat === "json" ? line : readableLine(JSON.parse(line), config.color);
     },
@@ -36,6 +38,9 @@ export function createLogger(config: Config): Logger {
       base: { agentName: config.agentName, agentVersion: config.agentVersion },
       timestamp: pino.stdTimeFunctions.isoTime,
       formatters: { level: (level) => ({ level }) },
+      mixin: traceFields as () => object,
+      // The default would copy every line's fields, even when there are no ids to add.
+      mixinMergeStrategy: (fields, ids) => (ids ? { ...ids, ...fields } : fields),
       serializers: { err: describeError },
     },
     standardOutput(config),

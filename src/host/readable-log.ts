@@ -2,7 +2,17 @@ import { styleText } from "node:util";
 
 const LEVEL_COLORS = { warn: "yellow", error: "red", fatal: "red", info: "green" } as const;
 // The same on every line, or a repeat of what the message says.
-const LEFT_OUT = new Set(["agentName", "agentVersion", "requestId", "method", "path", "status", "url", "routes"]);
+const LEFT_OUT = new Set([
+  "agentName",
+  "agentVersion",
+  "requestId",
+  "spanId",
+  "method",
+  "path",
+  "status",
+  "url",
+  "routes",
+]);
 
 interface LoggedError {
   stack?: string;

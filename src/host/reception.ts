@@ -6,6 +6,7 @@ import { CORRELATION_ID_HEADER, type HeaderMap, readRequestIds } from "./headers
 import { Pending } from "./pending.js";
 import type { HostServices } from "./protocol.js";
 import { type App, refuse } from "./routes.js";
+import type { Telemetry } from "./telemetry.js";
 
 /** What every request goes through: it gets a scope and the platform's headers, and is tracked and logged. */
 export class Reception {
@@ -13,11 +14,13 @@ export class Reception {
   readonly #app: App;
   readonly #host: HostServices & Surroundings;
   readonly #identity: string;
+  readonly #telemetry: Telemetry;
 
-  constructor(app: App, host: HostServices & Surroundings, identity: string) {
+  constructor(app: App, host: HostServices & Surroundings, identity: string, telemetry: Telemetry) {
     this.#app = app;
     this.#host = host;
     this.#identity = identity;
+    this.#telemetry = telemetry;
   }
 
   receive(request: Request, node?: HttpBindings): Promise<Response> {
@@ -50,7 +53,10 @@ export class Reception {
     this.deliveries.add(delivery);
     delivery.onClose(() => {
       this.deliveries.delete(delivery);
-      this.#logRequest(request, exchange, status, performance.now() - startedAt);
+      const log = () => this.#logRequest(request, exchange, status, performance.now() - startedAt);
+      if (exchange.scope.trace) exchange.scope.run(log);
+      else log();
+      this.#telemetry.answered(request);
     });
     try {
       const response = await this.#app.fetch(request, { incoming: node?.incoming, outgoing: node?.outgoing, exchange });

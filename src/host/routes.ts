@@ -50,7 +50,9 @@ async function serveRoute(candidates: MountedRoute[], gate: Gate, context: Conte
     }
     const opening = gate();
     if (opening) await opening;
-    return await chosen.route.handle(exchange);
+    const handle = () => chosen.route.handle(exchange);
+    // Entering the scope again joins the trace, if the provider came while the request was waiting.
+    return await (exchange.scope.trace ? handle() : exchange.scope.run(handle));
   } catch (error) {
     return refuse(error, exchange, chosen.protocol);
   }

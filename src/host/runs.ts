@@ -1,3 +1,4 @@
+import { recordRun } from "../telemetry/ambient.js";
 import { HostError, type Interruption } from "./errors.js";
 import { Pending } from "./pending.js";
 
@@ -39,7 +40,8 @@ export class Runs {
     }
     const entry = { protocol, interrupt };
     this.#pending.add(entry);
-    return { end: () => void this.#pending.delete(entry) };
+    const recordEnd = recordRun(protocol);
+    return { end: (outcome) => (this.#pending.delete(entry) ? recordEnd?.(outcome) : undefined) };
   }
 
   interruptAll(reason: Interruption): void {

@@ -1,0 +1,89 @@
+import {
+  type Context,
+  context,
+  defaultTextMapSetter,
+  isSpanContextValid,
+  ROOT_CONTEXT,
+  trace,
+} from "@opentelemetry/api";
+import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-hooks";
+import { addBaggage, baggageIds } from "./baggage.js";
+import { Flusher } from "./flusher.js";
+import { type Api, registered } from "./globals.js";
+import { emitLogLine } from "./log-export.js";
+import { measureRun, measureStorageCall } from "./metrics.js";
+import type { Providers } from "./providers.js";
+import { failSpan, type InboundRequest, RequestTrace, requestOf, w3c } from "./request-trace.js";
+import { type Identity, present } from "./settings.js";
+
+/** What the functions in `ambient.ts` do once there is a provider, be it the host's or the application's. */
+export class Recorder {
+  readonly recordStorageCall: typeof measureStorageCall = measureStorageCall;
+  readonly #identity: Identity;
+  readonly #flushers: Flusher[];
+
+  constructor(api: Api, identity: Identity, own: Providers | undefined) {
+    this.#flushers = [...(own?.flushers ?? [])];
+    if (!own?.ownsTraces) this.#flushers.push(new Flusher(() => registered().trace?.getDelegate?.().forceFlush?.()));
+    this.#identity = identity;
+    if (!registered().context) api.context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
+  }
+
+  traceRequest(request: InboundRequest): RequestTrace {
+    return new RequestTrace(request);
+  }
+
+  traceHeaders(): Record<string, string> {
+    const headers = {};
+    w3c.inject(context.active(), headers, defaultTextMapSetter);
+    return headers;
+  }
+
+  withBaggage<T>(entries: Record<string, string | undefined>, work: () => T): T {
+    const active = context.active();
+    requestOf(active)?.addBaggage(entries);
+    return context.with(addBaggage(active, entries), work);
+  }
+
+  markFailed(errorType: string): void {
+    const span = trace.getActiveSpan();
+    if (!span?.isRecording()) return;
+    const request = requestOf(context.active());
+    if (request?.spans.includes(span)) request.fail(errorType);
+    else failSpan(span, errorType);
+  }
+
+  recordRun(protocol: string): (outcome: string) => void {
+    const end = measureRun(protocol);
+    return (outcome) => {
+      end(outcome);
+      this.flushSoon();
+    };
+  }
+
+  traceFields(): { traceId: string; spanId: string } | undefined {
+    const span = trace.getSpanContext(context.active());
+    return span && isSpanContextValid(span) ? { traceId: span.traceId, spanId: span.spanId } : undefined;
+  }
+
+  /** The ids of the request that a span with this parent belongs to. */
+  requestAttributes(parent: Context): Record<string, string> {
+    return { ...baggageIds(parent), ...present({ correlationId: requestOf(parent)?.request.correlationId }) };
+  }
+
+  exportLogLine(line: string, active: Context = context.active()): void {
+    emitLogLine(line, active, this.#identity);
+  }
+
+  exportEarlyLines(lines: string[]): void {
+    for (const line of lines) this.exportLogLine(line, ROOT_CONTEXT);
+  }
+
+  flushSoon(): void {
+    for (const flusher of this.#flushers) void flusher.flush();
+  }
+
+  async flush(): Promise<void> {
+    await Promise.all(this.#flushers.map((flusher) => flusher.flush()));
+  }
+}

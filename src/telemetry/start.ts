@@ -1,0 +1,21 @@
+import { recordWith, takeEarlyLines } from "./ambient.js";
+import type { Credential } from "./azure-monitor.js";
+import { applicationApi } from "./globals.js";
+import type { Providers, Warn } from "./providers.js";
+import type { TelemetrySettings } from "./settings.js";
+
+// Providers belong to the process, so all its hosts share them, and closing a host flushes them but leaves them working.
+let providers: Promise<Providers> | undefined;
+
+/** Imports OpenTelemetry, and its SDK only if there is a destination. Each import blocks the event loop only briefly. */
+export async function startRecording(settings: TelemetrySettings, credential: Credential, warn: Warn): Promise<void> {
+  const api = await applicationApi();
+  const { Recorder } = await import("./recorder.js");
+  if (settings.exporting) {
+    const { registerProviders } = await import("./providers.js");
+    providers ??= registerProviders(api, settings, credential, warn);
+  }
+  const recorder = new Recorder(api, settings.identity, await providers);
+  recordWith(recorder);
+  recorder.exportEarlyLines(takeEarlyLines());
+}
