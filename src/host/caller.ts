@@ -22,3 +22,12 @@ export function requireCaller(scope: Scope, rules: CallerRules): void {
   );
   throw new HostError("caller_unknown", message);
 }
+
+/** Refuses a hosted call whose caller Foundry's storage cannot tell from others: it sees only the call id. */
+export function requireCallId(scope: Scope): void {
+  requireCaller(scope, { hosted: true, storeKnowsCallId: true });
+  if (scope.ids.callId) return;
+  const message = "The caller's identity is unknown to Foundry storage: the request has no x-agent-foundry-call-id.";
+  scope.log.error(`${message} The likely cause is a gateway that hands over only part of the identity.`);
+  throw new HostError("caller_unknown", message);
+}

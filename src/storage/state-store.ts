@@ -1,9 +1,8 @@
 import { StorageService } from "../foundry/storage-service.js";
-import { requireCaller } from "../host/caller.js";
+import { requireCallId } from "../host/caller.js";
 import { readConfig } from "../host/config.js";
 import { currentScope } from "../host/context.js";
 import type { TokenCredential } from "../host/credential.js";
-import { HostError } from "../host/errors.js";
 import { type Backend, checkCondition, ignoring, type Write } from "./backend.js";
 import { FileBackend } from "./files/file-backend.js";
 import type { Item, ItemInfo, ListFilter, ListOptions, Page, Tags } from "./items.js";
@@ -123,12 +122,7 @@ export class StateStore<Value extends object = Record<string, unknown>> {
    * A subclass that puts the caller's identity into every key can accept more.
    */
   protected requireCaller(): void {
-    const scope = currentScope();
-    requireCaller(scope, { hosted: true, storeKnowsCallId: true });
-    if (scope.ids.callId) return;
-    const message = "The caller's identity is unknown to Foundry storage: the request has no x-agent-foundry-call-id.";
-    scope.log.error(`${message} The likely cause is a gateway that hands over only part of the identity.`);
-    throw new HostError("caller_unknown", message);
+    requireCallId(currentScope());
   }
 
   #admit(): void {
