@@ -33,6 +33,8 @@ export interface Config {
   stateRoot: string;
   keepAliveSeconds: number;
   shutdownSeconds: number;
+  /** How many of the newest items a Responses history holds. Zero or less is no limit. */
+  historyItems: number;
   logLevel: (typeof LOG_LEVELS)[keyof typeof LOG_LEVELS];
   logFormat: "json" | "text";
   color: boolean;
@@ -58,6 +60,7 @@ export function readConfig(): Config {
     stateRoot: directory("AGENTSERVER_STATE_ROOT") ?? join(homedir(), ".agentserver"),
     keepAliveSeconds: seconds("SSE_KEEPALIVE_INTERVAL") ?? 15,
     shutdownSeconds: seconds("AGENTSERVER_GRACEFUL_SHUTDOWN_TIMEOUT_SECONDS") ?? 30,
+    historyItems: wholeNumber("DEFAULT_FETCH_HISTORY_ITEM_COUNT", -1, 2 ** 31 - 1) ?? -1,
     logLevel: choice("LOG_LEVEL", LOG_LEVELS) ?? "info",
     logFormat: choice("LOG_FORMAT", LOG_FORMATS) ?? (inTerminal && !hosted ? "text" : "json"),
     color: inTerminal && !process.env.NO_COLOR,

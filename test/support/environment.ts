@@ -4,7 +4,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll } from "vitest";
 
-const SETTINGS = /^(FOUNDRY_|AGENTSERVER_|AZURE_|APPLICATIONINSIGHTS_|OTEL_|IDENTITY_|MSI_|LOG_|SSE_|PORT$)/;
+const SETTINGS =
+  /^(FOUNDRY_|AGENTSERVER_|AZURE_|APPLICATIONINSIGHTS_|OTEL_|IDENTITY_|MSI_|LOG_|SSE_|DEFAULT_FETCH_|PORT$)/;
 for (const name of Object.keys(process.env)) if (SETTINGS.test(name)) delete process.env[name];
 
 const stateRoot = mkdtempSync(join(tmpdir(), "agent-host-test-"));
