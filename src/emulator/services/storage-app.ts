@@ -8,6 +8,7 @@ import type { Fault, Faults } from "./faults.js";
 import type { Identity } from "./identity.js";
 import { errorReply, replyToError } from "./replies.js";
 import type { RecordedRequest, RequestLog } from "./request-log.js";
+import { addResponsesRoutes } from "./responses-routes.js";
 import { addStateStoreRoutes } from "./state-store-routes.js";
 
 /** The routes under `/storage`. A request that reaches one has been recorded, has a good token and met no fault. */
@@ -64,6 +65,7 @@ export function createStorageApp(settings: StorageSettings): StorageApp {
 
   // Each storage API adds its routes here.
   addStateStoreRoutes(app, clock);
+  addResponsesRoutes(app);
 
   app.all("*", () => errorReply(404, "There is no such route."));
   return app;

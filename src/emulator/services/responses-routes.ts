@@ -1,0 +1,87 @@
+import type { Context } from "hono";
+import { StorageError } from "../../foundry/storage-error.js";
+import { CALL_ID_HEADER } from "../../host/headers.js";
+import { isJsonObject } from "../../host/json.js";
+import { Refusal } from "../../protocols/responses/errors.js";
+import { pageOf, readPageQuery } from "../../protocols/responses/paging.js";
+import type { Item, ResponseObject } from "../../protocols/responses/wire.js";
+import { invalid } from "../../storage/limits.js";
+import { EmulatedResponses } from "./emulated-responses.js";
+import { errorReply, objectBody } from "./replies.js";
+import type { StorageApp } from "./storage-app.js";
+
+/** Foundry's Responses storage API. */
+export function addResponsesRoutes(app: StorageApp): void {
+  const byCaller = new Map<string, EmulatedResponses>();
+  // Foundry makes a conversation through an API of its own. Here it belongs to the first user who stores a turn in it.
+  const conversationOwners = new Map<string | undefined, EmulatedResponses>();
+
+  function open(context: Context, conversationId?: string): EmulatedResponses {
+    const caller = context.get("caller")();
+    const responses = byCaller.get(caller) ?? new EmulatedResponses();
+    byCaller.set(caller, responses);
+    if ((conversationOwners.get(conversationId) ?? responses) === responses) return responses;
+    throw new StorageError("not_found", `Conversation '${conversationId}' was not found.`);
+  }
+
+  app.post("/responses", async (context) => {
+    const body = await objectBody(context);
+    const response = readResponse(body.response);
+    if (!isWritable(context, response)) return context.body(null, 500);
+    const conversationId = response.conversation?.id;
+    const responses = open(context, conversationId);
+    responses.create(response, list<Item>(body, "input_items"), list<string>(body, "history_item_ids"));
+    if (conversationId) conversationOwners.set(conversationId, responses);
+    return Response.json(response, { status: 201 });
+  });
+  app.post("/responses/:id", async (context) => {
+    const response = readResponse(await objectBody(context));
+    if (!isWritable(context, response)) return context.body(null, 500);
+    open(context).update(context.req.param("id"), response);
+    return Response.json(response);
+  });
+  app.get("/responses/:id", (context) => Response.json(open(context).get(context.req.param("id"))));
+  app.delete("/responses/:id", (context) => {
+    const id = context.req.param("id");
+    open(context).delete(id);
+    return Response.json({ id, object: "response", deleted: true });
+  });
+  app.get("/responses/:id/input_items", (context) => {
+    return pageReply(open(context).inputItems(context.req.param("id")), context.req.query());
+  });
+  app.post("/items/batch/retrieve", async (context) => {
+    const ids = list<string>(await objectBody(context), "item_ids");
+    const responses = open(context);
+    return Response.json(ids.map((id) => responses.item(id)));
+  });
+  app.get("/history/item_ids", (context) => {
+    const { limit, previous_response_id, conversation_id } = context.req.query();
+    const ids = open(context, conversation_id).historyIds(previous_response_id, conversation_id);
+    return Response.json(Number(limit) > 0 ? ids.slice(-Number(limit)) : ids);
+  });
+}
+
+function readResponse(value: unknown): ResponseObject {
+  if (!isJsonObject(value) || typeof value.id !== "string") throw invalid("response", "must be an object with an id");
+  return { ...value, output: list<Item>({ output: [], ...value }, "output") } as ResponseObject;
+}
+
+/** The real service is reported to answer these two faults with a bare 500. */
+function isWritable({ req }: Context, response: ResponseObject): boolean {
+  return Boolean(req.header(CALL_ID_HEADER) && response.agent_reference?.name);
+}
+
+function list<T>(body: Record<string, unknown>, field: string): T[] {
+  const value = body[field];
+  if (!Array.isArray(value)) throw invalid(field, "must be a list");
+  return value;
+}
+
+function pageReply(items: Item[], query: Record<string, string>): Response {
+  try {
+    return Response.json(pageOf(items, readPageQuery(query)));
+  } catch (error) {
+    if (error instanceof Refusal) return errorReply(error.status, error.message, error.body.param);
+    throw error;
+  }
+}

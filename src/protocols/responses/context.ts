@@ -1,0 +1,61 @@
+import type { Scope } from "../../host/context.js";
+import { Interruption } from "../../host/errors.js";
+import type { HostServices } from "../../host/protocol.js";
+import type { ResponseContext } from "./handler.js";
+import { detachNotes, type NotedResponse } from "./notes.js";
+import type { Thread } from "./stores/archive.js";
+import type { Item } from "./wire.js";
+
+/** What came before a response. */
+export interface Past {
+  thread: Thread;
+  /** The response that `previous_response_id` names. */
+  previous: NotedResponse | undefined;
+}
+
+interface Turn {
+  scope: Scope;
+  place: Pick<ResponseContext, "responseId" | "conversationId" | "firstResponseId" | "query">;
+  past: Past;
+  ended: Promise<unknown>;
+}
+
+export function responseContext(host: HostServices, { scope, place, past, ended }: Turn): ResponseContext {
+  let stopping: AbortSignal | undefined;
+  const { historyItems } = host.config;
+  let history: Promise<Item[]> | undefined;
+  const own = {
+    ...place,
+    get stopping() {
+      stopping ??= followUntil(host.stopping, ended);
+      return stopping;
+    },
+    // In the scope, so that storage sees this caller even if another request's code is what calls.
+    async history() {
+      history ??= scope.run(() => past.thread.items());
+      try {
+        return (await history).slice(historyItems > 0 ? -historyItems : 0);
+      } catch (error) {
+        history = undefined;
+        throw error;
+      }
+    },
+    async previous() {
+      const latest = past.previous ? undefined : await scope.run(() => past.thread.latest());
+      const turn = latest ? detachNotes(latest) : past.previous;
+      return turn && { response: turn.response, state: turn.notes.state };
+    },
+  };
+  // Spreading would make the signal and the logger, which many handlers never use.
+  return Object.defineProperties(own, Object.getOwnPropertyDescriptors(scope.context)) as ResponseContext;
+}
+
+/** A signal that follows another for a time, so that the listeners that a handler leaves on it do not pile up. */
+function followUntil(source: AbortSignal, end: Promise<unknown>): AbortSignal {
+  const follower = new AbortController();
+  const abort = () => follower.abort(new Interruption("shutdown", "The host is shutting down."));
+  if (source.aborted) abort();
+  source.addEventListener("abort", abort);
+  void end.then(() => source.removeEventListener("abort", abort));
+  return follower.signal;
+}

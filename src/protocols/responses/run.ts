@@ -1,0 +1,158 @@
+import type { Scope } from "../../host/context.js";
+import { Interruption } from "../../host/errors.js";
+import type { HostServices } from "../../host/protocol.js";
+import type { Run } from "../../host/runs.js";
+import { finishesWithin } from "../../host/time.js";
+import { Draft } from "./draft.js";
+import { SERVER_ERROR, SHUTDOWN_ERROR, STORAGE_ERROR } from "./errors.js";
+import { EventLog } from "./events.js";
+import type { Reply } from "./handler.js";
+import type { Notes } from "./notes.js";
+import { OutputWriter } from "./output.js";
+import type { Ending } from "./remarks.js";
+import { saveEnd } from "./saving.js";
+import type { Archive } from "./stores/archive.js";
+import { type Item, type ResponseObject, unixSeconds } from "./wire.js";
+
+/** How long an interrupted handler counts as running, so that shutdown waits for its `finally` blocks. */
+const WIND_DOWN_MILLISECONDS = 1000;
+
+/** All that one run needs. */
+export interface Plan {
+  /** The response as it starts. */
+  response: ResponseObject;
+  notes: Notes & { run: string };
+  scope: Scope;
+  /** Where the end goes, unless the response is not to be stored. */
+  archive: Archive | undefined;
+  replayable: boolean;
+  stamp(item: Item): Item;
+  /** Stores the start. */
+  open(): Promise<void>;
+  respond(ended: Promise<unknown>): Reply | Promise<Reply>;
+}
+
+export interface Result {
+  response: ResponseObject;
+  /** Set if the handler threw before any output, or storage failed. */
+  fault?: { of: "handler" | "storage"; error: unknown } | undefined;
+}
+
+/** One response from its start to its end. Whatever comes first, the handler's end or an interruption, decides. */
+export class ResponseRun {
+  readonly events: EventLog;
+  /** Resolves once the start is stored and announced. If it rejects, the run is over and nothing was announced. */
+  readonly started: Promise<void>;
+  /** Resolves once the end is stored and announced, or the start has failed. */
+  readonly ended: Promise<Result>;
+  readonly #plan: Plan;
+  readonly #draft: Draft;
+  #decide!: (ending: Ending) => void;
+  #isDecided = false;
+  #fault: Result["fault"];
+  #handling: Promise<void> | undefined;
+
+  constructor(host: HostServices, plan: Plan) {
+    const run = host.runs.begin("responses", (reason) => this.interrupt(reason));
+    const decided = new Promise<Ending>((resolve) => {
+      this.#decide = resolve;
+    });
+    this.#plan = plan;
+    this.events = new EventLog(plan.replayable);
+    this.#draft = new Draft(new OutputWriter(this.events, plan.stamp));
+    this.started = plan.scope.run(() => this.#start());
+    this.ended = plan.scope.run(() => this.#complete(decided, run, host.limits.writeRetrySeconds));
+  }
+
+  /** The response so far. Its status changes only with `ended`. */
+  get snapshot(): ResponseObject {
+    const { response } = this.#plan;
+    const { output, metadata, usage } = this.#draft;
+    return { ...response, output: output.items, metadata: { ...response.metadata, ...metadata }, usage };
+  }
+
+  /** True from the moment that the outcome is known, which is before it is stored. */
+  get isEnding(): boolean {
+    return this.#isDecided;
+  }
+
+  interrupt(reason: Interruption): void {
+    if (this.#isDecided) return;
+    const { scope } = this.#plan;
+    const isShutdown = reason.code === "shutdown";
+    this.#end(isShutdown ? failure(SHUTDOWN_ERROR) : { status: "cancelled", outcome: "canceled" });
+    scope.run(() => scope.abort(reason));
+  }
+
+  async #start(): Promise<void> {
+    const { response, open } = this.#plan;
+    await open();
+    this.events.emit("response.created", { response });
+    this.events.emit("response.in_progress", { response });
+    if (!this.#isDecided) this.#handling = this.#handle();
+  }
+
+  async #handle(): Promise<void> {
+    const { scope, respond } = this.#plan;
+    try {
+      await this.#draft.write(await respond(this.ended));
+      this.#end(this.#draft.ending);
+    } catch (error) {
+      // Throwing is how most handlers react to their signal.
+      if (this.#isDecided) return scope.log.debug({ err: error }, "The handler threw after its response had ended.");
+      scope.log.error({ err: error }, "The handler failed.");
+      if (this.#draft.output.items.length === 0) this.#fault = { of: "handler", error };
+      this.#end(failure(SERVER_ERROR));
+      scope.abort(new Interruption("abandoned", "The response has failed."));
+    }
+  }
+
+  #end(ending: Ending): void {
+    this.#isDecided = true;
+    this.#draft.stop();
+    this.#decide(ending);
+  }
+
+  async #complete(decided: Promise<Ending>, run: Run, retrySeconds: number): Promise<Result> {
+    try {
+      await this.started;
+    } catch (error) {
+      run.end("failed");
+      return { response: storageFailure(this.#plan.response), fault: { of: "storage", error } };
+    }
+    const { outcome, ...ending } = await decided;
+    this.#draft.output.closeItem(ending.status === "completed" ? "completed" : "incomplete");
+    const intended: ResponseObject = { ...this.snapshot, ...ending };
+    if (ending.status === "completed") intended.completed_at = unixSeconds();
+    if (ending.status === "cancelled") intended.output = [];
+    const response = await this.#save(intended, retrySeconds);
+    this.events.emit(`response.${response.status === "cancelled" ? "failed" : response.status}`, { response });
+    this.events.close();
+    const counted = this.#fault ? "failed" : outcome;
+    void finishesWithin(this.#handling, WIND_DOWN_MILLISECONDS).then(() => run.end(counted));
+    return { response, fault: this.#fault };
+  }
+
+  /** Gives what to announce. If the end cannot be stored, a failure without output may still fit. */
+  async #save(response: ResponseObject, retrySeconds: number): Promise<ResponseObject> {
+    const { archive, notes, scope } = this.#plan;
+    if (!archive) return response;
+    try {
+      return await saveEnd(archive, { response, notes: { ...notes, state: this.#draft.state } }, retrySeconds);
+    } catch (error) {
+      scope.log.error({ err: error }, "The end of the response could not be stored.");
+      const failed = storageFailure(this.#plan.response);
+      const stored = await saveEnd(archive, { response: failed, notes }, 0).catch(() => failed);
+      if (stored.error?.code === STORAGE_ERROR.code) this.#fault = { of: "storage", error };
+      return stored;
+    }
+  }
+}
+
+function failure(error: ResponseObject["error"]): Ending {
+  return { status: "failed", outcome: "failed", error };
+}
+
+function storageFailure(start: ResponseObject): ResponseObject {
+  return { ...start, status: "failed", error: STORAGE_ERROR };
+}

@@ -1,0 +1,15 @@
+import type { Scope } from "../../host/context.js";
+import type { HostServices } from "../../host/protocol.js";
+import type { Respond } from "./handler.js";
+import type { LiveResponses } from "./live.js";
+import type { Archive } from "./stores/archive.js";
+
+/** What the routes of one mounted protocol share. */
+export interface Service {
+  host: HostServices;
+  respond: Respond;
+  archive: Archive;
+  live: LiveResponses;
+  /** Throws unless the archive can tell this caller from the others. */
+  admit(scope: Scope): void;
+}

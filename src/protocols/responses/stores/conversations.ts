@@ -1,0 +1,42 @@
+import type { Records } from "./records.js";
+
+/**
+ * The responses of each conversation, in numbered places that are filled in order and never change. A turn takes the
+ * first free one, so it costs one small write however long the conversation is, and no turn can overwrite another.
+ */
+export class Conversations {
+  readonly #records: Records;
+  /** The latest `join` of each conversation that has one in progress. */
+  readonly #joining = new Map<string, Promise<void>>();
+
+  constructor(records: Records) {
+    this.#records = records;
+  }
+
+  async member(conversationId: string, place: number): Promise<string | undefined> {
+    return (await this.#records.get("member", `${place} ${conversationId}`))?.responseId;
+  }
+
+  /** Doubles and then halves, so that it takes about 2 log n reads. */
+  async length(conversationId: string): Promise<number> {
+    let length = 0;
+    let step = 1;
+    for (; await this.member(conversationId, length + step - 1); step *= 2) length += step;
+    for (step /= 2; step >= 1; step /= 2) if (await this.member(conversationId, length + step - 1)) length += step;
+    return length;
+  }
+
+  /** Turns that come together queue up, or each would try every place that the others take. */
+  async join(conversationId: string, responseId: string, knownLength: number): Promise<void> {
+    const key = this.#records.key("member", conversationId);
+    const take = async () => {
+      let place = knownLength;
+      while (!(await this.#records.create("member", `${place} ${conversationId}`, { responseId }))) {
+        place = Math.max(place + 1, await this.length(conversationId));
+      }
+    };
+    const joined = this.#joining.get(key)?.then(take, take) ?? take();
+    this.#joining.set(key, joined);
+    await joined.finally(() => this.#joining.get(key) === joined && this.#joining.delete(key));
+  }
+}

@@ -1,0 +1,42 @@
+import { currentScope } from "../../../host/context.js";
+import { sha256 } from "../ids.js";
+import type { Item, ResponseObject } from "../wire.js";
+import type { ResponseStore } from "./store.js";
+
+/** What a `ResponseStore` holds. The first three are named by a response's tag. */
+export interface Kinds {
+  start: { response: ResponseObject; input: Item[] };
+  end: ResponseObject;
+  /** All that is left of a deleted response, so that later turns still reach earlier ones. */
+  deleted: { previous: string | undefined };
+  /** One place in a conversation. */
+  member: { responseId: string };
+}
+
+const FORMAT = 1;
+
+/** A `ResponseStore` as the current caller's typed records. */
+export class Records {
+  readonly #store: ResponseStore;
+
+  constructor(store: ResponseStore) {
+    this.#store = store;
+  }
+
+  key(kind: keyof Kinds, name: string): string {
+    return sha256(JSON.stringify([FORMAT, currentScope().ids.userId, kind, name]));
+  }
+
+  async get<K extends keyof Kinds>(kind: K, name: string): Promise<Kinds[K] | undefined> {
+    const value = await this.#store.get(this.key(kind, name));
+    return value ? JSON.parse(value) : undefined;
+  }
+
+  create<K extends keyof Kinds>(kind: K, name: string, value: Kinds[K]): Promise<boolean> {
+    return this.#store.create(this.key(kind, name), JSON.stringify(value));
+  }
+
+  async delete(kind: keyof Kinds, name: string): Promise<void> {
+    await this.#store.delete(this.key(kind, name));
+  }
+}
