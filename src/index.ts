@@ -1,3 +1,9 @@
+export type { Audit, AuditRecord } from "./agent/audit.js";
+export type { AgentContext, AgentFile, HistoryMessage } from "./agent/context.js";
+export { type Agent, type AgentDefinition, type AgentSkill, defineAgent } from "./agent/define.js";
+export { AgentError, type ErrorEnvelope } from "./agent/errors.js";
+export { type NeedsInput, needsInput } from "./agent/needs-input.js";
+export { runAgent } from "./agent/run-agent.js";
 export { type FoundryOpenAIOptions, foundryFetch, foundryOpenAI } from "./foundry/fetch.js";
 export { getRequestContext, type RequestContext } from "./host/context.js";
 export type { AccessToken, TokenCredential } from "./host/credential.js";

@@ -19,6 +19,7 @@ interface Entry {
 export class Runs {
   readonly #limit: number;
   readonly #pending = new Pending<Entry>();
+  readonly #chores = new Pending<Promise<unknown>>();
 
   constructor(limit: number) {
     this.#limit = limit;
@@ -48,7 +49,14 @@ export class Runs {
     for (const entry of this.#pending.list()) entry.interrupt(reason);
   }
 
-  ended(): Promise<void> {
-    return this.#pending.empty();
+  /** Makes shutdown wait for work that can outlast its run, without counting it as another. */
+  waitFor<T>(work: Promise<T>): Promise<T> {
+    this.#chores.add(work);
+    return work.finally(() => this.#chores.delete(work));
+  }
+
+  async ended(): Promise<void> {
+    await this.#pending.empty();
+    await this.#chores.empty();
   }
 }

@@ -1,6 +1,8 @@
 import type { Exchange } from "../../host/exchange.js";
-import type { Protocol, Route } from "../../host/protocol.js";
+import type { HostServices, MountedProtocol, Protocol, Route } from "../../host/protocol.js";
 import { withBaggage } from "../../telemetry/ambient.js";
+import { invokeAgent, refuseWithEnvelope } from "./agent.js";
+import { openApiOf } from "./agent-openapi.js";
 import { callHandler } from "./handler.js";
 import { identifyExisting, identifyNew } from "./ids.js";
 import { type Invoke, invokeHandler } from "./invoke.js";
@@ -18,13 +20,21 @@ export function invocations(options: InvocationsOptions): Protocol {
   return {
     name: "invocations",
     mount: (host) => ({
-      routes: routes(invokeHandler(options.invoke, host.runs), options),
+      ...mount(host, options),
       example: (origin) => `curl ${origin}/invocations -H "content-type: application/json" -d "{}"`,
     }),
   };
 }
 
-function routes(invoke: Invoke, options: InvocationsOptions): Route[] {
+function mount(host: HostServices, options: InvocationsOptions): MountedProtocol {
+  const { agent, audit } = options;
+  if (!agent) return { routes: routes(invokeHandler(options.invoke, host.runs), options, () => options.openApi) };
+  const invoke = invokeAgent({ agent, audit, host, protocol: "invocations" });
+  const document = () => options.openApi ?? openApiOf(agent, host.config);
+  return { routes: routes(invoke, options, document), refuse: refuseWithEnvelope };
+}
+
+function routes(invoke: Invoke, options: InvocationsOptions, document: () => object | undefined): Route[] {
   function create(exchange: Exchange): Promise<Response> {
     const ids = identifyNew(exchange);
     const baggage = {
@@ -43,7 +53,8 @@ function routes(invoke: Invoke, options: InvocationsOptions): Route[] {
   }
 
   function openApi(exchange: Exchange): Response {
-    return options.openApi ? exchange.reply(options.openApi) : missing(exchange, "No OpenAPI spec registered");
+    const found = document();
+    return found ? exchange.reply(found) : missing(exchange, "No OpenAPI spec registered");
   }
 
   return [
