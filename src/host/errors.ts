@@ -31,6 +31,10 @@ export class HostError extends Error {
   }
 }
 
+export function shuttingDown(): HostError {
+  return new HostError("shutting_down", "The agent is shutting down. Try again.");
+}
+
 /** The reason on a request context's `signal`. It is named like the one that `AbortController` makes. */
 export class Interruption extends Error {
   override name = "AbortError";

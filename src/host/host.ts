@@ -4,7 +4,7 @@ import { Hono } from "hono/tiny";
 import { readConfig } from "./config.js";
 import { Scope, surround } from "./context.js";
 import { defaultCredential, type TokenCredential } from "./credential.js";
-import { HostError } from "./errors.js";
+import { shuttingDown } from "./errors.js";
 import { health } from "./health.js";
 import { resolveLimits } from "./limits.js";
 import { createLogger, flushLog } from "./log.js";
@@ -90,7 +90,7 @@ export function createHost(options: HostOptions): Host {
   };
 
   function gate(): Promise<void> | undefined {
-    if (stop.signal.aborted) throw new HostError("shutting_down", "The agent is shutting down. Try again.");
+    if (stop.signal.aborted) throw shuttingDown();
     return (started ? telemetry.ready() : start())?.then(gate);
   }
 

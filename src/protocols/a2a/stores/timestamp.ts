@@ -1,0 +1,20 @@
+const RFC_3339 = /^(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d)$/i;
+
+/** Nanoseconds since 1970, or `undefined` for anything but a real date and time with a zone. */
+export function nanosecondsOf(timestamp: string | undefined): bigint | undefined {
+  const [, day, time, fraction = "", zone] = RFC_3339.exec(timestamp ?? "") ?? [];
+  const milliseconds = Date.parse(`${day}T${time}${zone?.toUpperCase()}`);
+  // `Date.parse` turns 30 February into a day in March.
+  if (Number.isNaN(milliseconds) || new Date(`${day}`).getUTCDate() !== Number(day?.slice(8))) return undefined;
+  return BigInt(milliseconds) * 1_000_000n + BigInt(fraction.padEnd(9, "0"));
+}
+
+let lastMillisecond = 0;
+let lastTimestamp = "";
+
+/** The current time as a status timestamp. A busy host asks many times in one millisecond. */
+export function timestampNow(): string {
+  const now = Date.now();
+  if (now !== lastMillisecond) [lastMillisecond, lastTimestamp] = [now, new Date(now).toISOString()];
+  return lastTimestamp;
+}

@@ -1,0 +1,79 @@
+import type { Artifact, Part, Task, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from "@a2a-js/sdk";
+
+/**
+ * A task's state as a function of its events, with no I/O. Each event costs its own size, not the task's: the draft
+ * appends to lists of its own, and shares the parts and messages in them, which nothing changes.
+ */
+export class TaskDraft {
+  readonly #task: Task;
+  readonly #artifacts = new Map<string, Artifact>();
+  readonly #mergeText: boolean;
+  #messageIds: Set<string> | undefined;
+
+  /** @param mergeText Appends text to the last text part instead of adding a part for each chunk. */
+  constructor(task: Task, mergeText = false) {
+    this.#task = { ...task, history: [...task.history] };
+    this.#mergeText = mergeText;
+    for (const artifact of task.artifacts) this.#put(artifact);
+  }
+
+  /** The task as it is now. Later events do not change it. */
+  snapshot(): Task {
+    const artifacts: Artifact[] = [];
+    for (const artifact of this.#artifacts.values()) artifacts.push({ ...artifact, parts: [...artifact.parts] });
+    return { ...this.#task, artifacts, history: [...this.#task.history] };
+  }
+
+  get status(): Task["status"] {
+    return this.#task.status;
+  }
+
+  applyStatus({ status, metadata }: TaskStatusUpdateEvent): void {
+    this.#task.status = status;
+    this.#addMetadata(metadata);
+    if (status?.message) this.#remember(status.message);
+  }
+
+  applyArtifact({ artifact, append, metadata }: TaskArtifactUpdateEvent): void {
+    this.#addMetadata(metadata);
+    if (!artifact) return;
+    const known = append ? this.#artifacts.get(artifact.artifactId) : undefined;
+    if (!known) {
+      this.#put(artifact);
+      return;
+    }
+    for (const part of artifact.parts) this.#append(known.parts, part);
+    known.name = artifact.name || known.name;
+    known.description = artifact.description || known.description;
+    if (artifact.metadata) known.metadata = { ...known.metadata, ...artifact.metadata };
+  }
+
+  /** Takes in all of a Task event but its status. It adds to what is known, and removes nothing. */
+  applyTask({ artifacts, history, metadata }: Task): void {
+    for (const artifact of artifacts) this.#put(artifact);
+    for (const message of history) this.#remember(message);
+    this.#addMetadata(metadata);
+  }
+
+  #put(artifact: Artifact): void {
+    this.#artifacts.set(artifact.artifactId, { ...artifact, parts: [...artifact.parts] });
+  }
+
+  #append(parts: Part[], part: Part): void {
+    const last = this.#mergeText ? parts.at(-1) : undefined;
+    if (last?.content?.$case === "text" && part.content?.$case === "text") {
+      parts[parts.length - 1] = { ...last, content: { $case: "text", value: last.content.value + part.content.value } };
+    } else parts.push(part);
+  }
+
+  #remember(message: Task["history"][number]): void {
+    this.#messageIds ??= new Set(this.#task.history.map(({ messageId }) => messageId));
+    if (this.#messageIds.has(message.messageId)) return;
+    this.#messageIds.add(message.messageId);
+    this.#task.history.push(message);
+  }
+
+  #addMetadata(metadata: Task["metadata"]): void {
+    if (metadata) this.#task.metadata = { ...this.#task.metadata, ...metadata };
+  }
+}

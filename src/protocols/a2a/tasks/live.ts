@@ -1,0 +1,92 @@
+import type { Task } from "@a2a-js/sdk";
+import type { AgentExecutor } from "@a2a-js/sdk/server";
+import type { HostServices } from "../../../host/protocol.js";
+import type { Runs } from "../../../host/runs.js";
+import type { Ledger } from "../stores/ledger.js";
+import { Audience } from "./audience.js";
+import type { Execution } from "./execution.js";
+import { awaitsAuth } from "./states.js";
+import type { Turn } from "./turn.js";
+
+export interface TaskSettings {
+  executor: AgentExecutor;
+  ledger: Ledger;
+  leaseSeconds: number;
+  /** Stores streamed text as one part. */
+  mergeText: boolean;
+}
+
+/** What this process holds of tasks, by caller and task id. Nothing stays here once a task is at rest. */
+export class LiveTasks {
+  readonly executor: AgentExecutor;
+  readonly ledger: Ledger;
+  readonly leaseSeconds: number;
+  readonly mergeText: boolean;
+  readonly retrySeconds: number;
+  readonly silenceSeconds: number;
+  readonly audience: Audience;
+  readonly #runs: Runs;
+  readonly #turns = new Map<string, Turn>();
+  /** Calls of the executor that are still running, while their task awaits auth. */
+  readonly #waiting = new Map<string, Execution[]>();
+  readonly #locks = new Map<string, Promise<unknown>>();
+
+  constructor(settings: TaskSettings, host: HostServices) {
+    this.executor = settings.executor;
+    this.ledger = settings.ledger;
+    this.leaseSeconds = settings.leaseSeconds;
+    this.mergeText = settings.mergeText;
+    this.retrySeconds = host.limits.writeRetrySeconds;
+    this.silenceSeconds = host.limits.silenceSeconds;
+    this.audience = new Audience(host.stopping);
+    this.#runs = host.runs;
+  }
+
+  turn(key: string): Turn | undefined {
+    return this.#turns.get(key);
+  }
+
+  /** Adds a turn that runs the agent. Throws when the host is full. */
+  addRun(turn: Turn): void {
+    turn.publisher.run = turn.scope.run(() => this.#runs.begin("a2a", (reason) => turn.interrupt(reason)));
+    this.add(turn);
+  }
+
+  add(turn: Turn): void {
+    const { key, paused } = turn.plan;
+    this.#turns.set(key, turn);
+    if (paused) for (const follower of this.audience.of(key)) follower.catchUp(paused.task);
+  }
+
+  /** Hands the calls that were waiting for auth to the turn that continues their task. */
+  rejoin(turn: Turn): void {
+    const executions = this.#waiting.get(turn.plan.key) ?? [];
+    this.#waiting.delete(turn.plan.key);
+    for (const execution of executions) execution.moveTo(turn);
+  }
+
+  /** @param task What the turn left in the store. */
+  remove(key: string, task: Task | undefined): void {
+    const running = awaitsAuth(task?.status) ? this.#turns.get(key)?.supervisor.running() : undefined;
+    this.#turns.delete(key);
+    if (task) this.audience.release(key, task);
+    if (!running?.length) return;
+    this.#waiting.set(key, running);
+    for (const execution of running) {
+      execution.onSettled = () => {
+        if (!this.#waiting.get(key)?.some((other) => other.running)) this.#waiting.delete(key);
+      };
+    }
+  }
+
+  /** Runs `work` after earlier work on this task, so that reading it and starting its next turn are one step. */
+  async exclusively<T>(key: string, work: () => Promise<T>): Promise<T> {
+    const result = this.#locks.get(key)?.then(work, work) ?? work();
+    this.#locks.set(key, result);
+    try {
+      return await result;
+    } finally {
+      if (this.#locks.get(key) === result) this.#locks.delete(key);
+    }
+  }
+}

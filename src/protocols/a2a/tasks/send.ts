@@ -1,0 +1,108 @@
+import { randomUUID } from "node:crypto";
+import { type Message, type SendMessageRequest, type Task, TaskState } from "@a2a-js/sdk";
+import { RequestMalformedError, UnsupportedOperationError } from "@a2a-js/sdk/errors";
+import { RequestContext, type ServerCallContext } from "@a2a-js/sdk/server";
+import { callOf } from "../call.js";
+import { TaskTooLarge } from "../stores/ledger.js";
+import { copyMessage, copyTask } from "./copy.js";
+import { Execution } from "./execution.js";
+import type { LiveTasks } from "./live.js";
+import { findTask, requireTask, taskKey } from "./lookup.js";
+import { reopen } from "./reopen.js";
+import type { Sender } from "./sender.js";
+import { hostStatus, isPaused, isTerminal } from "./states.js";
+import { Turn, type TurnPlan } from "./turn.js";
+
+/** A message on its way to the executor. */
+export interface Sent {
+  request: SendMessageRequest & { message: Message };
+  context: ServerCallContext;
+  sender: Sender;
+  referenceTasks?: Task[];
+}
+
+/** Starts the turn for a message, and returns the sender's answer. */
+export function send(live: LiveTasks, sent: Sent): Promise<Task | Message> {
+  const { taskId, referenceTaskIds } = sent.request.message;
+  if (referenceTaskIds.length > 0 && !sent.referenceTasks) {
+    return loadReferences(live, sent).then((referenceTasks) => send(live, { ...sent, referenceTasks }));
+  }
+  if (taskId) {
+    const key = taskKey(taskId, sent.context);
+    return live.exclusively(key, () => continueTask(live, sent, key)).then(() => sent.sender.answer);
+  }
+  startTask(live, sent);
+  return sent.sender.answer;
+}
+
+/** A task that the caller cannot see is left out. */
+async function loadReferences(live: LiveTasks, { request, context }: Sent): Promise<Task[]> {
+  const ids = [...new Set(request.message.referenceTaskIds)];
+  const found = await Promise.all(ids.map((id) => findTask(live, id, context)));
+  return found.flatMap((reference) => (reference ? [copyTask(reference.task)] : []));
+}
+
+function startTask(live: LiveTasks, sent: Sent): void {
+  const ids = { id: randomUUID(), contextId: sent.request.message.contextId || randomUUID() };
+  const status = hostStatus(ids, TaskState.TASK_STATE_SUBMITTED);
+  const turn = openTurn(live, sent, { ...ids, status, history: [], artifacts: [], metadata: undefined });
+  execute(live, sent, turn);
+}
+
+async function continueTask(live: LiveTasks, sent: Sent, key: string): Promise<void> {
+  const { taskId, contextId } = sent.request.message;
+  // The caller can have seen a pause in the store before the write's reply got back to us.
+  if (live.turn(key)?.isOpen === false) await live.turn(key)?.publisher.ended();
+  const { task, record, turn: running } = await requireTask(live, taskId, sent.context);
+  if (isTerminal(task.status))
+    throw new UnsupportedOperationError(`Task ${taskId} has ended, and takes no more messages.`);
+  if (contextId && contextId !== task.contextId) {
+    throw new RequestMalformedError(`message.contextId is not the context of task ${taskId}.`);
+  }
+  if (running || !isPaused(task.status)) {
+    throw new UnsupportedOperationError(`Task ${taskId} is running. It takes a message only when it asks for one.`);
+  }
+  const turn = openTurn(live, sent, { ...task, status: hostStatus(task, TaskState.TASK_STATE_WORKING) }, record);
+  turn.publisher.claim(() => {
+    live.rejoin(turn);
+    execute(live, sent, turn);
+  });
+}
+
+function openTurn(
+  live: LiveTasks,
+  { request, context, sender }: Sent,
+  before: Task,
+  paused?: TurnPlan["paused"],
+): Turn {
+  request.message.taskId = before.id;
+  request.message.contextId = before.contextId;
+  const task = { ...before, history: [...before.history, copyMessage(request.message)] };
+  try {
+    live.ledger.checkSize?.(task);
+  } catch (error) {
+    throw error instanceof TaskTooLarge
+      ? new RequestMalformedError(`The message is too large. ${error.message}`)
+      : error;
+  }
+  const scope = callOf(context).exchange.scope.fork();
+  const turn = new Turn(live, { key: taskKey(task.id, context), context, scope, task, paused, sender });
+  live.addRun(turn);
+  return turn;
+}
+
+function execute(live: LiveTasks, { request, context, sender, referenceTasks }: Sent, turn: Turn): void {
+  const { task, paused } = turn.plan;
+  // Not through the constructor, which clones the request at great cost. Nothing else holds this one.
+  const requestContext: RequestContext = Object.assign(Object.create(RequestContext.prototype), {
+    request,
+    taskId: task.id,
+    contextId: task.contextId,
+    context,
+    task: paused && copyTask({ ...task, status: paused.task.status }),
+    referenceTasks,
+  });
+  const execution = new Execution(turn, (ended) => void reopen(live, ended, execution));
+  if (sender.follower) sender.follower.waitsForMore = () => execution.isActive;
+  void execution.call((bus) => live.executor.execute(requestContext, bus));
+}
