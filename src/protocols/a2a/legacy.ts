@@ -1,0 +1,68 @@
+// A2A 0.3 through the SDK's compatibility layer. This file is imported only when `legacyCompat` is on.
+import { AgentCard } from "@a2a-js/sdk";
+import { duplicateInterfacesForLegacy } from "@a2a-js/sdk/compat/v0_3";
+import { LegacyJsonRpcTransportHandler } from "@a2a-js/sdk/compat/v0_3/server";
+import { type A2ARequestHandler, ServerCallContext } from "@a2a-js/sdk/server";
+import * as v from "valibot";
+import type { Dialect } from "./dialect.js";
+import type { RpcReply } from "./envelope.js";
+import { base64, count, fields, flag, id, parts, referenceTaskIds, struct, text, texts } from "./schema.js";
+
+const file = v.pipe(
+  fields({}, { bytes: base64, uri: id, name: text, mimeType: text }),
+  v.check(
+    (value) =>
+      ["bytes", "uri"].filter((name) => name in value).length === 1 && (value.bytes ?? value.uri ?? null) !== null,
+    "must have exactly one of bytes and uri",
+  ),
+);
+
+const kind = v.picklist(["text", "file", "data"], 'must be "text", "file" or "data"');
+const part = v.pipe(
+  fields({ kind }, { text, file, data: struct, metadata: struct }),
+  v.check((value) => (value[String(value.kind)] ?? null) !== null, "must have the field that its kind names"),
+);
+
+const message = fields(
+  { messageId: id, role: v.picklist(["user", "agent"], 'must be "user" or "agent"'), parts: parts(part) },
+  { kind: text, contextId: text, taskId: text, metadata: struct, extensions: texts, referenceTaskIds },
+);
+
+const historyLength = count(0);
+const configuration = fields(
+  {},
+  { acceptedOutputModes: texts, pushNotificationConfig: struct, historyLength, blocking: flag },
+);
+const send = fields({ message }, { configuration, metadata: struct });
+const task = fields({ id }, { historyLength, metadata: struct, pushNotificationConfigId: text });
+
+export const legacy: Dialect = {
+  methods: new Map([
+    ["message/send", send],
+    ["message/stream", send],
+    ["tasks/get", task],
+    ["tasks/cancel", task],
+    ["tasks/resubscribe", task],
+    ["tasks/pushNotificationConfig/set", fields({ taskId: id, pushNotificationConfig: struct })],
+    ["tasks/pushNotificationConfig/get", task],
+    ["tasks/pushNotificationConfig/list", task],
+    ["tasks/pushNotificationConfig/delete", task],
+    ["agent/getAuthenticatedExtendedCard", fields({})],
+  ]),
+  extensionsHeader: "x-a2a-extensions",
+  dispatcher: (handler) => new LegacyJsonRpcTransportHandler(handler),
+  encodeError: (error) => LegacyJsonRpcTransportHandler.mapToLegacyJSONRPCError(error),
+};
+
+/** The card with a 0.3 interface, in wire form. In its 0.3 shape it still lists every interface for 1.0 clients. */
+export async function legacyCard(card: AgentCard, shape: "1.0" | "0.3"): Promise<unknown> {
+  const both = { ...card, supportedInterfaces: duplicateInterfacesForLegacy(card.supportedInterfaces, ["JSONRPC"]) };
+  const wire = AgentCard.toJSON(both) as { supportedInterfaces: unknown };
+  if (shape === "1.0") return wire;
+  // The SDK exports its card translation only behind this method and an Express router.
+  const source = { getAuthenticatedExtendedAgentCard: async () => both } as unknown as A2ARequestHandler;
+  const request = { jsonrpc: "2.0", method: "agent/getAuthenticatedExtendedCard" };
+  const { result, error } = (await legacy.dispatcher(source).handle(request, new ServerCallContext())) as RpcReply;
+  if (error) throw new Error(`The card has no 0.3 form: ${error.message}`);
+  return { ...(result as object), supportedInterfaces: wire.supportedInterfaces };
+}

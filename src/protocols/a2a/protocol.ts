@@ -1,0 +1,55 @@
+import type { AgentCard } from "@a2a-js/sdk";
+import type { AgentExecutor, TaskStore } from "@a2a-js/sdk/server";
+import type { HostServices, MountedProtocol, Protocol } from "../../host/protocol.js";
+import { completeCard } from "./card.js";
+import { guarded } from "./guard.js";
+import { type A2AHandlerOptions, type A2AOptions, type A2ATaskOptions, checkA2AOptions } from "./options.js";
+import { mountRoutes } from "./routes.js";
+import { ledgerOf } from "./stores/ledger.js";
+import { MemoryTaskStore } from "./stores/memory.js";
+import { hostedMethods } from "./supplied-handler.js";
+import { taskHandler } from "./tasks/handler.js";
+import { LiveTasks } from "./tasks/live.js";
+
+/**
+ * Serves A2A v1.0 over JSON-RPC.
+ *
+ * @example
+ * createHost({ protocols: [a2a({ card, executor })] });
+ */
+export function a2a(options: A2AOptions): Protocol {
+  checkA2AOptions(options);
+  const card = completeCard(options.card);
+  return {
+    name: "a2a",
+    mount(host) {
+      if (options.requestHandler) return mountHandler(card, options, host);
+      const store = options.taskStore ?? new MemoryTaskStore();
+      return mountExecutor({ card, executor: options.executor, store, mergeText: false }, options, host);
+    },
+  };
+}
+
+interface Served {
+  card: AgentCard;
+  executor: AgentExecutor;
+  store: TaskStore;
+  /** Stores streamed text as one part. */
+  mergeText: boolean;
+}
+
+function mountExecutor(served: Served, options: A2ATaskOptions, host: HostServices): MountedProtocol {
+  const { card, executor, store, mergeText } = served;
+  const { leaseSeconds = 120 } = options;
+  const allowAnonymous = options.allowAnonymous && options.taskStore !== undefined;
+  const ledger = ledgerOf(store);
+  const handler = taskHandler(card, store, new LiveTasks({ executor, ledger, leaseSeconds, mergeText }, host));
+  const rules = { hosted: host.config.hosted, storeKnowsCallId: ledger.knowsCallId, allowAnonymous };
+  return mountRoutes(card, guarded(handler, handler, rules), options, host);
+}
+
+function mountHandler(card: AgentCard, options: A2AHandlerOptions, host: HostServices): MountedProtocol {
+  const { requestHandler, allowAnonymous } = options;
+  const rules = { hosted: host.config.hosted, storeKnowsCallId: false, allowAnonymous };
+  return mountRoutes(card, guarded(requestHandler, hostedMethods(requestHandler, host), rules), options, host);
+}
