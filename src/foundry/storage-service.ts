@@ -4,6 +4,7 @@ import type { Config } from "../host/config.js";
 import { currentScope } from "../host/context.js";
 import type { TokenCredential } from "../host/credential.js";
 import { serverIdentity } from "../host/version.js";
+import { recordStorageCall } from "../telemetry/ambient.js";
 import { requireProjectEndpoint } from "./endpoint.js";
 import { contextHeaders } from "./headers.js";
 import { RETRY_POLICY, type RetryPolicy, retryDelay } from "./retry.js";
@@ -52,8 +53,10 @@ export class StorageService {
     const deadline = performance.now() + totalMilliseconds;
     let retried = false;
     for (let attempt = 1; ; attempt++) {
-      const limit = Math.min(attemptMilliseconds, deadline - performance.now());
+      const startedAt = performance.now();
+      const limit = Math.min(attemptMilliseconds, deadline - startedAt);
       const { reply, error } = await this.#attempt(request, limit, retried);
+      recordStorageCall(request.method, startedAt, error?.code);
       if (!error) return reply;
       const delay = retryDelay(this.#policy, attempt, reply?.headers);
       const isLast = !error.transient || attempt === attempts || performance.now() + delay >= deadline;

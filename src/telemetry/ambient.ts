@@ -40,7 +40,7 @@ export function markFailed(errorType: string): void {
 /**
  * Records the latency of one call to storage.
  *
- * @param operation One of a few fixed words, such as `get`; never a key or a path.
+ * @param operation One of a few fixed words, such as `GET`; never a key or a path.
  * @param startedAt `performance.now()` before the call.
  * @param errorType A code or a class name, if the call failed.
  */

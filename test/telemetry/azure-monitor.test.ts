@@ -42,7 +42,7 @@ test("Entra mode sends the host credential's token, and a final semicolon does n
   for (const { url, headers } of requests) {
     expect([url, headers.authorization]).toEqual([
       "/v2.1/track",
-      "Bearer token for https://monitor.azure.com/.default",
+      "Bearer token-for-https://monitor.azure.com/.default",
     ]);
   }
 });

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { readdir } from "node:fs/promises";
 import { StorageError } from "../../foundry/storage-error.js";
+import { recordStorageCall } from "../../telemetry/ambient.js";
 
 export const PRIVATE_FOLDER = { recursive: true, mode: 0o700 } as const;
 export const PRIVATE_FILE = { mode: 0o600 } as const;
@@ -22,11 +23,15 @@ export async function namesIn(folder: string): Promise<string[]> {
 
 /** Makes a failure of the file system a `StorageError`. */
 export async function onDisk<T>(work: () => Promise<T>): Promise<T> {
+  const startedAt = performance.now();
   try {
-    return await work();
+    const result = await work();
+    recordStorageCall("file", startedAt);
+    return result;
   } catch (cause) {
-    if (cause instanceof StorageError) throw cause;
     const { code = "unknown error" } = cause as NodeJS.ErrnoException;
+    recordStorageCall("file", startedAt, code);
+    if (cause instanceof StorageError) throw cause;
     const message = `The local state cannot be used (${code}). Check the folder that AGENTSERVER_STATE_ROOT names.`;
     throw new StorageError("unavailable", message, { cause, transient: ["EMFILE", "ENFILE", "EBUSY"].includes(code) });
   }

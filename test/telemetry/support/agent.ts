@@ -38,7 +38,7 @@ export function agentSource({ protocols, options = "", before = "", after = "" }
         span.setAttribute("gen_ai.agent.name", "the framework's name").end();
         return "done";
       });
-    const credential = { getToken: async (scopes) => ({ token: "token for " + scopes, expiresOnTimestamp: Date.now() + 3e6 }) };
+    const credential = { getToken: async (scopes) => ({ token: "token-for-" + scopes, expiresOnTimestamp: Date.now() + 3e6 }) };
     ${before}
     const protocols = [${protocols ?? "invocations({ invoke: () => Response.json(work()) })"}];
     const host = createHost({ protocols, credential, ${options} });
