@@ -1,6 +1,7 @@
 import { type Context, propagation } from "@opentelemetry/api";
 import type { InboundRequest } from "./request-trace.js";
 import { present } from "./settings.js";
+import { shortId } from "./stamping.js";
 
 export function addBaggage(context: Context, entries: Record<string, string | undefined>): Context {
   let baggage = propagation.getBaggage(context) ?? propagation.createBaggage();
@@ -11,16 +12,10 @@ export function addBaggage(context: Context, entries: Record<string, string | un
   return propagation.setBaggage(context, baggage);
 }
 
-// Callers choose these values, and a long one would be sent again with every span and line.
-const LONGEST_VALUE = 1024;
-
 /** The ids in the baggage, under the names by which Foundry's portal finds spans. */
 export function baggageIds(context: Context): Record<string, string> {
   const baggage = propagation.getBaggage(context);
-  const id = (name: string) => {
-    const value = baggage?.getEntry(`azure.ai.agentserver.${name}`)?.value;
-    return value && value.length <= LONGEST_VALUE ? value : undefined;
-  };
+  const id = (name: string) => shortId(baggage?.getEntry(`azure.ai.agentserver.${name}`)?.value);
   return present({
     "gen_ai.conversation.id": id("conversation_id"),
     "microsoft.session.id": id("session_id"),
@@ -39,6 +34,6 @@ export function loggableBaggage(context: Context, request: InboundRequest = {}):
   const isSecret = (value: string) => clientValues.includes(value) || (callId !== undefined && value.includes(callId));
   const entries = (propagation.getBaggage(context)?.getAllEntries() ?? [])
     .filter(([key]) => !SECRET_KEY.test(key) && !RESERVED_KEY.test(key))
-    .filter(([, { value }]) => value.length <= LONGEST_VALUE && !isSecret(value));
+    .filter(([, { value }]) => shortId(value) && !isSecret(value));
   return Object.fromEntries(entries.map(([key, { value }]) => [key, value]));
 }

@@ -23,7 +23,7 @@ export function emitLogLine(line: string, context: Context, identity: Identity):
     timestamp: Date.parse(time) || undefined,
     severityText,
     severityNumber: SeverityNumber[severityText as keyof typeof SeverityNumber],
-    body: msg,
+    body: msg ?? "",
     attributes: {
       ...loggableBaggage(context, requestOf(context)?.request),
       ...identity,

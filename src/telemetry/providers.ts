@@ -88,6 +88,9 @@ export async function registerProviders(
         ...(settings.sampleAll && { sampler: new AlwaysOnSampler() }),
       }),
     );
+  if (spanProcessors.length > 0 && !registered().trace) {
+    warn("No spans are exported, because another version of @opentelemetry/api is in use. Install only 1.9 or 1.10.");
+  }
   if (ownsTraces && !registered().propagation) api.propagation.setGlobalPropagator(w3c);
   return { flushers, ownsTraces };
 }

@@ -47,6 +47,23 @@ test("Entra mode sends the host credential's token, and a final semicolon does n
   }
 });
 
+test("lines of any shape reach both destinations", async () => {
+  const [ingestion, collector] = [await startIngestion(), await startCollector("http/protobuf")];
+  const protocols = `invocations({ invoke() {
+    const { log } = getRequestContext();
+    log.info({ nested: { list: [1, null, { a: "b" }] }, nothing: null, big: 1n });
+    log.warn({ err: "only text" }, "Text.");
+    log.error(new TypeError("Thrown."));
+    return Response.json(1);
+  } })`;
+  await invoke(await startAgent({ ...ingestion.env, ...collector.env, ...NO_TIMERS }, { protocols }));
+  expect(await ingestion.item("Text.")).toMatchObject({ properties: { err: "only text" } });
+  expect(JSON.parse((await ingestion.item("")).properties.nested)).toEqual({ list: [1, null, { a: "b" }] });
+  const exceptions = ingestion.items.flatMap((item) => item.exceptions ?? []);
+  expect(exceptions).toMatchObject([{ typeName: "TypeError", message: "Thrown." }]);
+  expect(await collector.log("Thrown.")).toMatchObject({ severityNumber: 17 });
+});
+
 test("statsbeat is off without being asked", async () => {
   const { env } = await startIngestion();
   const protocols = "invocations({ invoke: () => Response.json(process.env.APPLICATION_INSIGHTS_NO_STATSBEAT) })";

@@ -27,6 +27,7 @@ export function isProtocolError(error: unknown): boolean {
 export function publicError(error: unknown, scope: Scope): unknown {
   if (error instanceof ShownError || isProtocolError(error)) return error;
   if (error instanceof HostError) return new ShownError(error.message, scope, { code: error.code });
-  scope.log.error({ err: error }, "An A2A request failed.");
+  // In the scope, so that the line belongs to the call's span.
+  scope.run(() => scope.log.error({ err: error }, "An A2A request failed."));
   return new ShownError("Internal error.", scope);
 }

@@ -21,7 +21,8 @@ export function mountRoutes(
   host: HostServices,
 ): MountedProtocol {
   const contextBuilder = options.contextBuilder ?? defaultServerCallContextBuilder;
-  const settings: RpcSettings = { handler, contextBuilder, tenants: declaredTenants(card), legacy: undefined };
+  const tenants = declaredTenants(card);
+  const settings: RpcSettings = { card, config: host.config, handler, contextBuilder, tenants, legacy: undefined };
   let compat: typeof import("./legacy.js") | undefined;
 
   const serveCard = cardRoute({

@@ -14,10 +14,11 @@ import type { Dialect } from "./dialect.js";
 import { errorReply, type RpcReply, type RpcRequest, readEnvelope } from "./envelope.js";
 import { publicError } from "./errors.js";
 import { checkParams } from "./schema.js";
+import { type CallTrace, type TraceSettings, traceCall } from "./tracing.js";
 import { v1 } from "./v1.js";
 import { namedVersions, selectVersion, type Version, versionOfMethod } from "./version.js";
 
-export interface RpcSettings {
+export interface RpcSettings extends TraceSettings {
   handler: A2ARequestHandler;
   contextBuilder: ContextBuilder;
   tenants: string[];
@@ -45,18 +46,21 @@ export async function serveRpc(settings: RpcSettings, exchange: Exchange, versio
   const request = readEnvelope(await exchange.json());
   if (!("method" in request)) return exchange.reply(request);
 
+  const trace = traceCall(settings, exchange, request);
   let dialect = v1;
   let outcome: Outcome;
   try {
     const named = versionByMethod ? [versionOfMethod(request.method)] : namedVersions(exchange);
     const version = selectVersion(named, request.method, settings.legacy !== undefined);
     if (version === "0.3") dialect = settings.legacy as Dialect;
-    outcome = await dispatch(settings, exchange, request, version, dialect);
+    trace?.sawVersion(version);
+    outcome = await exchange.scope.run(() => dispatch(settings, exchange, request, version, dialect));
   } catch (error) {
     outcome = { reply: errorReply(request.id, dialect.encodeError(publicError(error, exchange.scope))) };
   }
+  trace?.sawReply(outcome.reply);
   if (request.id === undefined) return new Response(null, { status: 204 });
-  return outcome.rest ? exchange.stream(frames(outcome, dialect, exchange)) : exchange.reply(outcome.reply);
+  return outcome.rest ? exchange.stream(frames(outcome, dialect, exchange, trace)) : exchange.reply(outcome.reply);
 }
 
 async function dispatch(
@@ -93,12 +97,22 @@ async function opened(stream: AsyncGenerator<RpcReply>): Promise<Outcome> {
   return { reply: first.value, rest: stream };
 }
 
-async function* frames({ reply, rest }: Outcome, dialect: Dialect, { scope }: Exchange): AsyncGenerator<string> {
+async function* frames(
+  { reply, rest }: Outcome,
+  dialect: Dialect,
+  { scope }: Exchange,
+  trace?: CallTrace,
+): AsyncGenerator<string> {
   try {
     yield sseFrame(reply);
-    for await (const next of rest ?? []) yield sseFrame(next);
+    for await (const next of rest ?? []) {
+      trace?.sawReply(next);
+      yield sseFrame(next);
+    }
   } catch (error) {
-    yield sseFrame(errorReply(reply.id, dialect.encodeError(publicError(error, scope))), "error");
+    const failure = errorReply(reply.id, dialect.encodeError(publicError(error, scope)));
+    trace?.sawReply(failure);
+    yield sseFrame(failure, "error");
   }
 }
 

@@ -35,7 +35,7 @@ export function fields(required: v.ObjectEntries, optional: v.ObjectEntries = {}
   return v.pipe(struct, v.transform(camelCased), v.object(entries, "is required"));
 }
 
-function camelCased(object: Params): Params {
+export function camelCased(object: Params): Params {
   let result = object;
   for (const name in object) {
     if (!name.includes("_")) continue;

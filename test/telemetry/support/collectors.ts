@@ -79,7 +79,7 @@ export async function startIngestion(status = 200) {
   const address = await serveJson(({ url, headers }, body) => {
     const envelopes = JSON.parse(body);
     requests.push({ url, headers, text: body.toString() });
-    items.push(...envelopes.map(({ iKey, tags, data }) => ({ iKey, tags, type: data.baseType, ...data.baseData })));
+    items.push(...envelopes.map(({ iKey, tags, data }) => ({ iKey, tags, baseType: data.baseType, ...data.baseData })));
     return [status, { itemsReceived: envelopes.length, itemsAccepted: envelopes.length, errors: [] }];
   }, createTlsServer(tls));
   const authority = join(process.env.AGENTSERVER_STATE_ROOT, "collector.pem");

@@ -4,6 +4,7 @@ import { RequestMalformedError, UnsupportedOperationError } from "@a2a-js/sdk/er
 import { RequestContext, type ServerCallContext } from "@a2a-js/sdk/server";
 import { callOf } from "../call.js";
 import { TaskTooLarge } from "../stores/ledger.js";
+import { inConversation } from "../tracing.js";
 import { copyMessage, copyTask } from "./copy.js";
 import { Execution } from "./execution.js";
 import type { LiveTasks } from "./live.js";
@@ -104,5 +105,5 @@ function execute(live: LiveTasks, { request, context, sender, referenceTasks }: 
   });
   const execution = new Execution(turn, (ended) => void reopen(live, ended, execution));
   if (sender.follower) sender.follower.waitsForMore = () => execution.isActive;
-  void execution.call((bus) => live.executor.execute(requestContext, bus));
+  void execution.call((bus) => inConversation(task.contextId, () => live.executor.execute(requestContext, bus)));
 }
