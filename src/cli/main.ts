@@ -1,0 +1,32 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from "commander";
+import { ConfigError } from "../host/errors.js";
+import { VERSION } from "../host/version.js";
+import { CommandError, EXIT } from "./exit.js";
+import { printError } from "./terminal.js";
+
+// Each of these only declares a command. Its action imports the code that does the work.
+const commands: Command[] = [];
+
+const program = new Command("agent-host")
+  .description("Build, try and check an agent for Microsoft Foundry's Hosted Agents.")
+  .version(VERSION)
+  .showHelpAfterError("Add --help for the options and examples.")
+  .exitOverride();
+for (const command of commands) program.addCommand(command.copyInheritedSettings(program));
+
+// A reader such as `head` may leave early.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : EXIT.failed));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+  } else if (error instanceof CommandError || error instanceof ConfigError) {
+    printError(error.message);
+    process.exitCode = error instanceof CommandError ? error.exitCode : EXIT.usage;
+  } else {
+    throw error;
+  }
+}
