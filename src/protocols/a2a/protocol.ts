@@ -5,8 +5,8 @@ import { completeCard } from "./card.js";
 import { guarded } from "./guard.js";
 import { type A2AHandlerOptions, type A2AOptions, type A2ATaskOptions, checkA2AOptions } from "./options.js";
 import { mountRoutes } from "./routes.js";
+import { defaultTaskStore } from "./stores/default-store.js";
 import { ledgerOf } from "./stores/ledger.js";
-import { MemoryTaskStore } from "./stores/memory.js";
 import { hostedMethods } from "./supplied-handler.js";
 import { taskHandler } from "./tasks/handler.js";
 import { LiveTasks } from "./tasks/live.js";
@@ -24,7 +24,7 @@ export function a2a(options: A2AOptions): Protocol {
     name: "a2a",
     mount(host) {
       if (options.requestHandler) return mountHandler(card, options, host);
-      const store = options.taskStore ?? new MemoryTaskStore();
+      const store = options.taskStore ?? defaultTaskStore(host);
       return mountExecutor({ card, executor: options.executor, store, mergeText: false }, options, host);
     },
   };

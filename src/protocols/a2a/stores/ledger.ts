@@ -12,8 +12,11 @@ export interface Ledger {
   read(taskId: string, context: ServerCallContext): Promise<TaskRecord | undefined>;
   /** Returns the new version. Throws `WriteConflict`, `TaskTooLarge`, or the store's error. It does not keep `task`. */
   write(task: Task, context: ServerCallContext, terms: WriteTerms): Promise<string>;
-  /** Throws `TaskTooLarge` as `write` would. A task that is not terminal must leave room for a final status. */
-  checkSize?(task: Task): void;
+  /**
+   * Throws what a write of the task is known to throw, so that no work starts in vain. For `TaskTooLarge`, a task that
+   * is not terminal must leave room for a final status.
+   */
+  admit?(task: Task, context: ServerCallContext): Promise<void>;
 }
 
 export interface TaskRecord {

@@ -32,8 +32,7 @@ export function send(live: LiveTasks, sent: Sent): Promise<Task | Message> {
     const key = taskKey(taskId, sent.context);
     return live.exclusively(key, () => continueTask(live, sent, key)).then(() => sent.sender.answer);
   }
-  startTask(live, sent);
-  return sent.sender.answer;
+  return startTask(live, sent);
 }
 
 /** A task that the caller cannot see is left out. */
@@ -43,11 +42,13 @@ async function loadReferences(live: LiveTasks, { request, context }: Sent): Prom
   return found.flatMap((reference) => (reference ? [copyTask(reference.task)] : []));
 }
 
-function startTask(live: LiveTasks, sent: Sent): void {
+async function startTask(live: LiveTasks, sent: Sent): Promise<Task | Message> {
   const ids = { id: randomUUID(), contextId: sent.request.message.contextId || randomUUID() };
   const status = hostStatus(ids, TaskState.TASK_STATE_SUBMITTED);
-  const turn = openTurn(live, sent, { ...ids, status, history: [], artifacts: [], metadata: undefined });
-  execute(live, sent, turn);
+  const task = withMessage({ ...ids, status, history: [], artifacts: [], metadata: undefined }, sent);
+  if (live.ledger.admit) await live.ledger.admit(task, sent.context).catch(blameMessage);
+  execute(live, sent, openTurn(live, sent, task));
+  return sent.sender.answer;
 }
 
 async function continueTask(live: LiveTasks, sent: Sent, key: string): Promise<void> {
@@ -63,29 +64,26 @@ async function continueTask(live: LiveTasks, sent: Sent, key: string): Promise<v
   if (running || !isPaused(task.status)) {
     throw new UnsupportedOperationError(`Task ${taskId} is running. It takes a message only when it asks for one.`);
   }
-  const turn = openTurn(live, sent, { ...task, status: hostStatus(task, TaskState.TASK_STATE_WORKING) }, record);
+  const resumed = withMessage({ ...task, status: hostStatus(task, TaskState.TASK_STATE_WORKING) }, sent);
+  await live.ledger.admit?.(resumed, sent.context).catch(blameMessage);
+  const turn = openTurn(live, sent, resumed, record);
   turn.publisher.claim(() => {
     live.rejoin(turn);
     execute(live, sent, turn);
   });
 }
 
-function openTurn(
-  live: LiveTasks,
-  { request, context, sender }: Sent,
-  before: Task,
-  paused?: TurnPlan["paused"],
-): Turn {
-  request.message.taskId = before.id;
-  request.message.contextId = before.contextId;
-  const task = { ...before, history: [...before.history, copyMessage(request.message)] };
-  try {
-    live.ledger.checkSize?.(task);
-  } catch (error) {
-    throw error instanceof TaskTooLarge
-      ? new RequestMalformedError(`The message is too large. ${error.message}`)
-      : error;
-  }
+function withMessage(task: Task, { request }: Sent): Task {
+  request.message.taskId = task.id;
+  request.message.contextId = task.contextId;
+  return { ...task, history: [...task.history, copyMessage(request.message)] };
+}
+
+function blameMessage(error: unknown): never {
+  throw error instanceof TaskTooLarge ? new RequestMalformedError(`The message is too large. ${error.message}`) : error;
+}
+
+function openTurn(live: LiveTasks, { context, sender }: Sent, task: Task, paused?: TurnPlan["paused"]): Turn {
   const scope = callOf(context).exchange.scope.fork();
   const turn = new Turn(live, { key: taskKey(task.id, context), context, scope, task, paused, sender });
   live.addRun(turn);

@@ -1,0 +1,54 @@
+import type { ServerCallContext } from "@a2a-js/sdk/server";
+import { StorageError } from "../../../../foundry/storage-error.js";
+import { requireCaller } from "../../../../host/caller.js";
+import { readConfig } from "../../../../host/config.js";
+import { currentScope } from "../../../../host/context.js";
+import { StateStore, type StateStoreOptions } from "../../../../storage/state-store.js";
+import { callerOf } from "../../call.js";
+import { ownerOf } from "./keys.js";
+
+/** What one operation works with. */
+export interface Grant {
+  items: StateStore;
+  owner: string;
+  format: typeof import("./format.js");
+}
+
+const REFUSALS = ["isolation_mismatch", "denied", "no_token"];
+
+/** Every key holds its owner, so a caller with a name needs no call id to be kept apart. */
+class OwnedItems extends StateStore {
+  protected override requireCaller(): void {}
+}
+
+/** The one way to a task store's items, which is open only to a caller who can be told from others. */
+export class Access {
+  /** Whether the store refused the latest operation that it answered. */
+  wasRefused = false;
+  readonly #items: StateStore;
+  readonly #hosted = readConfig().hosted;
+  /** The protobuf runtime loads while the port opens: neither start-up nor the first request waits for it. */
+  readonly #format = import("./format.js");
+
+  constructor(name: string, { itemTtlSeconds, credential }: StateStoreOptions) {
+    this.#items = new OwnedItems(name, { userIsolation: true, itemTtlSeconds, credential });
+  }
+
+  /** Checks the caller, and makes no request. */
+  async grant(context: ServerCallContext): Promise<Grant> {
+    const { isAuthenticated, userName } = callerOf(context);
+    if (!isAuthenticated || !userName) requireCaller(currentScope(), { hosted: this.#hosted, storeKnowsCallId: true });
+    return { items: this.#items, owner: ownerOf(context), format: await this.#format };
+  }
+
+  async use<T>(context: ServerCallContext, operation: (grant: Grant) => Promise<T>): Promise<T> {
+    try {
+      const result = await operation(await this.grant(context));
+      this.wasRefused = false;
+      return result;
+    } catch (error) {
+      if (error instanceof StorageError && REFUSALS.includes(error.code)) this.wasRefused = true;
+      throw error;
+    }
+  }
+}
