@@ -68,7 +68,7 @@ export function readConfig(): Config {
   };
 }
 
-/** Azure Monitor's exporter probes the cloud's metadata address and reports usage to Microsoft, and has no option against it. */
+/** Only a variable keeps Azure Monitor's exporter from probing the metadata address and reporting usage to Microsoft. */
 export function turnStatsbeatOff(): void {
   process.env.APPLICATION_INSIGHTS_NO_STATSBEAT ||= "true";
 }

@@ -1,4 +1,4 @@
-// What the rest of the library calls. Nothing here imports OpenTelemetry: until a provider exists, each call is a check.
+// What the rest of the library calls. It imports no OpenTelemetry: until a provider exists, each call is one check.
 import type { Recorder } from "./recorder.js";
 import type { InboundRequest, RequestTrace } from "./request-trace.js";
 

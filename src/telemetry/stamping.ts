@@ -2,7 +2,7 @@ import { recorder } from "./ambient.js";
 import type { Recorder } from "./recorder.js";
 import type { Identity } from "./settings.js";
 
-/** The instrumentation scope of A2A operation spans. They describe the Agent Card, which may differ from the deployment. */
+/** The scope of A2A operation spans. They describe the Agent Card, which may differ from the deployment. */
 export const CARD_SCOPE = "Azure.AI.AgentServer.A2A";
 
 /** A caller's value if it is fit to be an attribute. A long one would be sent again with every span and line. */

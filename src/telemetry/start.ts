@@ -4,10 +4,10 @@ import { applicationApi } from "./globals.js";
 import type { Providers, Warn } from "./providers.js";
 import type { TelemetrySettings } from "./settings.js";
 
-// Providers belong to the process, so all its hosts share them, and closing a host flushes them but leaves them working.
+// Providers belong to the process: its hosts share them, and closing one flushes them but leaves them working.
 let providers: Promise<Providers> | undefined;
 
-/** Imports OpenTelemetry, and its SDK only if there is a destination. Each import blocks the event loop only briefly. */
+/** Imports OpenTelemetry, and its SDK only if there is a destination. Sockets are served between the imports. */
 export async function startRecording(settings: TelemetrySettings, credential: Credential, warn: Warn): Promise<void> {
   const api = await applicationApi();
   const { Recorder } = await import("./recorder.js");
