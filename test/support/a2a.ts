@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { AgentCard, Message, Task, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from "@a2a-js/sdk";
 import { AgentEvent } from "@a2a-js/sdk/server";
-import { a2a } from "foundry-agent-host/a2a";
+import { a2a, MemoryTaskStore } from "foundry-agent-host/a2a";
 import { startHost } from "./host.js";
 import { collect, sseEvents } from "./sse.js";
 
@@ -18,7 +18,7 @@ export function testCard(changes = {}) {
 
 /** Short ways to publish the events of one task. States are written without their prefix. */
 export function publisher(bus, taskId, contextId) {
-  const says = (text) => text && { messageId: randomUUID(), role: "ROLE_AGENT", parts: [{ text }] };
+  const says = (text) => (text ? { messageId: randomUUID(), role: "ROLE_AGENT", parts: [{ text }] } : undefined);
   const status = (state, text) => ({ state: `TASK_STATE_${state}`, message: says(text) });
   return {
     task: (state = "SUBMITTED", more = {}) =>
@@ -129,4 +129,24 @@ export async function outline(stream) {
     if (event.artifactUpdate) return `chunk ${textOf({ artifacts: [event.artifactUpdate.artifact] })}`;
     return `${event.task ? "task" : "status"} ${stateOf(event)}`;
   });
+}
+
+/** A task store that counts its calls. `beforeSave` and `afterSave` can delay a save or make it fail. */
+export class ObservedStore extends MemoryTaskStore {
+  saves = 0;
+  loads = 0;
+  beforeSave = () => {};
+  afterSave = () => {};
+
+  async save(task, context) {
+    this.saves++;
+    await this.beforeSave(task);
+    await super.save(task, context);
+    await this.afterSave(task);
+  }
+
+  load(taskId, context) {
+    this.loads++;
+    return super.load(taskId, context);
+  }
 }

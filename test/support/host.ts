@@ -24,3 +24,8 @@ export async function startHost(options) {
   const { url, port } = await host.listen();
   return { host, url, port, logs };
 }
+
+/** A protocol with the one route `POST /test`. */
+export function serving(handle, more = {}) {
+  return { name: "test", mount: () => ({ routes: [{ method: "POST", path: "/test", handle }], ...more }) };
+}

@@ -32,5 +32,6 @@ export function selectVersion(named: string[], method: string, legacyCompat: boo
     named.length === 0
       ? "The request names no A2A version, which means 0.3."
       : `This request cannot be served as A2A version ${JSON.stringify(version.slice(0, 32))}.`;
-  throw new VersionNotSupportedError(`${cause} Send the header A2A-Version: 1.0.`);
+  const methods = versionOfMethod(method) === "0.3" ? ", and use a 1.0 method such as SendMessage" : "";
+  throw new VersionNotSupportedError(`${cause} Send the header A2A-Version: 1.0${methods}.`);
 }
