@@ -1,5 +1,4 @@
 import { setMaxListeners } from "node:events";
-import type { Server } from "node:http";
 import { Hono } from "hono/tiny";
 import { readConfig } from "./config.js";
 import { Scope, surround } from "./context.js";
@@ -12,7 +11,7 @@ import { checkHostOptions, type HostOptions } from "./options.js";
 import { Reception } from "./reception.js";
 import { type App, addProtocolRoutes, refuse, routeTable, unknownRoute } from "./routes.js";
 import { Runs } from "./runs.js";
-import { type Address, openServer } from "./server.js";
+import { type Address, type OpenServer, openServer } from "./server.js";
 import { drain, runSteps } from "./shutdown.js";
 import { exit, shutDownOnSignals } from "./signals.js";
 import { Telemetry } from "./telemetry.js";
@@ -72,8 +71,7 @@ export function createHost(options: HostOptions): Host {
   let starting: Promise<boolean> | undefined;
   let listening: Promise<Address> | undefined;
   let closing: Promise<void> | undefined;
-  let server: Server | undefined;
-  let address: Address | undefined;
+  let server: OpenServer | undefined;
   let releaseSignals: (() => void) | undefined;
 
   // Added as late as possible, so that the application's middleware covers them.
@@ -112,7 +110,7 @@ export function createHost(options: HostOptions): Host {
 
   function listen(): Promise<Address> {
     listening ??= openServer(receive, options.hostname ?? config.hostname, options.port ?? config.port).then((open) => {
-      ({ server, address } = open);
+      server = open;
       announce(open.address);
       void start();
       return open.address;
@@ -152,7 +150,7 @@ export function createHost(options: HostOptions): Host {
     listen,
     close,
     get address() {
-      return address;
+      return server?.address;
     },
     async run() {
       releaseSignals ??= shutDownOnSignals(close, log);

@@ -1,7 +1,9 @@
 import { createServer, type Server } from "node:http";
-import type { AddressInfo } from "node:net";
+import type { AddressInfo, Socket } from "node:net";
+import { setImmediate } from "node:timers/promises";
 import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { ConfigError } from "./errors.js";
+import { finishesWithin } from "./time.js";
 
 /** Where a host listens. */
 export interface Address {
@@ -11,6 +13,13 @@ export interface Address {
   url: string;
 }
 
+export interface OpenServer {
+  address: Address;
+  server: Server;
+  /** Closes each connection once what was written to it has left, or when the time is up. */
+  hangUp(milliseconds: number): Promise<void>;
+}
+
 // Longer than the gateway is likely to keep an idle connection, so that it never reuses one that we are closing.
 const IDLE_CONNECTION_MILLISECONDS = 10 * 60_000;
 
@@ -18,9 +27,15 @@ export async function openServer(
   receive: (request: Request, node: HttpBindings) => Promise<Response>,
   hostname: string,
   port: number,
-): Promise<{ server: Server; address: Address }> {
+): Promise<OpenServer> {
   const listener = getRequestListener((request, node) => receive(request, node as HttpBindings));
   const server = createServer({ keepAliveTimeout: IDLE_CONNECTION_MILLISECONDS }, listener);
+  const sockets = new Set<Socket>();
+  server.on("connection", (socket) => {
+    sockets.add(socket);
+    socket.once("close", () => sockets.delete(socket));
+  });
+  const closed = new Promise((resolve) => server.once("close", resolve));
   await new Promise<void>((resolve, reject) => {
     server.once("error", (error: NodeJS.ErrnoException) => {
       const advice =
@@ -33,7 +48,17 @@ export async function openServer(
   });
   const bound = server.address() as AddressInfo;
   const url = `http://${reachableHost(bound.address)}:${bound.port}`;
-  return { server, address: { hostname: bound.address, port: bound.port, url } };
+  return {
+    address: { hostname: bound.address, port: bound.port, url },
+    server,
+    async hangUp(milliseconds) {
+      // A response is written just after its delivery has closed.
+      await setImmediate();
+      for (const socket of sockets) socket.destroySoon();
+      await finishesWithin(closed, milliseconds);
+      for (const socket of sockets) socket.destroy();
+    },
+  };
 }
 
 /** An address as it goes in a URL. "Every interface" is not a place that one can connect to. */

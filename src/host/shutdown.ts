@@ -1,9 +1,9 @@
-import type { Server } from "node:http";
 import type { Delivery } from "./delivery.js";
 import { Interruption } from "./errors.js";
 import type { Logger } from "./log.js";
 import type { Pending } from "./pending.js";
 import type { HostServices } from "./protocol.js";
+import type { OpenServer } from "./server.js";
 import { finishesWithin } from "./time.js";
 
 const STALL_MILLISECONDS = 2000;
@@ -11,21 +11,20 @@ const STALL_MILLISECONDS = 2000;
 const SETTLE_MILLISECONDS = 5000;
 
 /** Stops listening, waits for requests and runs, and interrupts those that miss the deadline. */
-export async function drain(host: HostServices, deliveries: Pending<Delivery>, server?: Server): Promise<void> {
+export async function drain(host: HostServices, deliveries: Pending<Delivery>, open?: OpenServer): Promise<void> {
   const { runs, limits, log } = host;
-  const socketsClosed = server && new Promise((resolve) => server.close(resolve));
+  open?.server.close();
   const idle = async () => {
-    // A request can start a run, and the other way round it cannot.
+    // In this order, because a request can still start a run.
     await deliveries.empty();
     await runs.ended();
   };
   const sweep = setInterval(() => {
-    server?.closeIdleConnections();
     for (const delivery of deliveries.list()) {
       const stalled = performance.now() - (delivery.stalledSince ?? Number.POSITIVE_INFINITY);
       if (stalled > STALL_MILLISECONDS) delivery.drop("it is not reading, and the host is shutting down");
     }
-  }, 50);
+  }, STALL_MILLISECONDS / 8);
 
   if (!(await finishesWithin(idle(), limits.shutdownSeconds * 1000))) {
     log.warn(
@@ -39,10 +38,8 @@ export async function drain(host: HostServices, deliveries: Pending<Delivery>, s
     await finishesWithin(deliveries.empty(), STALL_MILLISECONDS / 2);
     for (const delivery of deliveries.list()) delivery.drop("the shutdown deadline has passed");
   }
-  // The last responses may still be on their way out.
-  await finishesWithin(socketsClosed, STALL_MILLISECONDS);
   clearInterval(sweep);
-  server?.closeAllConnections();
+  await open?.hangUp(STALL_MILLISECONDS);
 }
 
 /** Runs the steps in order within one time limit. One that throws or hangs does not keep the next from running. */
