@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
-import { readdir } from "node:fs/promises";
+import { mkdir, readdir, rmdir } from "node:fs/promises";
+import { dirname } from "node:path";
 import { StorageError } from "../../foundry/storage-error.js";
 import { recordStorageCall } from "../../telemetry/ambient.js";
 
-export const PRIVATE_FOLDER = { recursive: true, mode: 0o700 } as const;
 export const PRIVATE_FILE = { mode: 0o600 } as const;
 
 /** A file name for any text: short, and unique also where case and Unicode form make no difference. */
@@ -19,6 +19,23 @@ export function ifMissing(error: unknown): undefined {
 
 export async function namesIn(folder: string): Promise<string[]> {
   return (await readdir(folder).catch(ifMissing)) ?? [];
+}
+
+/** Node's recursive `mkdir` reports ENOTDIR when another process removes an empty parent at the wrong moment. */
+export async function makeFolder(path: string): Promise<void> {
+  const make = () =>
+    mkdir(path, { mode: 0o700 }).catch((error) => {
+      if (error.code !== "EEXIST") throw error;
+    });
+  await make().catch(async (error) => {
+    if (error.code !== "ENOENT" || dirname(path) === path) throw error;
+    await makeFolder(dirname(path));
+    await make();
+  });
+}
+
+export function removeIfEmpty(folder: string): Promise<void> {
+  return rmdir(folder).catch(() => {});
 }
 
 /** Makes a failure of the file system a `StorageError`. */

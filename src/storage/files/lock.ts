@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, rename, rm, rmdir, writeFile } from "node:fs/promises";
+import { rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { StorageError } from "../../foundry/storage-error.js";
-import { ifMissing, namesIn, PRIVATE_FILE, PRIVATE_FOLDER, withOpenFile } from "./disk.js";
+import { ifMissing, makeFolder, namesIn, PRIVATE_FILE, removeIfEmpty, withOpenFile } from "./disk.js";
 
 // The lock on FILE is held by whoever has the only folder in FILE.lock: its claim. Every change is a rename out of or
 // into the claim, so a holder whose claim was taken away can change nothing. That makes it safe to break any lock,
@@ -39,9 +39,10 @@ async function contend<T>(path: string, work: (file: LockedFile) => Promise<T>):
     const name = `${process.pid}-${Date.now()}-${randomUUID()}`;
     const claim = join(lock, name);
     try {
-      await mkdir(claim, PRIVATE_FOLDER);
+      await makeFolder(claim);
       if ((await namesIn(lock)).join() === name) return await work(lockedFile(path, claim));
     } catch (error) {
+      // The claim was taken away, or its folder was removed as it was being made.
       ifMissing(error);
     } finally {
       await dropClaim(lock, name);
@@ -70,15 +71,13 @@ export async function breakStaleClaims(lock: string): Promise<void> {
     const isRecent = Math.abs(Date.now() - Number(madeAt)) < STALE_MILLISECONDS;
     if (!isRecent || !isAlive(Number(pid))) await dropClaim(lock, name);
   }
+  await removeIfEmpty(lock);
 }
 
-/** A claim that cannot be removed now goes stale, and the lock's folder stays while others have claims in it. */
+/** A claim that cannot be removed now goes stale, and is removed then. */
 async function dropClaim(lock: string, name: string): Promise<void> {
-  const claim = join(lock, name);
-  await rmdir(claim)
-    .catch(() => rm(claim, { recursive: true, force: true }))
-    .then(() => rmdir(lock))
-    .catch(() => {});
+  await rm(join(lock, name), { recursive: true, force: true }).catch(() => {});
+  await removeIfEmpty(lock);
 }
 
 function isAlive(pid: number): boolean {

@@ -1,8 +1,8 @@
-import { readdir, readFile, rmdir, writeFile } from "node:fs/promises";
+import { readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { currentScope } from "../../host/context.js";
 import { ignoring } from "../backend.js";
-import { ifMissing, namesIn, PRIVATE_FILE } from "./disk.js";
+import { ifMissing, namesIn, PRIVATE_FILE, removeIfEmpty } from "./disk.js";
 import { hasExpired, readHeader } from "./format.js";
 import { breakStaleClaims, LOCK_SUFFIX, withLock } from "./lock.js";
 
@@ -14,6 +14,7 @@ export class Sweeper {
   /** Holds the time of the last sweep, so that a new process does not begin with one. */
   readonly #record: string;
   #dueAt = 0;
+  #isSweeping = false;
 
   constructor(folder: string) {
     this.#folder = folder;
@@ -26,20 +27,23 @@ export class Sweeper {
   }
 
   sweepIfDue(ttlSeconds = 0): void {
-    if (Date.now() < this.#dueAt) return;
-    const interval =
-      1000 * (ttlSeconds > 0 ? Math.min(ttlSeconds, LONGEST_INTERVAL_SECONDS) : LONGEST_INTERVAL_SECONDS);
-    this.#dueAt = Number.POSITIVE_INFINITY;
-    void this.#sweep(interval)
+    if (this.#isSweeping || Date.now() < this.#dueAt) return;
+    const seconds = ttlSeconds > 0 ? Math.min(ttlSeconds, LONGEST_INTERVAL_SECONDS) : LONGEST_INTERVAL_SECONDS;
+    this.#isSweeping = true;
+    void this.#sweep(seconds * 1000)
       .catch((err) => currentScope().log.warn({ err }, "Expired local state could not be removed."))
-      .then(() => {
-        this.#dueAt = Date.now() + interval;
+      .finally(() => {
+        this.#isSweeping = false;
       });
   }
 
   async #sweep(interval: number): Promise<void> {
+    this.#dueAt = Date.now() + interval;
     const last = Number(await readFile(this.#record, "utf8").catch(ifMissing));
-    if (Math.abs(Date.now() - last) < interval) return;
+    if (Math.abs(Date.now() - last) < interval) {
+      this.#dueAt = last + interval;
+      return;
+    }
     await this.markClean();
     for (const entry of await readdir(this.#folder, { withFileTypes: true })) {
       const path = join(this.#folder, entry.name);
@@ -55,8 +59,7 @@ async function sweepPartition(folder: string): Promise<void> {
     // It is looked at twice, because it can be written again before the lock is ours.
     else if (await isExpired(path)) await withLock(path, async (file) => (await isExpired(path)) && file.remove());
   }
-  // Only an empty folder can be removed.
-  await rmdir(folder).catch(() => {});
+  await removeIfEmpty(folder);
 }
 
 async function isExpired(path: string): Promise<boolean> {

@@ -1,0 +1,188 @@
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { StateStore } from "foundry-agent-host/storage";
+import { expect, test, vi } from "vitest";
+import { inline, spawnNode } from "../support/process.ts";
+import { keysOf, onFiles } from "./backends.ts";
+
+const pathsIn = (root) => readdirSync(root, { recursive: true }).map((name) => join(root, name));
+const itemFiles = (root) => pathsIn(root).filter((path) => path.endsWith(".jsonl"));
+
+function spawnWithStore(source) {
+  return spawnNode(
+    inline(`import { StateStore } from "foundry-agent-host/storage"; const store = new StateStore("notes"); ${source}`),
+  );
+}
+
+/** A process that gets as far as renaming its finished write into place, and then sends itself a signal. */
+async function interruptedWriter(signal) {
+  const writer = spawnWithStore(`
+    import fs from "node:fs";
+    import { syncBuiltinESMExports } from "node:module";
+    const { rename } = fs.promises;
+    fs.promises.rename = (...paths) => {
+      fs.promises.rename = rename;
+      syncBuiltinESMExports();
+      fs.writeSync(1, "about to commit");
+      process.kill(process.pid, "${signal}");
+      return rename(...paths);
+    };
+    syncBuiltinESMExports();
+    const { etag } = await store.get("k");
+    await store.put("k", { by: "interrupted" }, { ifMatch: etag }).catch(({ code }) => console.log(code));`);
+  await expect.poll(writer.output).toContain("about to commit");
+  return writer;
+}
+
+test("an item is one private file with a format version, and a write touches no other", async () => {
+  const { root } = await onFiles();
+  const store = new StateStore("../notes");
+  await store.put("../../first", { n: 1 });
+  const [first] = itemFiles(root);
+  const before = statSync(first);
+  await store.put("second", {});
+  expect(itemFiles(root)).toHaveLength(2);
+  expect(statSync(first)).toMatchObject({ ino: before.ino, mtimeMs: before.mtimeMs });
+  const lines = readFileSync(first, "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  expect(lines).toMatchObject([{ format: 1, key: "../../first" }, { n: 1 }]);
+  for (const path of [root, ...pathsIn(root)]) {
+    expect(statSync(path).mode & 0o077).toBe(0);
+    expect(path.slice(root.length)).toMatch(/^[a-z\d/.-]*$/);
+  }
+});
+
+test("a call id alone is a caller of its own, and callers with no identity share", async () => {
+  const { inRequest, as } = await onFiles();
+  const store = new StateStore("notes");
+  const callers = [
+    {},
+    { "x-agent-foundry-call-id": "a" },
+    { "x-agent-foundry-call-id": "b" },
+    { "x-agent-user-id": "a" },
+  ];
+  for (const [n, headers] of callers.entries()) await inRequest(headers, () => store.create("k", { n }));
+  expect((await store.get("k")).value).toEqual({ n: 0 });
+  expect((await inRequest(callers[1], () => store.get("k"))).value).toEqual({ n: 1 });
+  expect((await as("a", () => store.get("k"))).value).toEqual({ n: 3 });
+});
+
+test("processes that count on one item lose no update", async () => {
+  await onFiles();
+  const counters = [1, 2, 3].map(() =>
+    spawnWithStore(`
+      await store.create("k", { n: 0 }).catch((error) => { if (error.code !== "conflict") throw error; });
+      await store.put("ready-" + process.pid, {});
+      while ((await store.listAll()).length < 4);
+      for (let done = 0; done < 40; ) {
+        const { value, etag } = await store.get("k");
+        await store.put("k", { n: value.n + 1 }, { ifMatch: etag }).then(
+          () => done++,
+          (error) => { if (error.code !== "precondition_failed") throw error; },
+        );
+      }`),
+  );
+  for (const { exited, output } of counters) expect([await exited, output()]).toEqual([0, ""]);
+  expect((await new StateStore("notes").get("k")).value).toEqual({ n: 120 });
+});
+
+test("a write succeeds while another process keeps removing its empty folders, as locks and sweeps do", async () => {
+  const { root } = await onFiles();
+  const store = new StateStore("notes");
+  await store.put("k", { n: 0 });
+  const [item] = itemFiles(root);
+  const remover = spawnNode(
+    inline(`import fs from "node:fs";
+      fs.writeSync(1, "started");
+      for (const lock = ${JSON.stringify(`${item}.lock`)}; ; ) try { fs.mkdirSync(lock); fs.rmdirSync(lock); } catch {}`),
+  );
+  await expect.poll(remover.output).toBe("started");
+  for (let n = 1; n <= 100; n++) await store.put("k", { n });
+  expect((await store.get("k")).value).toEqual({ n: 100 });
+});
+
+test("kill -9 while holding the lock leaves the old value, and the next write clears up", async () => {
+  const { root } = await onFiles();
+  const store = new StateStore("notes");
+  const { etag } = await store.put("k", { by: "first" });
+  expect(await (await interruptedWriter("SIGKILL")).exited).toBe("SIGKILL");
+  expect(pathsIn(root).some((path) => path.endsWith(".lock"))).toBe(true);
+  expect([(await store.get("k")).value, keysOf(await store.listAll())]).toEqual([{ by: "first" }, ["k"]]);
+  await store.put("k", { by: "next" }, { ifMatch: etag });
+  expect(pathsIn(root).filter((path) => path.includes(".lock"))).toEqual([]);
+});
+
+test("a frozen process loses its lock, and cannot overwrite what came after when it thaws", async () => {
+  const { advance } = await onFiles();
+  const store = new StateStore("notes");
+  const { etag } = await store.put("k", { by: "first" });
+  const frozen = await interruptedWriter("SIGSTOP");
+  advance(10);
+  await store.put("k", { by: "next" }, { ifMatch: etag });
+  // The process says that it stops just before it does, so one signal could come too early.
+  await expect.poll(() => [frozen.child.kill("SIGCONT"), frozen.output()].join()).toContain("precondition_failed");
+  expect((await store.get("k")).value).toEqual({ by: "next" });
+});
+
+test("kill -9 at any moment of large writes leaves a whole value that is no older than the last confirmed", async () => {
+  await onFiles();
+  const store = new StateStore("notes");
+  for (let round = 1; round <= 4; round++) {
+    const writer = spawnWithStore(`
+      for (let n = 1; ; n++) console.log((await store.put("k", { n, text: "x".repeat(900_000) })) && n);`);
+    await expect.poll(writer.output, { interval: round }).toContain(`${round}\n`);
+    writer.child.kill("SIGKILL");
+    await writer.exited;
+    const { value } = await store.get("k");
+    expect(value.text).toHaveLength(900_000);
+    expect(value.n).toBeGreaterThanOrEqual(Number(writer.stdout().trim().split("\n").at(-1)));
+  }
+});
+
+test("expired files and abandoned locks are removed, also those of users who never return", async () => {
+  const { root, as, advance } = await onFiles();
+  const store = new StateStore("notes", { itemTtlSeconds: 1000 });
+  await as("gone", () => store.put("old", {}));
+  const [old] = itemFiles(root);
+  mkdirSync(join(`${old}.lock`, "1-0-abandoned"), { recursive: true });
+  advance(600);
+  await store.put("recent", {});
+  advance(600);
+  await expect.poll(async () => (await store.get("recent")) && pathsIn(root).includes(dirname(old))).toBe(false);
+  expect(itemFiles(root)).toHaveLength(1);
+});
+
+test.each([
+  ["damaged", '{"format":1,"key":"secret', /is damaged/],
+  ["of a later format", '{"format":2}\n{}\n', /not in format 1/],
+])("a file that is %s fails its own read, is left out of lists and can be deleted", async (_name, text, message) => {
+  const { root, logs } = await onFiles();
+  const store = new StateStore("notes");
+  await store.put("bad", {});
+  writeFileSync(itemFiles(root)[0], text);
+  await store.put("good", {});
+  await expect(store.get("bad")).rejects.toMatchObject({ code: "unreadable", message: expect.stringMatching(message) });
+  await expect(store.create("bad", {})).rejects.toMatchObject({ code: "unreadable" });
+  expect(keysOf(await store.listAll())).toEqual(["good"]);
+  expect(logs.at(-1).msg).toMatch(message);
+  await store.delete("bad");
+  expect(itemFiles(root)).toHaveLength(1);
+});
+
+test("a state root that is no folder gives an error that names the variable", async () => {
+  const { root } = await onFiles();
+  writeFileSync(root, "");
+  await expect(new StateStore("notes").put("k", {})).rejects.toMatchObject({
+    code: "unavailable",
+    message: expect.stringMatching(/ENOTDIR.*AGENTSERVER_STATE_ROOT/),
+  });
+});
+
+test("a project endpoint alone does not select the service", async () => {
+  const { root } = await onFiles();
+  vi.stubEnv("FOUNDRY_PROJECT_ENDPOINT", "http://127.0.0.1:1/api/projects/p");
+  await new StateStore("notes").put("k", {});
+  expect(itemFiles(root)).toHaveLength(1);
+});
