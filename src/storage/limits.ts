@@ -52,7 +52,14 @@ export function checkListOptions({ tags = {}, order = "desc", limit = DEFAULT_PA
   }
   if (order !== "asc" && order !== "desc") throw invalid("order", 'must be "asc" or "desc"');
   if (!isWithin(limit, 1, MAX_PAGE_SIZE)) throw invalid("limit", `must be a whole number from 1 to ${MAX_PAGE_SIZE}`);
-  if (after !== undefined && !isText(after, 1, 4096)) throw invalid("after", "must be the next of an earlier page");
+  if (after !== undefined) splitCursor(after);
+}
+
+/** A page's `next` has two parts, whose meaning is the back end's. */
+export function splitCursor(after: string): [string, string] {
+  const [, first, second] = (isText(after, 1, 4096) && /^([\w-]+)\/(.+)$/s.exec(after)) || [];
+  if (!first || !second) throw invalid("after", "must be the next of an earlier page");
+  return [first, second];
 }
 
 function isWithin(value: unknown, min: number, max: number): boolean {

@@ -108,6 +108,25 @@ describe.each([
     }
   });
 
+  check("goes on after a page whose last item was deleted", async (store, { advance }) => {
+    const keys = ["a", "b", "c", "d", "e", "f", "g"];
+    for (const order of ["asc", "desc"]) {
+      for (const key of keys) {
+        await store.put(`${order}-${key}`, {}, { tags: { order } });
+        advance(2);
+      }
+      const seen = [];
+      let after;
+      do {
+        const { items, next } = await store.list({ tags: { order }, order, limit: 2, after });
+        seen.push(...keysOf(items));
+        await store.delete(seen.at(-1));
+        after = next;
+      } while (after);
+      expect(seen).toEqual((order === "asc" ? keys : keys.toReversed()).map((key) => `${order}-${key}`));
+    }
+  });
+
   check("lists more than the largest page", async (store) => {
     await Promise.all(Array.from({ length: 205 }, (_, n) => store.put(`k${n}`, {})));
     expect(new Set(keysOf(await store.listAll())).size).toBe(205);
@@ -169,6 +188,7 @@ describe.each([
       ].map((tags) => ["tags", store.put("k", {}, { tags })]),
       ["ifMatch", store.put("k", {}, { ifMatch: "" })],
       ["tags", store.list({ tags: { "a-b": "c" } })],
+      ["after", store.list({ after: "k1" })],
       ["order", store.listAll({ order: "up" })],
       ...[0, 101, 1.5].map((limit) => ["limit", store.list({ limit })]),
     ];

@@ -21,6 +21,8 @@ export interface FoundryServicesOptions {
    * partition. Default: `true`.
    */
   requireCallId?: boolean;
+  /** What a page's `last_id` holds. Reports of the real service differ. Default: `"id"`. */
+  cursors?: "id" | "key";
 }
 
 export interface FoundryServices {
@@ -46,13 +48,16 @@ export interface FoundryServices {
  * const agent = spawn("node", ["agent.js"], { env: { ...process.env, ...services.env } });
  */
 export async function startFoundryServices(options: FoundryServicesOptions = {}): Promise<FoundryServices> {
-  const { port = 0, tokens = [], requireCallId = true } = options;
+  const { port = 0, tokens = [], requireCallId = true, cursors = "id" } = options;
   const identity = new Identity(tokens);
   const controls = { faults: new Faults(), requests: new RequestLog(), clock: new Clock() };
 
   const app = new Hono();
   app.get(TOKEN_PATH, (context) => identity.answerTokenRequest(context));
-  app.route("/", createStorageApp({ ...controls, basePath: `${PROJECT_PATH}/storage`, identity, requireCallId }));
+  app.route(
+    "/",
+    createStorageApp({ ...controls, basePath: `${PROJECT_PATH}/storage`, identity, requireCallId, cursors }),
+  );
   app.notFound(() => errorReply(404, "Only Foundry's storage is emulated."));
   const { server, address } = await openServer(async (request, node) => app.fetch(request, node), "127.0.0.1", port);
 
@@ -70,7 +75,6 @@ export async function startFoundryServices(options: FoundryServicesOptions = {})
       // These keep `DefaultAzureCredential` from a developer's own login, and from any other source of tokens.
       AZURE_TOKEN_CREDENTIALS: "ManagedIdentityCredential",
       AZURE_FEDERATED_TOKEN_FILE: "",
-      IDENTITY_SERVER_THUMBPRINT: "",
     },
     credential: { getToken: async () => identity.accessToken() },
     callIdFor: (user) => identity.callIdFor(user),

@@ -3,22 +3,21 @@ import { StorageError } from "../../foundry/storage-error.js";
 import { checkCondition } from "../../storage/backend.js";
 import { hasTags } from "../../storage/items.js";
 import { checkListOptions, checkName } from "../../storage/limits.js";
-import type { Clock } from "./clock.js";
 import { EmulatedStore, type StoredItem } from "./emulated-store.js";
 import { pageOf } from "./paging.js";
 import { objectBody, replyToError } from "./replies.js";
-import type { StorageApp } from "./storage-app.js";
+import type { StorageApp, StorageSettings } from "./storage-app.js";
 
 type Stores = Map<string, EmulatedStore>;
 
 /** Foundry's state store API. */
-export function addStateStoreRoutes(app: StorageApp, clock: Clock): void {
+export function addStateStoreRoutes(app: StorageApp, settings: StorageSettings): void {
   const stores: Stores = new Map();
-  addStoreRoutes(app, stores, clock);
-  addItemRoutes(app, stores);
+  addStoreRoutes(app, stores, settings);
+  addItemRoutes(app, stores, settings);
 }
 
-function addStoreRoutes(app: StorageApp, stores: Stores, clock: Clock): void {
+function addStoreRoutes(app: StorageApp, stores: Stores, { clock, cursors }: StorageSettings): void {
   app.post("/state_stores", async (context) => {
     const store = new EmulatedStore(await objectBody(context), clock);
     if (stores.has(store.descriptor.name)) throw new StorageError("conflict", "A store with this name exists.");
@@ -27,7 +26,7 @@ function addStoreRoutes(app: StorageApp, stores: Stores, clock: Clock): void {
   });
   app.get("/state_stores", (context) => {
     const descriptors = [...stores.values()].map(({ descriptor }) => descriptor);
-    return context.json(pageOf(descriptors, context.req.query(), ({ id }) => id));
+    return context.json(pageOf(descriptors, context.req.query(), ({ id, name }) => (cursors === "id" ? id : name)));
   });
   app.get("/state_stores/:name", (context) => context.json(storeOf(context, stores).descriptor));
   app.patch("/state_stores/:name", async (context) => {
@@ -45,7 +44,7 @@ function addStoreRoutes(app: StorageApp, stores: Stores, clock: Clock): void {
 }
 
 // A handler has no `await` between reading an item and writing it, which makes a conditional write atomic.
-function addItemRoutes(app: StorageApp, stores: Stores): void {
+function addItemRoutes(app: StorageApp, stores: Stores, { cursors }: StorageSettings): void {
   function open(context: Context): { store: EmulatedStore; caller: string } {
     const store = storeOf(context, stores);
     return { store, caller: store.descriptor.user_isolation ? context.get("caller")() : "everyone" };
@@ -92,7 +91,7 @@ function addItemRoutes(app: StorageApp, stores: Stores): void {
     const tags = Object.fromEntries(filters.map(([name, value]) => [name.slice("tags.".length), value]));
     checkListOptions({ tags });
     const matches = store.list(caller).filter((item) => hasTags(item, tags));
-    const page = pageOf(matches, query, ({ ref }) => ref.id);
+    const page = pageOf(matches, query, ({ ref }) => ref[cursors]);
     return context.json({ ...page, data: page.data.map(keyEntry) });
   });
 }

@@ -28,6 +28,7 @@ export interface StorageSettings {
   requests: RequestLog;
   clock: Clock;
   requireCallId: boolean;
+  cursors: "id" | "key";
 }
 
 export function createStorageApp(settings: StorageSettings): StorageApp {
@@ -64,7 +65,7 @@ export function createStorageApp(settings: StorageSettings): StorageApp {
   });
 
   // Each storage API adds its routes here.
-  addStateStoreRoutes(app, clock);
+  addStateStoreRoutes(app, settings);
   addResponsesRoutes(app);
 
   app.all("*", () => errorReply(404, "There is no such route."));

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { StorageError } from "../../foundry/storage-error.js";
 import { currentScope } from "../../host/context.js";
 import { hasTags, type ItemInfo, type ListFilter, type ListOptions, type Page } from "../items.js";
-import { DEFAULT_PAGE_SIZE } from "../limits.js";
+import { DEFAULT_PAGE_SIZE, splitCursor } from "../limits.js";
 import { namesIn } from "./disk.js";
 import { type Header, hasExpired, ITEM_SUFFIX, infoOf, readHeader } from "./format.js";
 
@@ -22,14 +22,14 @@ export class Listing {
   }
 
   async page(folder: string, { tags, order, limit = DEFAULT_PAGE_SIZE, after }: ListOptions): Promise<Page> {
-    const [scanId, position] = after?.split("/") ?? [];
+    const [scanId, position] = after ? splitCursor(after) : [];
     const query = JSON.stringify([folder, tags, order]);
     const kept = this.#latest?.id === scanId && this.#latest?.query === query ? this.#latest : undefined;
     const { id, entries } = kept ?? { id: randomUUID(), entries: await scan(folder, { tags, order }) };
 
     const headers: Header[] = [];
     for (const entry of entries) {
-      if (after && !(position && follows(entry.header.position, position, order))) continue;
+      if (position && !follows(entry.header.position, position, order)) continue;
       const header = kept ? await readLive(entry.path, tags) : entry.header;
       if (header?.position === entry.header.position) headers.push(header);
       if (headers.length > limit) break;
