@@ -16,3 +16,4 @@ export type { HostOptions } from "./host/options.js";
 export type { Failure, HostServices, MountedProtocol, Protocol, Route } from "./host/protocol.js";
 export type { Address } from "./host/server.js";
 export { foundrySpanProcessor } from "./host/telemetry.js";
+export { type ServeOptions, serve } from "./serve.js";

@@ -82,7 +82,7 @@ async function attempt({ agent, host }: ServedAgent, request: TurnRequest, scope
       conversationId,
       files: sent.files,
       resumed: pause && { question: pause.question, answer: textOf(message) },
-      history: () => request.history(),
+      history: () => scope.run(request.history),
       progress: (text) => void (isLive() && request.onProgress?.(String(text))),
       needsInput,
     } as AgentContext;

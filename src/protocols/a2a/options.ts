@@ -1,5 +1,6 @@
 import type { AgentCard } from "@a2a-js/sdk";
 import type { A2ARequestHandler, AgentExecutor, TaskStore } from "@a2a-js/sdk/server";
+import { type AgentOptions, checkAgentOptions } from "../../agent/options.js";
 import { ConfigError } from "../../host/errors.js";
 import type { ContextBuilder } from "./call-context.js";
 import type { CardModifier } from "./card.js";
@@ -29,6 +30,15 @@ export interface A2AExecutorOptions extends A2ATaskOptions {
   card: AgentCard;
   executor: AgentExecutor;
   requestHandler?: never;
+  agent?: never;
+  audit?: never;
+}
+
+export interface A2AAgentOptions extends A2ATaskOptions, AgentOptions {
+  /** Default: one that is derived from the agent. */
+  card?: AgentCard;
+  executor?: never;
+  requestHandler?: never;
 }
 
 export interface A2AHandlerOptions extends A2ASharedOptions {
@@ -36,20 +46,24 @@ export interface A2AHandlerOptions extends A2ASharedOptions {
   /** Keeps its own behaviour and its own store. */
   requestHandler: A2ARequestHandler;
   executor?: never;
+  agent?: never;
+  audit?: never;
   taskStore?: never;
   leaseSeconds?: never;
 }
 
-export type A2AOptions = A2AExecutorOptions | A2AHandlerOptions;
+export type A2AOptions = A2AExecutorOptions | A2AHandlerOptions | A2AAgentOptions;
 
 export function checkA2AOptions(options: A2AOptions): void {
-  const { card, executor, requestHandler, taskStore, leaseSeconds } = options;
+  const { card, executor, requestHandler, agent, taskStore, leaseSeconds } = options;
   const refuse = (message: string) => {
     throw new ConfigError(`a2a(): ${message}`);
   };
-  if (Boolean(executor) === Boolean(requestHandler)) refuse("give exactly one of executor, requestHandler and agent.");
+  const forms = [executor, requestHandler, agent].filter(Boolean);
+  if (forms.length !== 1) refuse("give exactly one of executor, requestHandler and agent.");
+  checkAgentOptions(options);
   if (executor && typeof executor.execute !== "function") refuse("executor must have an execute method.");
-  if (!card?.name) refuse("card must be an AgentCard with a name.");
+  if (card ? !card.name : !agent) refuse("card must be an AgentCard with a name.");
   if (requestHandler && (taskStore || leaseSeconds !== undefined)) {
     refuse("taskStore and leaseSeconds do not apply to a requestHandler, which keeps its own store.");
   }

@@ -1,11 +1,19 @@
 import type { AgentCard } from "@a2a-js/sdk";
 import type { AgentExecutor, TaskStore } from "@a2a-js/sdk/server";
 import type { HostServices, MountedProtocol, Protocol } from "../../host/protocol.js";
+import { agentExecutor } from "./agent.js";
+import { cardOf } from "./agent-card.js";
 import { completeCard } from "./card.js";
 import { guarded } from "./guard.js";
-import { type A2AHandlerOptions, type A2AOptions, type A2ATaskOptions, checkA2AOptions } from "./options.js";
+import {
+  type A2AAgentOptions,
+  type A2AHandlerOptions,
+  type A2AOptions,
+  type A2ATaskOptions,
+  checkA2AOptions,
+} from "./options.js";
 import { mountRoutes } from "./routes.js";
-import { defaultTaskStore } from "./stores/default-store.js";
+import { defaultTaskStore, durableTaskStore } from "./stores/default-store.js";
 import { ledgerOf } from "./stores/ledger.js";
 import { hostedMethods } from "./supplied-handler.js";
 import { taskHandler } from "./tasks/handler.js";
@@ -19,13 +27,14 @@ import { LiveTasks } from "./tasks/live.js";
  */
 export function a2a(options: A2AOptions): Protocol {
   checkA2AOptions(options);
+  if (options.agent) return { name: "a2a", mount: (host) => mountAgent(options, host) };
   const card = completeCard(options.card);
   return {
     name: "a2a",
     mount(host) {
       if (options.requestHandler) return mountHandler(card, options, host);
       const store = options.taskStore ?? defaultTaskStore(host);
-      return mountExecutor({ card, executor: options.executor, store, mergeText: false }, options, host);
+      return mountExecutor({ card, executor: options.executor, store, compact: false }, options, host);
     },
   };
 }
@@ -34,18 +43,26 @@ interface Served {
   card: AgentCard;
   executor: AgentExecutor;
   store: TaskStore;
-  /** Stores streamed text as one part. */
-  mergeText: boolean;
+  /** Stores streamed text as one part, and keeps progress out of the history. */
+  compact: boolean;
 }
 
 function mountExecutor(served: Served, options: A2ATaskOptions, host: HostServices): MountedProtocol {
-  const { card, executor, store, mergeText } = served;
+  const { card, executor, store, compact } = served;
   const { leaseSeconds = 120 } = options;
   const allowAnonymous = options.allowAnonymous && options.taskStore !== undefined;
   const ledger = ledgerOf(store);
-  const handler = taskHandler(card, store, new LiveTasks({ executor, ledger, leaseSeconds, mergeText }, host));
+  const handler = taskHandler(card, store, new LiveTasks({ executor, ledger, leaseSeconds, compact }, host));
   const rules = { hosted: host.config.hosted, storeKnowsCallId: ledger.knowsCallId, allowAnonymous };
   return mountRoutes(card, guarded(handler, handler, rules), options, host);
+}
+
+function mountAgent(options: A2AAgentOptions, host: HostServices): MountedProtocol {
+  const { agent, audit } = options;
+  const card = completeCard(options.card ?? cardOf(agent, host.config));
+  const store = options.taskStore ?? durableTaskStore(host, agent.name);
+  const executor = agentExecutor({ agent, audit, host, protocol: "a2a" }, store);
+  return mountExecutor({ card, executor, store, compact: true }, options, host);
 }
 
 function mountHandler(card: AgentCard, options: A2AHandlerOptions, host: HostServices): MountedProtocol {

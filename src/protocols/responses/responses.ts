@@ -1,8 +1,10 @@
+import { type AgentOptions, checkAgentOptions } from "../../agent/options.js";
 import { requireCaller, requireCallId } from "../../host/caller.js";
 import { ConfigError } from "../../host/errors.js";
 import type { Exchange } from "../../host/exchange.js";
 import { SESSION_ID_HEADER } from "../../host/headers.js";
 import type { HostServices, MountedProtocol, Protocol, Route } from "../../host/protocol.js";
+import { agentResponder } from "./agent.js";
 import { create } from "./create.js";
 import { errorReply, failureReply, Refusal } from "./errors.js";
 import type { Respond } from "./handler.js";
@@ -14,8 +16,10 @@ import { FoundryArchive } from "./stores/foundry-archive.js";
 import { KeyedArchive } from "./stores/keyed-archive.js";
 import type { ResponseStore } from "./stores/store.js";
 
-export interface ResponsesOptions {
-  respond: Respond;
+export type ResponsesOptions = StoreOptions &
+  ({ respond: Respond; agent?: undefined; audit?: undefined } | (AgentOptions & { respond?: undefined }));
+
+interface StoreOptions {
   /** Default: Foundry's Responses storage when hosted, else files under `AGENTSERVER_STATE_ROOT`. */
   store?: ResponseStore;
   /** Lets hosted callers that have no user id use your `store`. They all share their responses. Default: false. */
@@ -40,7 +44,10 @@ export function responses(options: ResponsesOptions): Protocol {
 }
 
 function checkOptions(options: ResponsesOptions): void {
-  if (typeof options?.respond !== "function") throw new ConfigError("responses() needs a respond function.");
+  if (options?.agent ? options.respond : typeof options?.respond !== "function") {
+    throw new ConfigError("responses() needs a respond function or an agent, and not both.");
+  }
+  checkAgentOptions(options);
   const { store, allowAnonymous } = options;
   if (store && [store.get, store.create, store.delete].some((method) => typeof method !== "function")) {
     throw new ConfigError("The store of responses() needs the methods get, create and delete.");
@@ -48,12 +55,13 @@ function checkOptions(options: ResponsesOptions): void {
   if (allowAnonymous && !store) throw new ConfigError("allowAnonymous applies only to a store of your own.");
 }
 
-function mount(host: HostServices, { respond, store, allowAnonymous }: ResponsesOptions): MountedProtocol {
+function mount(host: HostServices, options: ResponsesOptions): MountedProtocol {
+  const { agent, audit, store, allowAnonymous } = options;
   const { hosted, sessionId } = host.config;
   const usesFoundry = hosted && !store;
   const service: Service = {
     host,
-    respond,
+    respond: agent ? agentResponder({ agent, audit, host, protocol: "responses" }) : options.respond,
     archive: usesFoundry ? new FoundryArchive(host.config) : new KeyedArchive(store ?? fileStore()),
     live: new LiveResponses(),
     admit: usesFoundry

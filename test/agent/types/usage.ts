@@ -1,5 +1,17 @@
 // Compiled by types.test.ts, never run.
-import { type Agent, type AgentContext, defineAgent, type NeedsInput, needsInput, runAgent } from "foundry-agent-host";
+import {
+  type Agent,
+  type AgentContext,
+  createHost,
+  defineAgent,
+  type NeedsInput,
+  needsInput,
+  runAgent,
+  serve,
+} from "foundry-agent-host";
+import { a2a } from "foundry-agent-host/a2a";
+import { invocations } from "foundry-agent-host/invocations";
+import { responses } from "foundry-agent-host/responses";
 import * as v from "valibot";
 import { expectTypeOf } from "vitest";
 import { z } from "zod";
@@ -82,3 +94,16 @@ defineAgent({ ...about, output: Verdict, run: () => ({ status: "input_required" 
 defineAgent({ ...about, input: { type: "object" }, run: () => "" });
 // @ts-expect-error a misspelled key
 defineAgent({ ...about, inputSchema: Order, run: () => "" });
+
+await serve(typed, { port: 0, audit: (record) => record.outcome, a2a: { viaInvocations: true } });
+createHost({ protocols: [a2a({ agent: typed }), invocations({ agent: text }), responses({ agent: pausing })] });
+// @ts-expect-error serve() chooses the protocols
+await serve(typed, { protocols: [] });
+// @ts-expect-error a handler and an agent
+invocations({ agent: typed, invoke: () => new Response() });
+// @ts-expect-error a handler and an agent
+responses({ agent: typed, respond: () => "" });
+// @ts-expect-error an executor and an agent
+a2a({ agent: typed, executor: { async execute() {}, async cancelTask() {} } });
+// @ts-expect-error only an agent is audited
+invocations({ invoke: () => new Response(), audit() {} });

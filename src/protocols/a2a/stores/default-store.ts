@@ -17,3 +17,8 @@ export function defaultTaskStore({ config, log }: HostServices): TaskStore {
   log.info({ store: store.name }, `A2A tasks are kept in the Foundry state store ${store.name}.`);
   return store;
 }
+
+/** For `defineAgent`, whose pauses must outlive the process also locally. There the store is files. */
+export function durableTaskStore(host: HostServices, agentName: string): TaskStore {
+  return host.config.hosted ? defaultTaskStore(host) : new FoundryTaskStore(`a2a/tasks/${agentName.slice(0, 100)}`);
+}

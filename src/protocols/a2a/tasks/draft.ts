@@ -1,4 +1,5 @@
 import type { Artifact, Part, Task, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from "@a2a-js/sdk";
+import { isRunning } from "./states.js";
 
 /**
  * A task's state as a function of its events, with no I/O. Each event costs its own size, not the task's: the draft
@@ -7,13 +8,13 @@ import type { Artifact, Part, Task, TaskArtifactUpdateEvent, TaskStatusUpdateEve
 export class TaskDraft {
   readonly #task: Task;
   readonly #artifacts = new Map<string, Artifact>();
-  readonly #mergeText: boolean;
+  readonly #compact: boolean;
   #messageIds: Set<string> | undefined;
 
-  /** @param mergeText Appends text to the last text part instead of adding a part for each chunk. */
-  constructor(task: Task, mergeText = false) {
+  /** @param compact Appends text to the last text part, and keeps a running task's remarks out of its history. */
+  constructor(task: Task, compact = false) {
     this.#task = { ...task, history: [...task.history] };
-    this.#mergeText = mergeText;
+    this.#compact = compact;
     for (const artifact of task.artifacts) this.#put(artifact);
   }
 
@@ -31,7 +32,7 @@ export class TaskDraft {
   applyStatus({ status, metadata }: TaskStatusUpdateEvent): void {
     this.#task.status = status;
     this.#addMetadata(metadata);
-    if (status?.message) this.#remember(status.message);
+    if (status?.message && !(this.#compact && isRunning(status))) this.#remember(status.message);
   }
 
   applyArtifact({ artifact, append, metadata }: TaskArtifactUpdateEvent): void {
@@ -60,7 +61,7 @@ export class TaskDraft {
   }
 
   #append(parts: Part[], part: Part): void {
-    const last = this.#mergeText ? parts.at(-1) : undefined;
+    const last = this.#compact ? parts.at(-1) : undefined;
     if (last?.content?.$case === "text" && part.content?.$case === "text") {
       parts[parts.length - 1] = { ...last, content: { $case: "text", value: last.content.value + part.content.value } };
     } else parts.push(part);

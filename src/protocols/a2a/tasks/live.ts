@@ -13,7 +13,7 @@ export interface TaskSettings {
   ledger: Ledger;
   leaseSeconds: number;
   /** Stores streamed text as one part. */
-  mergeText: boolean;
+  compact: boolean;
 }
 
 /** What this process holds of tasks, by caller and task id. Nothing stays here once a task is at rest. */
@@ -21,7 +21,7 @@ export class LiveTasks {
   readonly executor: AgentExecutor;
   readonly ledger: Ledger;
   readonly leaseSeconds: number;
-  readonly mergeText: boolean;
+  readonly compact: boolean;
   readonly retrySeconds: number;
   readonly silenceSeconds: number;
   readonly audience: Audience;
@@ -35,7 +35,7 @@ export class LiveTasks {
     this.executor = settings.executor;
     this.ledger = settings.ledger;
     this.leaseSeconds = settings.leaseSeconds;
-    this.mergeText = settings.mergeText;
+    this.compact = settings.compact;
     this.retrySeconds = host.limits.writeRetrySeconds;
     this.silenceSeconds = host.limits.silenceSeconds;
     this.audience = new Audience(host.stopping);

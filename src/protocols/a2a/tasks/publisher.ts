@@ -47,7 +47,7 @@ export class Publisher implements Written {
     this.#live = live;
     this.#plan = plan;
     this.#supervisor = supervisor;
-    this.#draft = new TaskDraft(plan.task, live.mergeText);
+    this.#draft = new TaskDraft(plan.task, live.compact);
     this.#writer = new TaskWriter(live, plan, this);
   }
 
@@ -88,7 +88,7 @@ export class Publisher implements Written {
     const hasMessage = task.history.some(({ messageId }) => messageId === sent[0]?.messageId);
     const history = hasMessage ? task.history : [...sent, ...task.history];
     const status = task.status && isRunning(task.status) ? task.status : submitted;
-    this.#draft = new TaskDraft({ ...task, history, status }, this.#live.mergeText);
+    this.#draft = new TaskDraft({ ...task, history, status }, this.#live.compact);
     this.#writer.now();
   }
 

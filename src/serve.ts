@@ -1,0 +1,36 @@
+import type { Agent } from "./agent/define.js";
+import { type AgentOptions, checkAgentOptions } from "./agent/options.js";
+import { ConfigError } from "./host/errors.js";
+import { createHost, type Host } from "./host/host.js";
+import type { HostOptions } from "./host/options.js";
+import type { A2AAgentOptions } from "./protocols/a2a/options.js";
+
+/** What `serve()` takes: the options of `createHost()` but for `protocols`, and two more. */
+export interface ServeOptions extends Omit<HostOptions, "protocols">, Pick<AgentOptions, "audit"> {
+  /** More options for `a2a()`, such as `viaInvocations` or `taskStore`. */
+  a2a?: Omit<A2AAgentOptions, keyof AgentOptions>;
+}
+
+/**
+ * Serves an agent on A2A, Invocations and Responses, and takes charge of the process as `host.run()` does.
+ * It resolves to the host once that listens.
+ *
+ * @example
+ * await serve(defineAgent({ name: "shout", description: "Repeats text, louder.", run: (text) => text.toUpperCase() }));
+ */
+export async function serve(agent: Agent, options: ServeOptions = {}): Promise<Host> {
+  const { audit, a2a: a2aOptions, ...hostOptions } = options;
+  checkAgentOptions({ agent: agent ?? null, audit });
+  if ("protocols" in options) throw new ConfigError("serve() takes no protocols. To choose them, use createHost().");
+  // Imported here, so that an application that uses the root without serve() does not load the A2A SDK.
+  const [{ a2a }, { invocations }, { responses }] = await Promise.all([
+    import("./protocols/a2a/index.js"),
+    import("./protocols/invocations/index.js"),
+    import("./protocols/responses/index.js"),
+  ]);
+  const served = { agent, audit };
+  const protocols = [a2a({ ...a2aOptions, ...served }), invocations(served), responses(served)];
+  const host = createHost({ ...hostOptions, protocols });
+  await host.run();
+  return host;
+}
