@@ -45,6 +45,12 @@ export class TaskTooLarge extends Error {
   override name = "TaskTooLarge";
 }
 
+/** Whether trying again cannot help: the error says so, or is a database's refusal of the data (SQLSTATE 22xxx). */
+export function isPermanent(error: unknown): boolean {
+  const { transient, code, sqlState = code } = Object(error);
+  return transient === false || /^22\w{3}$/.test(sqlState);
+}
+
 /** A `TaskStore` that can do conditional writes keeps its `Ledger` under this key. */
 export const LEDGER: unique symbol = Symbol("ledger");
 
@@ -74,7 +80,13 @@ function plainLedger(store: TaskStore): Ledger {
         throw new WriteConflict("The task has ended.");
       }
       if (leaseSeconds !== undefined) leased.add(key);
-      await store.save(task, context);
+      try {
+        await store.save(task, context);
+      } catch (error) {
+        // No such task will ever be found, so nothing else would remove its lease.
+        if (replaces === undefined && isPermanent(error)) leased.delete(key);
+        throw error;
+      }
       if (leaseSeconds === undefined) leased.delete(key);
       return "stored";
     },

@@ -1,3 +1,5 @@
+import { type Task, TaskState } from "@a2a-js/sdk";
+import { Interruption } from "../../../host/errors.js";
 import type { Execution } from "./execution.js";
 import type { LiveTasks } from "./live.js";
 import { findTask } from "./lookup.js";
@@ -14,6 +16,7 @@ export async function reopen(live: LiveTasks, ended: Turn, execution: Execution)
     const found = await findTask(live, ended.id, context);
     if (found?.turn || !found || !awaitsAuth(found.task.status)) {
       execution.moveTo(found?.turn);
+      if (!found?.turn) scope.abort(reasonToStop(found?.task));
       return;
     }
     const turn = new Turn(live, { key, context, scope, task: found.task, paused: found.record });
@@ -30,4 +33,10 @@ export async function reopen(live: LiveTasks, ended: Turn, execution: Execution)
     scope.log.error({ err: error, taskId: ended.id }, "Events after AUTH_REQUIRED were lost. The task stays paused.");
     execution.moveTo(undefined);
   }
+}
+
+function reasonToStop(task: Task | undefined): Interruption {
+  return task?.status?.state === TaskState.TASK_STATE_CANCELED
+    ? new Interruption("canceled", "The task was canceled.")
+    : new Interruption("abandoned", "The task has moved on without this call of the executor.");
 }

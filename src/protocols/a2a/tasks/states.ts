@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { Role, TaskState, type TaskStatus, type TaskStatusUpdateEvent } from "@a2a-js/sdk";
 import type { Scope } from "../../../host/context.js";
 import type { RunOutcome } from "../../../host/runs.js";
-import { timestampNow } from "../stores/timestamp.js";
+import { nanosecondsOf, timestampNow } from "../stores/timestamp.js";
 
 const OUTCOMES: Partial<Record<TaskState, RunOutcome>> = {
   [TaskState.TASK_STATE_COMPLETED]: "completed",
@@ -35,7 +35,9 @@ export function awaitsAuth(status: TaskStatus | undefined): boolean {
 }
 
 export function isSameStatus(a: TaskStatus | undefined, b: TaskStatus | undefined): boolean {
-  return a?.state === b?.state && a?.timestamp === b?.timestamp && a?.message?.messageId === b?.message?.messageId;
+  if (a?.state !== b?.state || a?.message?.messageId !== b?.message?.messageId) return false;
+  // A store may spell the same time in another way.
+  return a?.timestamp === b?.timestamp || nanosecondsOf(a?.timestamp) === nanosecondsOf(b?.timestamp);
 }
 
 export interface TaskIds {

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Task } from "@a2a-js/sdk";
-import { type Ledger, type TaskRecord, TaskTooLarge, WriteConflict } from "../stores/ledger.js";
+import { isPermanent, type Ledger, type TaskRecord, TaskTooLarge, WriteConflict } from "../stores/ledger.js";
 import { isRunning } from "./states.js";
 import type { TurnPlan } from "./turn.js";
 
@@ -22,14 +22,13 @@ export interface Written {
   onUnstorable(error: unknown): void;
 }
 
-/** A look only reads the task, to notice a remote cancel. */
-type Job = "look" | "write" | "awaited write";
+type Job = "write" | "awaited write";
 
 const FIRST_BATCH_MILLISECONDS = 250;
 /** The longest wait of a batch, and the time between looks for a remote cancel. */
 const BEAT_MILLISECONDS = 2000;
 
-/** Stores one turn, with one request in flight at a time. It also keeps the lease and notices other writers. */
+/** Stores one turn, with one write in flight at a time. It also keeps the lease and notices other writers. */
 export class TaskWriter {
   readonly #settings: WriterSettings;
   readonly #plan: TurnPlan;
@@ -41,6 +40,7 @@ export class TaskWriter {
   #leasedAt: number | undefined;
   #due: Job | "nothing" = "nothing";
   #busy = false;
+  #looking = false;
   #stopped = false;
   #batchDelay = FIRST_BATCH_MILLISECONDS;
   #batch: NodeJS.Timeout | undefined;
@@ -80,7 +80,7 @@ export class TaskWriter {
   }
 
   #want(due: Job): void {
-    if (this.#due !== "awaited write" && !(this.#due === "write" && due === "look")) this.#due = due;
+    if (this.#due !== "awaited write") this.#due = due;
     if (this.#busy) return;
     this.#busy = true;
     // An event can be published from anywhere, but the write needs the call id of the turn's own request.
@@ -94,7 +94,7 @@ export class TaskWriter {
       const due = this.#due;
       this.#due = "nothing";
       try {
-        await (due === "look" ? this.#look() : this.#write(due));
+        await this.#write(due);
       } catch (error) {
         if (this.#recover(error, due)) await sleep(Math.min(25 * 2 ** failures++, 1000));
       }
@@ -127,9 +127,19 @@ export class TaskWriter {
     this.#turn.onStored(task);
   }
 
+  /** Looks for a remote cancel. No write waits for this, and only a write's conflict can end the turn. */
   async #look(): Promise<void> {
-    const record = await this.#read();
-    if (record?.version !== this.#version && this.#adopt(record)) this.#want("write");
+    this.#keepBeat();
+    if (this.#looking || this.#busy) return;
+    this.#looking = true;
+    const version = this.#version;
+    try {
+      const record = await this.#plan.scope.run(() => this.#read());
+      if (version === this.#version && record?.version !== version) this.#want("write");
+    } catch (error) {
+      this.#plan.scope.log.warn({ err: error }, "The task could not be read, so a cancel may be noticed late.");
+    }
+    this.#looking = false;
   }
 
   #read(): Promise<TaskRecord | undefined> {
@@ -139,7 +149,7 @@ export class TaskWriter {
   /** Goes on from a version that we did not expect, if it is ours. Otherwise the turn is over. */
   #adopt(record: TaskRecord | undefined): record is TaskRecord {
     if (this.#stopped) return false;
-    // A plain `save` of our running task drops the lease, and nobody else would ever end it.
+    // A save by a host that knows no leases drops ours, and nobody else would ever end it.
     const isOrphan = this.#leasedAt !== undefined && record?.lease === "none" && isRunning(record.task.status);
     if (record && (isOrphan || record.writeId?.startsWith(this.#writerId))) {
       this.#version = record.version;
@@ -155,8 +165,7 @@ export class TaskWriter {
     if (this.#stopped) return false;
     this.#lastError = error;
     if (error instanceof TaskTooLarge) this.#turn.onTooLarge(error);
-    else if (due === "awaited write" && Reflect.get(Object(error), "transient") === false)
-      this.#turn.onUnstorable(error);
+    else if (due === "awaited write" && isPermanent(error)) this.#turn.onUnstorable(error);
     else {
       this.#plan.scope.log.warn({ err: error }, "The task store failed. Trying again.");
       if (due === "write") this.soon();
@@ -172,6 +181,9 @@ export class TaskWriter {
     const wait = Math.min(BEAT_MILLISECONDS, Math.max(renewalAt - performance.now(), FIRST_BATCH_MILLISECONDS));
     clearTimeout(this.#beat);
     // A write notices other writers as a look does, so a waiting batch goes in its place.
-    this.#beat = setTimeout(() => this.#want(this.#batch || performance.now() >= renewalAt ? "write" : "look"), wait);
+    this.#beat = setTimeout(() => {
+      if (this.#batch || performance.now() >= renewalAt) this.#want("write");
+      else void this.#look();
+    }, wait);
   }
 }
