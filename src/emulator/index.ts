@@ -1,3 +1,6 @@
+export { type Emulator, startEmulator } from "./emulator.js";
+export type { EmulatorEvent } from "./journal/events.js";
+export type { A2AMode, Access, EmulatorOptions, VersionStatus } from "./options.js";
 export type { Clock } from "./services/clock.js";
 export type { Fault, Faults } from "./services/faults.js";
 export type { RecordedRequest, RequestLog } from "./services/request-log.js";

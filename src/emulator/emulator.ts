@@ -1,0 +1,121 @@
+import { mkdtemp } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Hono } from "hono";
+import { ConfigError } from "../host/errors.js";
+import { openServer } from "../host/server.js";
+import type { SandboxView } from "../inspector/view.js";
+import { localOnly } from "./gateway/local-only.js";
+import { endpointPath, PROJECT_PATH } from "./gateway/platform.js";
+import { gatewayRoutes, type NodeApp } from "./gateway/routes.js";
+import { sandboxEndpoints, sandboxRoutes } from "./gateway/sandbox-routes.js";
+import { Journal } from "./journal/journal.js";
+import type { EmulatorOptions } from "./options.js";
+import { type FoundryServices, startFoundryServices } from "./services/server.js";
+import { Sessions } from "./sessions/sessions.js";
+import { readSettings, type Settings } from "./settings.js";
+
+/** A running local Foundry. */
+export interface Emulator {
+  /** Its origin, where the inspector is. */
+  readonly url: string;
+  readonly port: number;
+  readonly name: string;
+  readonly projectEndpoint: string;
+  /** The agent's endpoint: `PROJECT/agents/NAME/endpoint`. */
+  readonly endpoint: string;
+  /** Where to send each protocol's requests. `openai` is the base URL for an OpenAI client. */
+  readonly urls: Readonly<Record<"a2a" | "card" | "openai" | "responses" | "invocations", string>>;
+  /** What the options, the manifest and the defaults came to. */
+  readonly settings: Readonly<Settings>;
+  /** The storage service's faults, request log and clock. */
+  readonly storage: Pick<FoundryServices, "faults" | "requests" | "clock">;
+  /** One entry for each session, oldest first, with the latest output of its program. */
+  sandboxes(): (SandboxView & { output: string[] })[];
+  /** Ends a session's program with SIGKILL, as a lost machine would. Its files stay. */
+  kill(sessionId: string): Promise<void>;
+  /** Stops every sandbox, removes their files and closes the port. */
+  close(): Promise<void>;
+}
+
+/**
+ * Starts a local Foundry for one agent: the gateway's public routes, a process for each session, tokens and storage.
+ * Any bearer token is accepted, and its text is the user.
+ *
+ * @example
+ * const emulator = await startEmulator({ command: "node dist/main.js" });
+ * await fetch(emulator.urls.invocations, { method: "POST", headers: { authorization: "Bearer alice" }, body: "Hi" });
+ * await emulator.close();
+ */
+export async function startEmulator(options: EmulatorOptions = {}): Promise<Emulator> {
+  const app: NodeApp = new Hono();
+  let open!: () => void;
+  // The settings need the port, and the routes need the settings.
+  const routed = new Promise<void>((resolve) => {
+    open = resolve;
+  });
+  const { url, port, closeServer } = await listen(app, routed, options.port ?? 0);
+  const projectEndpoint = url + PROJECT_PATH;
+  let settings: Settings;
+  try {
+    settings = readSettings(options, projectEndpoint);
+  } catch (error) {
+    await closeServer();
+    throw error;
+  }
+
+  const services = await startFoundryServices();
+  const journal = new Journal(options.onEvent);
+  const homes = await mkdtemp(join(tmpdir(), "agent-host-homes-"));
+  const hostedVariables = (sessionId: string) => ({ ...services.env, ...sandboxEndpoints(url, sessionId) });
+  const sessions = new Sessions({ settings, journal, homes, hostedVariables });
+  const platform = { settings, sessions, services, journal };
+  app.use(localOnly).route("/", sandboxRoutes(platform)).route("/", gatewayRoutes(platform));
+  open();
+
+  const endpoint = url + endpointPath(settings.name);
+  let closing: Promise<void> | undefined;
+  return {
+    url,
+    port,
+    name: settings.name,
+    projectEndpoint,
+    endpoint,
+    urls: protocolUrls(`${endpoint}/protocols`),
+    settings,
+    storage: { faults: services.faults, requests: services.requests, clock: services.clock },
+    sandboxes: () => sessions.list().map(({ view, output }) => ({ ...view, output: [...output] })),
+    async kill(sessionId) {
+      const session = sessions.get(sessionId);
+      if (!session) throw new Error(`There is no session ${JSON.stringify(sessionId)}.`);
+      await session.kill();
+    },
+    close() {
+      // Sandboxes need storage while they drain.
+      closing ??= sessions.close().then(closeServer).then(services.close);
+      return closing;
+    },
+  };
+}
+
+async function listen(app: NodeApp, routed: Promise<void>, wanted: number) {
+  if (!Number.isInteger(wanted) || wanted < 0 || wanted > 65_535) {
+    throw new ConfigError(`The port must be a whole number from 0 to 65535, but it is ${wanted}.`);
+  }
+  const opening = openServer((request, node) => routed.then(() => app.fetch(request, node)), "127.0.0.1", wanted);
+  const { server, address } = await opening.catch(() => {
+    throw new ConfigError(`Cannot listen on 127.0.0.1:${wanted}. Stop what uses the port, or choose another.`);
+  });
+  const closeServer = () => new Promise<void>((resolve) => server.close(() => resolve()).closeAllConnections());
+  return { ...address, closeServer };
+}
+
+function protocolUrls(protocols: string): Emulator["urls"] {
+  return {
+    a2a: `${protocols}/a2a`,
+    card: `${protocols}/a2a/agentCard/v1.0`,
+    openai: `${protocols}/openai`,
+    responses: `${protocols}/openai/responses?api-version=v1`,
+    invocations: `${protocols}/invocations?api-version=v1`,
+  };
+}

@@ -1,0 +1,64 @@
+import { createHash } from "node:crypto";
+import type { ProtocolName } from "../../inspector/view.js";
+import type { Access } from "../options.js";
+import { Refusal } from "../refusal.js";
+import type { Settings } from "../settings.js";
+import type { Call } from "./call.js";
+
+const BEARER = /^Bearer +(\S.*)$/i;
+const END_USER = /^[\w.:@-]{1,256}$/;
+const LONGEST_NAME = 64;
+
+/** What a route is part of: the project's records, the agent's endpoint, or one protocol on it. */
+export type Area = "records" | "endpoint" | ProtocolName;
+
+/** Names the call's user, or throws what the platform answers to a call that may not go on. */
+export function admit(call: Call, area: Area): void {
+  const { settings } = call.platform;
+  const access = authenticate(call);
+  const name = call.req.param("agent") ?? settings.name;
+  if (access === "forbidden" || (area === "records" && (access === "consumer" || access === "no-role"))) {
+    throw new Refusal("forbidden", "The caller has no role that allows this.");
+  }
+  if (access === "no-role" || name !== settings.name) throw new Refusal("agent_not_found", "The agent was not found.");
+  if (area !== "a2a" && !call.url.searchParams.has("api-version")) {
+    call.record.notes.push("The URL has no ?api-version=v1, which Foundry asks for.");
+  }
+  if (area !== "records" && area !== "endpoint" && !settings.endpointProtocols.includes(area)) {
+    throw new Refusal("not_found", `The endpoint does not have ${area} among its protocols.`);
+  }
+}
+
+function authenticate({ headers, platform, record }: Call): Access {
+  const token = BEARER.exec(headers.authorization ?? "")?.[1];
+  if (!token) throw new Refusal("unauthorized", "Send the header Authorization: Bearer NAME. Any name is a user here.");
+  // A real token must reach neither the container nor the screen.
+  record.user = token.length > LONGEST_NAME ? `user-${digest(token)}` : token;
+  record.request.headers.authorization = `Bearer ${record.user}`;
+  const access = platform.settings.access.get(token) ?? "user";
+  if (access === "expired") throw new Refusal("unauthorized", "The token has expired.");
+
+  const endUser = headers["x-ms-user-identity"];
+  if (endUser === undefined) return access;
+  if (access !== "impersonator") throw new Refusal("forbidden", "The caller may not set x-ms-user-identity.");
+  if (!END_USER.test(endUser)) throw new Refusal("bad_request", "x-ms-user-identity is not a valid name.");
+  record.user += `:${endUser}`;
+  return access;
+}
+
+function digest(token: string): string {
+  return createHash("sha256").update(token).digest("hex").slice(0, 16);
+}
+
+/** Throws unless the agent can be given a sandbox. */
+export function requireActive({ state, status, version }: Settings): void {
+  if (state === "disabled") throw new Refusal("agent_disabled", "The agent is disabled.");
+  if (status === "active") return;
+  const code = status === "failed" ? "agent_version_failed" : "agent_version_not_ready";
+  throw new Refusal(code, `The status of version ${version} is ${status}.`);
+}
+
+export function requireOnVersion({ protocols, version }: Settings, protocol: ProtocolName): void {
+  if (protocols.has(protocol)) return;
+  throw new Refusal("protocol_not_on_version", `Version ${version} does not have ${protocol} among its protocols.`);
+}

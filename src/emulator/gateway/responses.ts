@@ -1,0 +1,74 @@
+import { randomBytes } from "node:crypto";
+import { newResponseId } from "../../protocols/responses/ids.js";
+import { objectIn, textAt } from "../fields.js";
+import { Recent } from "../recent.js";
+import { Refusal } from "../refusal.js";
+import { newSessionId, sessionIdFor } from "../sessions/sessions.js";
+import { requireOnVersion } from "./access.js";
+import type { Call } from "./call.js";
+import { forward } from "./forward.js";
+import { jsonReply, type Reply } from "./reply.js";
+
+const REMEMBERED = 10_000;
+const LONGEST_ID = 256;
+
+interface Binding {
+  user: string;
+  sessionId: string | undefined;
+}
+
+/** The Responses routes, and the conversations that the platform keeps for them. */
+export class ResponsesGateway {
+  readonly #conversations = new Recent<string, Binding>(REMEMBERED);
+  readonly #responses = new Recent<string, Binding>(REMEMBERED);
+
+  async createConversation(call: Call): Promise<Reply> {
+    const metadata = objectIn(new TextDecoder().decode(await call.body()))?.metadata ?? {};
+    const id = `conv_${randomBytes(8).toString("hex")}00${randomBytes(16).toString("hex")}`;
+    this.#conversations.set(id, { user: call.user, sessionId: undefined });
+    return jsonReply({ id, object: "conversation", created_at: Math.floor(Date.now() / 1000), metadata });
+  }
+
+  async create(call: Call): Promise<Reply> {
+    requireOnVersion(call.platform.settings, "responses");
+    const body = objectIn(new TextDecoder().decode(await call.body()));
+    if (!body) throw new Refusal("bad_request", "The body must be a JSON object.");
+    const conversationId = textAt(body, "conversation") ?? textAt(body, "conversation", "id");
+    const named = textAt(body, "agent_session_id");
+    const sessionId = conversationId ? this.#bind(call, conversationId, named) : (named ?? newSessionId());
+    const responseId = newResponseId({ conversationId, previousResponseId: textAt(body, "previous_response_id") });
+    const sent = {
+      protocol: "responses",
+      path: `/responses${call.url.search}`,
+      body: JSON.stringify({ ...body, agent_session_id: sessionId }),
+      headers: { "x-agent-response-id": responseId },
+    } as const;
+    const reply = await forward(call, { id: sessionId, user: call.user, purpose: "Responses" }, sent);
+    this.#responses.set(responseId, { user: call.user, sessionId });
+    return reply;
+  }
+
+  /** Get, cancel, delete and the input items go to the session that made the response. */
+  followUp(call: Call): Promise<Reply> {
+    requireOnVersion(call.platform.settings, "responses");
+    const made = this.#responses.get(call.req.param("id") ?? "");
+    const id = (made?.user === call.user && made.sessionId) || newSessionId();
+    const path = call.url.pathname.replace(/^.*?\/protocols\/openai(\/v1)?/, "") + call.url.search;
+    const session = { id, user: call.user, purpose: "Responses", disposable: true };
+    return forward(call, session, { protocol: "responses", path });
+  }
+
+  /** A conversation stays with the session of its first turn, unless a request names another. */
+  #bind({ user, record, platform }: Call, conversationId: string, named: string | undefined): string {
+    const known = this.#conversations.get(conversationId);
+    if ((known && known.user !== user) || conversationId.length > LONGEST_ID) {
+      throw new Refusal("not_found", "The conversation was not found.");
+    }
+    if (!known) record.notes.push("The conversation was not made with POST conversations. Foundry may refuse it.");
+    const id = named ?? known?.sessionId ?? sessionIdFor(user, `conversation ${conversationId}`);
+    // A session that is refused must not be bound.
+    platform.sessions.open({ id, user, purpose: "Responses conversation" });
+    this.#conversations.set(conversationId, { user, sessionId: known?.sessionId ?? id });
+    return id;
+  }
+}

@@ -1,0 +1,93 @@
+import type { HttpBindings } from "@hono/node-server";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import { Hono } from "hono";
+import { Refusal } from "../refusal.js";
+import { Bridge } from "./a2a/bridge.js";
+import { serveCard } from "./a2a/card.js";
+import { serveRpc } from "./a2a/rpc.js";
+import { type Area, admit } from "./access.js";
+import { Call, type NodeContext } from "./call.js";
+import { serveInvocations } from "./invocations.js";
+import { endpointPath, type Platform, PROJECT_PATH } from "./platform.js";
+import { agentList, agentRecord, versionRecord } from "./records.js";
+import { jsonReply, type Reply, refusalReply } from "./reply.js";
+import { ResponsesGateway } from "./responses.js";
+import { createSession, deleteSession, getSession, listSessions, stopSession } from "./session-routes.js";
+
+export type NodeApp = Hono<{ Bindings: HttpBindings }>;
+type Handler = (call: Call) => Reply | Promise<Reply>;
+
+const NO_MODEL =
+  "The emulator has no models or tools, and sends nothing to Azure. Give the agent a model of its own, such as a " +
+  'local server or a stub: pass its URL with --env, and use it when FOUNDRY_HOSTING_ENVIRONMENT is "emulator". ' +
+  "To use your project's models, run the agent without the emulator.";
+
+/** Foundry's public routes. Any other path, `/readiness` and an agent's own routes included, stays out of reach. */
+export function gatewayRoutes(platform: Platform): NodeApp {
+  const { settings } = platform;
+  const app: NodeApp = new Hono();
+  const route = (method: string, path: string, area: Area, handler: Handler) =>
+    app.on(method, path, (context) => serve(platform, context, area, handler));
+  const endpoint = endpointPath(":agent");
+
+  const agents = `${PROJECT_PATH}/agents`;
+  route("GET", agents, "records", () => jsonReply(agentList(settings)));
+  route("GET", `${agents}/:agent`, "records", () => jsonReply(agentRecord(settings)));
+  route("GET", `${agents}/:agent/versions/:version`, "records", ({ req }) =>
+    jsonReply(versionRecord(settings, req.param("version"))),
+  );
+
+  route("POST", `${endpoint}/sessions`, "endpoint", createSession);
+  route("GET", `${endpoint}/sessions`, "endpoint", listSessions);
+  route("GET", `${endpoint}/sessions/:id`, "endpoint", getSession);
+  route("DELETE", `${endpoint}/sessions/:id`, "endpoint", deleteSession);
+  route("POST", `${endpoint}/sessions/:id`, "endpoint", stopSession);
+
+  const responses = new ResponsesGateway();
+  const followUp: Handler = (call) => responses.followUp(call);
+  for (const openai of [`${endpoint}/protocols/openai`, `${endpoint}/protocols/openai/v1`]) {
+    route("POST", `${openai}/conversations`, "responses", (call) => responses.createConversation(call));
+    route("POST", `${openai}/responses`, "responses", (call) => responses.create(call));
+    route("GET", `${openai}/responses/:id`, "responses", followUp);
+    route("DELETE", `${openai}/responses/:id`, "responses", followUp);
+    route("POST", `${openai}/responses/:id/cancel`, "responses", followUp);
+    route("GET", `${openai}/responses/:id/input_items`, "responses", followUp);
+  }
+
+  const invocations = `${endpoint}/protocols/invocations`;
+  route("POST", invocations, "invocations", serveInvocations);
+  route("GET", `${invocations}/docs/openapi.json`, "invocations", serveInvocations);
+  route("GET", `${invocations}/:id`, "invocations", serveInvocations);
+  route("POST", `${invocations}/:id/cancel`, "invocations", serveInvocations);
+
+  const bridge = new Bridge();
+  route("POST", `${endpoint}/protocols/a2a`, "a2a", (call) => serveRpc(call, bridge));
+  route("GET", `${endpoint}/protocols/a2a/agentCard/:version{v1\\.0|v0\\.3}`, "a2a", serveCard);
+
+  route("ALL", `${agents}/*`, "endpoint", refuseWith("not_found", "Foundry has no such route, or it is not emulated."));
+  route("ALL", `${PROJECT_PATH}/*`, "endpoint", refuseWith("model_not_emulated", NO_MODEL));
+  route("ALL", "/api/*", "endpoint", refuseWith("not_found", `The emulator's project is at ${PROJECT_PATH}.`));
+  return app;
+}
+
+function refuseWith(code: Refusal["code"], message: string): Handler {
+  return () => {
+    throw new Refusal(code, message);
+  };
+}
+
+async function serve(platform: Platform, context: NodeContext, area: Area, handler: Handler): Promise<Response> {
+  const call = new Call(platform, context, area === "records" || area === "endpoint" ? undefined : area);
+  let reply: Reply;
+  try {
+    admit(call, area);
+    reply = await handler(call);
+    if (reply.status >= 400) call.record.problem ??= `The agent answered ${reply.status}.`;
+  } catch (error) {
+    const refusal = error instanceof Refusal ? error : new Refusal("emulator_error", String(error));
+    call.record.problem ??= refusal.message;
+    reply = refusalReply(refusal, area === "a2a");
+  }
+  await call.send(reply);
+  return RESPONSE_ALREADY_SENT;
+}

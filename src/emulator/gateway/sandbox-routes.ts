@@ -1,0 +1,52 @@
+import { request } from "node:http";
+import { pipeline } from "node:stream";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import { Hono } from "hono";
+import { decodeText, readBody } from "../../host/body.js";
+import { objectIn } from "../fields.js";
+import { BODY_BYTES } from "../guesses.js";
+import { readLogs, readSpans } from "../journal/otlp.js";
+import type { Variables } from "../manifest/variables.js";
+import { type Platform, PROJECT_PATH } from "./platform.js";
+import type { NodeApp } from "./routes.js";
+
+/** What sandboxes call: the project's storage, and a collector of their traces and logs. */
+export function sandboxRoutes({ services, journal }: Platform): NodeApp {
+  const app: NodeApp = new Hono();
+
+  // The services have a port of their own, but a project has one endpoint.
+  app.all(`${PROJECT_PATH}/storage/*`, ({ env: { incoming, outgoing } }) => {
+    const { method, headers, url: path } = incoming;
+    const passed = request(services.projectEndpoint, { method, headers, path }, (response) => {
+      pipeline(response, outgoing.writeHead(response.statusCode as number, response.headers), () => {});
+    });
+    incoming.pipe(passed.on("error", () => outgoing.destroy()));
+    return RESPONSE_ALREADY_SENT;
+  });
+
+  app.post("/otlp/:session/v1/:signal", async (context) => {
+    const session = context.req.param("session").replace(/^session-/, "");
+    const body = await readBody(context.req, Number(context.req.header("content-length")), BODY_BYTES)
+      .then((bytes) => objectIn(decodeText(bytes)))
+      .catch(() => undefined);
+    if (!body) return context.json({ message: "The emulator reads OTLP as uncompressed JSON only." }, 415);
+    for (const { traceId, span } of readSpans(body)) journal.addSpan(session, traceId, span);
+    for (const { traceId, log } of readLogs(body)) journal.addLog(session, traceId, log);
+    return context.json({});
+  });
+  return app;
+}
+
+/** The variables that send a session's program to these routes. */
+export function sandboxEndpoints(origin: string, sessionId: string): Variables {
+  // The prefix keeps an id such as ".." from being read as a path.
+  const collector = `${origin}/otlp/session-${sessionId}`;
+  return {
+    FOUNDRY_PROJECT_ENDPOINT: origin + PROJECT_PATH,
+    OTEL_EXPORTER_OTLP_PROTOCOL: "http/json",
+    OTEL_EXPORTER_OTLP_ENDPOINT: collector,
+    OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: `${collector}/v1/traces`,
+    OTEL_EXPORTER_OTLP_LOGS_ENDPOINT: `${collector}/v1/logs`,
+    OTEL_METRICS_EXPORTER: "none",
+  };
+}

@@ -1,0 +1,64 @@
+// Reads OTLP's JSON encoding. It comes from any program, so no field is taken for granted.
+import type { LogView, SpanView } from "../../inspector/view.js";
+import { listAt, textAt } from "../fields.js";
+import { valueAt } from "../manifest/index.js";
+import { shorten } from "../recent.js";
+
+const VALUE_LENGTH = 4096;
+const STATUS_ERROR = 2;
+
+export function readSpans(body: unknown): { traceId: string; span: SpanView }[] {
+  return scopesOf(body, "resourceSpans", "scopeSpans")
+    .flatMap((scope) => listAt(scope, "spans"))
+    .map((span) => ({
+      traceId: textAt(span, "traceId") ?? "",
+      span: {
+        id: textAt(span, "spanId") ?? "",
+        parentId: textAt(span, "parentSpanId"),
+        name: shorten(textAt(span, "name") ?? "", 200),
+        source: "agent",
+        start: timeAt(span, "startTimeUnixNano"),
+        end: timeAt(span, "endTimeUnixNano"),
+        failed: valueAt(span, ["status", "code"]) === STATUS_ERROR,
+        attributes: attributesOf(span),
+      },
+    }));
+}
+
+/** The host's own records are left out: each has already come as a line of output. */
+export function readLogs(body: unknown): { traceId: string | undefined; log: LogView }[] {
+  return scopesOf(body, "resourceLogs", "scopeLogs")
+    .filter((scope) => textAt(scope, "scope", "name") !== "foundry-agent-host")
+    .flatMap((scope) => listAt(scope, "logRecords"))
+    .map((record) => ({
+      traceId: textAt(record, "traceId"),
+      log: {
+        time: timeAt(record, "timeUnixNano"),
+        level: textAt(record, "severityText")?.toLowerCase() ?? "info",
+        message: textOf(valueAt(record, ["body"])),
+        fields: attributesOf(record),
+      },
+    }));
+}
+
+function scopesOf(body: unknown, resources: string, scopes: string): unknown[] {
+  return listAt(body, resources).flatMap((resource) => listAt(resource, scopes));
+}
+
+function timeAt(record: unknown, field: string): number {
+  const milliseconds = Number(valueAt(record, [field])) / 1e6;
+  return milliseconds > 0 && Number.isFinite(milliseconds) ? milliseconds : Date.now();
+}
+
+function attributesOf(record: unknown): Record<string, string> {
+  const pairs = listAt(record, "attributes").map((pair) => [textAt(pair, "key"), textOf(valueAt(pair, ["value"]))]);
+  return Object.fromEntries(pairs);
+}
+
+/** A value is an object with one field, which is named for its type. */
+function textOf(wrapped: unknown): string {
+  const [value = ""] = Object.values(wrapped ?? {});
+  const items = listAt(value, "values");
+  if (items.length > 0 && valueAt(wrapped, ["arrayValue"])) return shorten(items.map(textOf).join(", "), VALUE_LENGTH);
+  return shorten(typeof value === "string" ? value : JSON.stringify(value), VALUE_LENGTH);
+}

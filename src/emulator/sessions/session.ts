@@ -1,0 +1,144 @@
+import type { SandboxView } from "../../inspector/view.js";
+import type { Journal } from "../journal/journal.js";
+import { Refusal } from "../refusal.js";
+import type { Sandbox } from "../sandbox/sandbox.js";
+import type { Settings } from "../settings.js";
+
+export interface SessionRequest {
+  id: string;
+  user: string | undefined;
+  purpose: string;
+  /** Opened for one look at something, so nothing is lost by stopping it. */
+  disposable?: boolean;
+}
+
+export interface SessionServices {
+  settings: Settings;
+  journal: Journal;
+  /** Waits for room, and starts the session's program. */
+  launch(session: Session): Promise<Sandbox>;
+}
+
+/** One of Foundry's sessions: files that stay, and a sandbox that is started on demand and stopped when idle. */
+export class Session {
+  readonly id: string;
+  readonly user: string | undefined;
+  readonly createdAt: number = Date.now();
+  readonly disposable: boolean;
+  readonly view: SandboxView;
+  /** The output of its latest program. */
+  output: readonly string[] = [];
+  readonly #services: SessionServices;
+  #starting: Promise<Sandbox> | undefined;
+  #sandbox: Sandbox | undefined;
+  #ended: Promise<void> = Promise.resolve();
+  #idle: NodeJS.Timeout | undefined;
+  #retirement: string | undefined;
+  #stopReason: string | undefined;
+
+  constructor({ id, user, purpose, disposable = false }: SessionRequest, services: SessionServices) {
+    this.id = id;
+    this.user = user;
+    this.disposable = disposable;
+    this.#services = services;
+    const unused = { reason: undefined, pid: undefined, starts: 0, requests: 0, lastUsedAt: this.createdAt };
+    this.view = { sessionId: id, user, purpose, status: "stopped", ...unused };
+  }
+
+  /** Whether it has a process, or is about to. */
+  get isLive(): boolean {
+    return this.#starting !== undefined;
+  }
+
+  /** Keeps the sandbox from being stopped as idle, until the returned function is called. */
+  hold(): () => void {
+    this.view.requests++;
+    clearTimeout(this.#idle);
+    return () => {
+      this.view.requests--;
+      this.view.lastUsedAt = Date.now();
+      this.#rest();
+    };
+  }
+
+  /** The sandbox, once it is ready. Throws the platform's refusal if it does not get there. */
+  async sandbox(): Promise<Sandbox> {
+    while (this.#stopReason) await this.#ended;
+    if (!this.#starting) {
+      this.#starting = this.#start();
+      this.#ended = this.#watch(this.#starting);
+    }
+    return this.#starting;
+  }
+
+  /** Stops the sandbox with SIGTERM. The next request starts another. */
+  stop(reason: string): Promise<void> {
+    if (this.#starting && !this.#stopReason) {
+      this.#stopReason = reason;
+      this.#change("stopping", reason);
+      void this.#sandbox?.stop(this.#services.settings.stopSeconds);
+    }
+    return this.#ended;
+  }
+
+  kill(): Promise<void> {
+    void this.#sandbox?.kill();
+    return this.stop("It was killed.");
+  }
+
+  /** Stops the sandbox as soon as it has no request. */
+  retire(reason: string): void {
+    if (!this.#starting) return;
+    this.#retirement = reason;
+    this.#rest();
+  }
+
+  #rest(): void {
+    const { idleSeconds } = this.#services.settings;
+    if (this.view.requests > 0 || !this.#starting) return;
+    clearTimeout(this.#idle);
+    if (this.#retirement) void this.stop(this.#retirement);
+    else this.#idle = setTimeout(() => this.stop(`It was idle for ${idleSeconds} s.`), idleSeconds * 1000);
+  }
+
+  async #start(): Promise<Sandbox> {
+    const sandbox = await this.#services.launch(this);
+    const startedAt = performance.now();
+    this.#sandbox = sandbox;
+    this.output = sandbox.output;
+    this.view.pid = sandbox.pid;
+    this.view.starts++;
+    if (this.#stopReason) void sandbox.kill();
+    else this.#change("starting", undefined);
+    try {
+      await sandbox.ready(this.#services.settings.readySeconds);
+    } catch (error) {
+      await sandbox.kill();
+      throw sessionNotReady(this.#stopReason ?? (error as Error).message);
+    }
+    if (!this.#stopReason) this.#change("running", `It was ready in ${Math.round(performance.now() - startedAt)} ms.`);
+    return sandbox;
+  }
+
+  async #watch(starting: Promise<Sandbox>): Promise<void> {
+    const failure = await starting.then(
+      async (sandbox) => (await sandbox.exited).reason,
+      (error: Error) => String(error.cause ?? error.message),
+    );
+    const stopReason = this.#stopReason;
+    const hadProcess = this.#sandbox !== undefined;
+    clearTimeout(this.#idle);
+    this.#starting = this.#sandbox = this.#stopReason = this.#retirement = this.view.pid = undefined;
+    if (stopReason) this.#change("stopped", stopReason);
+    else if (hadProcess) this.#change("failed", failure);
+  }
+
+  #change(status: SandboxView["status"], reason: string | undefined): void {
+    Object.assign(this.view, { status, reason });
+    this.#services.journal.report({ type: "sandbox", sandbox: { ...this.view }, output: [...this.output] });
+  }
+}
+
+export function sessionNotReady(cause: string): Refusal {
+  return Object.assign(new Refusal("session_not_ready", `The session is not ready. ${cause}`), { cause });
+}

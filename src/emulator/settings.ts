@@ -1,0 +1,108 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import { ConfigError } from "../host/errors.js";
+import { READY_SECONDS, STAND_IN_CARD, STOP_SECONDS } from "./guesses.js";
+import { type Manifest, type ManifestCard, readManifest, splitCommand } from "./manifest/index.js";
+import { azdVariables, type Variables } from "./manifest/variables.js";
+import type { A2AMode, Access, EmulatorOptions, VersionStatus } from "./options.js";
+import { withoutCloud } from "./sandbox/environment.js";
+
+const AGENT_NAME = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/i;
+const LONGEST_SECONDS = 86_400;
+
+/** The options, the manifest and the defaults, put together. */
+export interface Settings {
+  name: string;
+  command: readonly string[];
+  /** Where the command runs. */
+  folder: string;
+  manifestPath: string | undefined;
+  env: Variables;
+  card: ManifestCard;
+  a2a: A2AMode;
+  identity: boolean;
+  maxSandboxes: number;
+  idleSeconds: number;
+  readySeconds: number;
+  stopSeconds: number;
+  access: ReadonlyMap<string, Access>;
+  protocols: ReadonlyMap<string, string>;
+  endpointProtocols: readonly string[];
+  protocolRecord: NonNullable<EmulatorOptions["protocolRecord"]>;
+  state: NonNullable<EmulatorOptions["state"]>;
+  version: string;
+  status: VersionStatus;
+  latestVersion: string;
+}
+
+/** Throws a `ConfigError` for an option or a manifest that cannot be used. */
+export function readSettings(options: EmulatorOptions, projectEndpoint: string): Settings {
+  const cwd = existingFolder(resolve(options.cwd ?? "."));
+  const variables = { ...withoutCloud(azdVariables(cwd)), FOUNDRY_PROJECT_ENDPOINT: projectEndpoint };
+  const manifest = readManifest(cwd, { service: options.service, variables });
+  const protocols = versionProtocols(options, manifest);
+  const declared = manifest ? (manifest.endpointProtocols ?? [...protocols.keys()]) : undefined;
+  const { version = "1", access = {} } = options;
+  for (const value of Object.values(access)) {
+    oneOf("access", value, ["user", "impersonator", "consumer", "no-role", "forbidden", "expired"]);
+  }
+  return {
+    name: agentName(options.name ?? manifest?.name ?? "agent"),
+    command: commandOf(options.command ?? manifest?.command ?? "npm start"),
+    // A command that was typed names its files from where it was typed.
+    folder: options.command || !manifest ? cwd : existingFolder(manifest.folder),
+    manifestPath: manifest?.file.path,
+    env: { ...manifest?.env, ...options.env },
+    card: manifest?.card ?? STAND_IN_CARD,
+    a2a: oneOf("a2a", options.a2a ?? (protocols.has("a2a") ? "native" : "bridge"), ["native", "bridge", "refused"]),
+    identity: options.identity ?? true,
+    maxSandboxes: inRange("maxSandboxes", options.maxSandboxes ?? 10, 1, 100),
+    idleSeconds: inRange("idleSeconds", options.idleSeconds ?? manifest?.idleTimeoutSeconds ?? 900, 0, LONGEST_SECONDS),
+    readySeconds: inRange("readySeconds", options.readySeconds ?? READY_SECONDS, 0, LONGEST_SECONDS),
+    stopSeconds: inRange("stopSeconds", options.stopSeconds ?? STOP_SECONDS, 0, LONGEST_SECONDS),
+    access: new Map(Object.entries(access)),
+    protocols,
+    endpointProtocols: options.endpointProtocols ?? declared ?? ["responses", "invocations", "a2a"],
+    protocolRecord: options.protocolRecord ?? "protocol_configuration",
+    state: oneOf("state", options.state ?? "enabled", ["enabled", "disabled"]),
+    version,
+    status: oneOf("status", options.status ?? "active", ["creating", "active", "failed", "deleting", "deleted"]),
+    latestVersion: options.latestVersion ?? version,
+  };
+}
+
+function versionProtocols({ protocols, a2a }: EmulatorOptions, manifest: Manifest | undefined): Map<string, string> {
+  if (protocols) return new Map(Object.entries(protocols));
+  if (manifest) return new Map(manifest.protocols.map(({ protocol, version }) => [protocol, version]));
+  // On Foundry it is the version's `a2a` entry that turns the bridge off.
+  return new Map(
+    Object.entries({ responses: "2.0.0", invocations: "2.0.0", ...(a2a !== "bridge" && { a2a: "1.0.0" }) }),
+  );
+}
+
+function existingFolder(path: string): string {
+  if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) return path;
+  throw new ConfigError(`The agent's folder does not exist: ${path}`);
+}
+
+function agentName(name: string): string {
+  if (AGENT_NAME.test(name)) return name;
+  const rule = "up to 63 letters, digits and hyphens, with no hyphen at either end";
+  throw new ConfigError(`Foundry refuses the agent name ${JSON.stringify(name)}. A name has ${rule}.`);
+}
+
+function commandOf(command: string | readonly string[]): readonly string[] {
+  const words = typeof command === "string" ? splitCommand(command) : command;
+  if (words[0]) return words;
+  throw new ConfigError("The command is empty. Leave it out to run npm start.");
+}
+
+function oneOf<const T>(name: string, value: T, choices: NoInfer<T>[]): T {
+  if (choices.includes(value)) return value;
+  throw new ConfigError(`${name} must be one of ${choices.join(", ")}, but it is ${JSON.stringify(value)}.`);
+}
+
+function inRange(name: string, value: number, min: number, max: number): number {
+  if (value >= min && value <= max) return value;
+  throw new ConfigError(`${name} must be a number from ${min} to ${max}, but it is ${value}.`);
+}
