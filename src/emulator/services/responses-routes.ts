@@ -27,7 +27,7 @@ export function addResponsesRoutes(app: StorageApp): void {
   app.post("/responses", async (context) => {
     const body = await objectBody(context);
     const response = readResponse(body.response);
-    if (!isWritable(context, response)) return context.body(null, 500);
+    if (!isWritable(context, response)) return Response.json({}, { status: 500 });
     const conversationId = response.conversation?.id;
     const responses = open(context, conversationId);
     responses.create(response, list<Item>(body, "input_items"), list<string>(body, "history_item_ids"));
@@ -36,7 +36,7 @@ export function addResponsesRoutes(app: StorageApp): void {
   });
   app.post("/responses/:id", async (context) => {
     const response = readResponse(await objectBody(context));
-    if (!isWritable(context, response)) return context.body(null, 500);
+    if (!isWritable(context, response)) return Response.json({}, { status: 500 });
     open(context).update(context.req.param("id"), response);
     return Response.json(response);
   });
