@@ -5,14 +5,17 @@ import { sseFrame } from "../../host/sse.js";
 export interface Batch {
   /** The sequence number of the first frame. */
   first: number;
-  frames: string[];
+  count: number;
+  /** One flat string, which takes half the memory of its frames. */
+  text: string;
 }
 
 /** The numbered events of one response. Each is turned into text once, however many callers read it. */
 export class EventLog {
   readonly #feeds = new Set<Feed<Batch>>();
   readonly #retained: Batch[] | undefined;
-  #batch: Batch = { first: 0, frames: [] };
+  #waiting: string[] = [];
+  #count = 0;
   #closed = false;
 
   /** @param replayable Keeps the events for readers that come later. */
@@ -26,9 +29,8 @@ export class EventLog {
 
   emit(type: string, fields: object): void {
     if (this.#closed || (!this.#retained && this.#feeds.size === 0)) return;
-    const { first, frames } = this.#batch;
-    if (frames.length === 0) setImmediate(() => this.#flush());
-    frames.push(sseFrame({ type, sequence_number: first + frames.length, ...fields }, type));
+    if (this.#waiting.length === 0) setImmediate(() => this.#flush());
+    this.#waiting.push(sseFrame({ type, sequence_number: this.#count++, ...fields }, type));
   }
 
   close(): void {
@@ -49,17 +51,21 @@ export class EventLog {
 
   #flush(): void {
     for (const feed of this.#feeds) if (!feed.open) this.#feeds.delete(feed);
-    const batch = this.#batch;
-    if (batch.frames.length === 0) return;
-    this.#batch = { first: batch.first + batch.frames.length, frames: [] };
+    const count = this.#waiting.length;
+    if (count === 0) return;
+    const batch = { first: this.#count - count, count, text: this.#waiting.join("") };
+    this.#waiting = [];
     this.#retained?.push(batch);
-    const length = batch.frames.reduce((sum, frame) => sum + frame.length, 0);
-    for (const feed of this.#feeds) feed.push(batch, length);
+    for (const feed of this.#feeds) feed.push(batch, batch.text.length);
   }
 }
 
 async function* framesAfter(after: number, past: Batch[], coming: Feed<Batch>): AsyncIterable<string> {
   for (const batches of [past, coming]) {
-    for await (const { first, frames } of batches) yield frames.slice(Math.max(after + 1 - first, 0)).join("");
+    for await (const { first, count, text } of batches) {
+      const skipped = after + 1 - first;
+      if (skipped <= 0) yield text;
+      else if (skipped < count) yield text.split("\n\n").slice(skipped).join("\n\n");
+    }
   }
 }

@@ -8,8 +8,8 @@ const HAS_STATUS = /^(message|reasoning)$|_call(_output)?$/;
 
 /** A valid `input` as a list of typed items, with each message's content as a list of parts. */
 export function normaliseInput(input: unknown): Item[] {
-  const items = typeof input === "string" ? [{ role: "user", content: input }] : ((input ?? []) as Partial<Item>[]);
-  return items.map((item: Partial<Item>) => {
+  const items = typeof input === "string" ? [{ role: "user", content: input }] : (input ?? []);
+  return (items as Partial<Item>[]).map((item) => {
     const type = item.type ?? (isBareReference(item) ? "item_reference" : "message");
     if (type !== "message" || typeof item.content !== "string") return { ...item, type };
     return { ...item, type, content: [{ type: "input_text", text: item.content }] };

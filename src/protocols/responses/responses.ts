@@ -16,6 +16,12 @@ import { FoundryArchive } from "./stores/foundry-archive.js";
 import { KeyedArchive } from "./stores/keyed-archive.js";
 import type { ResponseStore } from "./stores/store.js";
 
+/**
+ * The options of `responses()`.
+ *
+ * @example
+ * const options: ResponsesOptions = { respond: (request) => request.inputText };
+ */
 export type ResponsesOptions = StoreOptions &
   ({ respond: Respond; agent?: undefined; audit?: undefined } | (AgentOptions & { respond?: undefined }));
 
