@@ -1,6 +1,7 @@
 import { getEventListeners } from "node:events";
 import { responses } from "foundry-agent-host/responses";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { deferred } from "../support/deferred.ts";
 import { startHost } from "../support/host.ts";
 import { inline, spawnNode, startProgram } from "../support/process.ts";
 import { startServices } from "../support/services.ts";
@@ -54,6 +55,26 @@ test("a draining host refuses new responses", async () => {
   expect([refused.status, (await refused.json()).error.code]).toEqual([503, "service_unavailable"]);
   held.release();
   await closing;
+});
+
+test("a request that is still waiting for storage at the shutdown deadline ends as failed", async () => {
+  const respond = vi.fn(echo);
+  const { host, post, services, logs } = await startAgent("hosted", respond);
+  const [asked, answered] = [deferred(), deferred()];
+  const before = () => {
+    asked.resolve();
+    return answered.promise;
+  };
+  services.faults.inject({ before });
+  const response_id = newId();
+  post({ response_id, conversation: "c", background: true }).catch(() => {});
+  await asked.promise;
+  void host.close();
+  await expect.poll(() => logs.some(({ msg }) => msg.includes("deadline"))).toBe(true);
+  answered.resolve();
+  const stored = async () => (await services.request("GET", `responses/${response_id}`, { user: "alice" })).body;
+  await expect.poll(stored).toMatchObject({ status: "failed" });
+  expect(respond).not.toHaveBeenCalled();
 });
 
 test("listeners on a response's stopping signal end with the response", async () => {
