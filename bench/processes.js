@@ -1,0 +1,71 @@
+import { fork, spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, mkdtempSync, openSync, rmSync } from "node:fs";
+import { createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { Connection, get } from "./connection.js";
+
+const serverPath = (name) => fileURLToPath(new URL(`servers/${name}.js`, import.meta.url));
+
+async function freePort() {
+  const server = createServer();
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
+}
+
+async function ask(child, question) {
+  child.send(question);
+  return (await once(child, "message"))[0];
+}
+
+async function stop(child) {
+  if (child.kill("SIGKILL")) await once(child, "exit");
+}
+
+/** Runs `work` against a fresh process of one of the servers, which has default settings and logs to a file. */
+export async function withServer(name, { env = {}, flags = [], probe = true }, work) {
+  const folder = mkdtempSync(join(tmpdir(), "bench-"));
+  const log = openSync(join(folder, "log"), "w");
+  const port = await freePort();
+  const preload = probe ? ["--expose-gc", "--import", new URL("servers/probe.js", import.meta.url).href] : [];
+  const startedAt = performance.now();
+  const child = spawn(process.execPath, [...flags, ...preload, serverPath(name)], {
+    env: { PORT: port, AGENTSERVER_STATE_ROOT: folder, ...env },
+    stdio: ["ignore", log, "inherit", ...(probe ? ["ipc"] : [])],
+  });
+  try {
+    await untilReady(port, child);
+    const readyMs = performance.now() - startedAt;
+    return await work({ port, child, startedAt, readyMs, usage: (collect = false) => ask(child, { collect }) });
+  } finally {
+    await stop(child);
+    closeSync(log);
+    rmSync(folder, { recursive: true });
+  }
+}
+
+async function untilReady(port, child) {
+  for (const deadline = Date.now() + 30_000; Date.now() < deadline && child.exitCode === null; await sleep(2)) {
+    const connection = new Connection(port);
+    const answer = await connection.exchange(get("/readiness")).catch(() => undefined);
+    connection.close();
+    if (answer?.status === 200) return;
+  }
+  throw new Error("The server did not get ready.");
+}
+
+/** Runs `work` with the emulated services. Their `state({ latencyMs })` sets the latency and gives the counters. */
+export async function withServices(work) {
+  const child = fork(serverPath("services"));
+  const state = (settings = {}) => ask(child, settings);
+  try {
+    return await work({ ...(await state()), state });
+  } finally {
+    await stop(child);
+  }
+}
