@@ -3,7 +3,7 @@ import { pacer } from "../host/time.js";
 import type { AgentContext } from "./context.js";
 import type { Agent } from "./define.js";
 import { NeedsInput } from "./needs-input.js";
-import { describeIssues, takesText, validateText } from "./schema.js";
+import { describeIssues, isText, validateText } from "./schema.js";
 
 export interface Result {
   value: unknown;
@@ -31,11 +31,12 @@ export async function execute(
   if (!isStream(returned)) return resultOf(output ? valid(await output["~standard"].validate(returned)) : returned);
 
   // Sent text cannot be taken back, and the check may remove a fence or a field.
-  const onChunk = !output || takesText(output) ? onText : undefined;
+  const isHeldBack = output && !(isText(output, "input") && isText(output, "output"));
+  const onChunk = isHeldBack ? undefined : onText;
   const { text, pause } = await readStream(returned, context.signal, onChunk);
   const streamed = onChunk !== undefined && text !== "";
   if (pause) return { value: pause, text, streamed };
-  if (output && !takesText(output)) return resultOf(valid(await validateText(output, text, jsonDepth)));
+  if (isHeldBack) return resultOf(valid(await validateText(output, text, jsonDepth)));
   if (output) valid(await output["~standard"].validate(text));
   return { value: text, text, streamed };
 }

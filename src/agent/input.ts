@@ -2,7 +2,7 @@ import type { AgentFile } from "./context.js";
 import type { Agent } from "./define.js";
 import { invalidInput } from "./errors.js";
 import { theOnly } from "./find-json.js";
-import { describeIssues, takesText, validateText } from "./schema.js";
+import { describeIssues, isText, validateText } from "./schema.js";
 
 /** A caller's message as it was sent. Data, if there is any, comes before text. */
 export interface Sent {
@@ -24,7 +24,7 @@ export function asText(value: unknown): string {
 export async function decodeInput({ input: schema }: Agent, sent: Sent, maxDepth: number): Promise<unknown> {
   if (!schema) return textOf(sent);
   // Parts can be split anywhere, even inside a JSON string, so nothing may come between them.
-  const text = takesText(schema) ? textOf(sent) : sent.texts.join("");
+  const text = isText(schema, "input") ? textOf(sent) : sent.texts.join("");
   const result = await (sent.data.length > 0
     ? schema["~standard"].validate(theOnly(sent.data))
     : validateText(schema, text, maxDepth));

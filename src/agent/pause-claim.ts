@@ -36,7 +36,7 @@ export class PauseClaim {
     if (item.tags.claimed && age < LAPSE_MILLISECONDS) throw answeredError();
     const claim = new PauseClaim(store, item);
     await claim.#put(item.value, CLAIMED).catch((error) => Promise.reject(isLost(error) ? answeredError() : error));
-    claim.#renewal = setInterval(() => claim.#renew(), RENEW_MILLISECONDS).unref();
+    claim.#renewal = setInterval(() => claim.#scope.run(() => claim.#renew()), RENEW_MILLISECONDS).unref();
     return claim;
   }
 

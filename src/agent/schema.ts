@@ -1,29 +1,35 @@
 import type { StandardSchemaV1 as Schema, StandardJSONSchemaV1 } from "@standard-schema/spec";
-import { HostError } from "../host/errors.js";
+import type { HostError } from "../host/errors.js";
 import { findJson } from "./find-json.js";
 
 /** Checks the JSON in a text. For a schema of text, such as `z.string()`, the text itself will do. */
 export async function validateText(schema: Schema, text: string, maxDepth: number): Promise<Schema.Result<unknown>> {
   const { validate } = schema["~standard"];
   if (!text.trim()) {
-    const nothing = await validate(undefined);
-    return nothing.issues ? { issues: [{ message: "It is empty." }] } : nothing;
+    const nothing = await validate(isText(schema, "input") ? text : undefined);
+    return nothing.issues ? refusal("It is empty.") : nothing;
   }
-  let asJson: Schema.Result<unknown>;
-  let isJson = true;
-  try {
-    asJson = await validate(findJson(text, maxDepth));
-    if (!asJson.issues) return asJson;
-  } catch (error) {
-    if (!(error instanceof HostError)) throw error;
-    asJson = { issues: [{ message: error.message }] };
-    isJson = false;
-  }
+  const found = tryJson(text, maxDepth);
+  const asJson = "value" in found ? await validate(found.value) : refusal(found.fault);
+  if (!asJson.issues) return asJson;
   const asText = await validate(text);
   // A schema that takes anything would otherwise take broken JSON for text.
   if (!asText.issues) return (await validate({})).issues ? asText : asJson;
-  if (takesText(schema)) return asText;
-  return isJson || /[{[`]/.test(text) ? asJson : { issues: [...asJson.issues, ...asText.issues] };
+  if (isText(schema, "input")) return asText;
+  if ("value" in found || /[{[`]/.test(text)) return asJson;
+  return refusal(`${found.fault} As plain text: ${asText.issues[0]?.message}`);
+}
+
+function tryJson(text: string, maxDepth: number): { value: unknown } | { fault: string } {
+  try {
+    return { value: findJson(text, maxDepth) };
+  } catch (error) {
+    return { fault: (error as HostError).message };
+  }
+}
+
+function refusal(message: string): Schema.FailureResult {
+  return { issues: [{ message }] };
 }
 
 const MOST_ISSUES = 50;
@@ -53,10 +59,11 @@ export function jsonSchemaOf(schema: Schema, side: "input" | "output"): Record<s
   }
 }
 
-const textSchemas = new WeakMap<Schema, boolean>();
+const textSchemas = { input: new WeakMap<Schema, boolean>(), output: new WeakMap<Schema, boolean>() };
 
-/** Whether a schema is known to take strings only. */
-export function takesText(schema: Schema): boolean {
-  if (!textSchemas.has(schema)) textSchemas.set(schema, jsonSchemaOf(schema, "input")?.type === "string");
-  return textSchemas.get(schema) === true;
+/** Whether one side of a schema is known to be strings only. After a transform, the output side is not known. */
+export function isText(schema: Schema, side: "input" | "output"): boolean {
+  const known = textSchemas[side];
+  if (!known.has(schema)) known.set(schema, jsonSchemaOf(schema, side)?.type === "string");
+  return known.get(schema) === true;
 }

@@ -12,10 +12,16 @@ export function parseJson(text: string, maxDepth: number): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
-    // The parser's own message can quote the text, and this one may be logged.
-    const position = /at position \d+/.exec(String(error))?.[0];
-    throw new HostError("invalid_json", `The text is not valid JSON${position ? ` ${position}` : ""}.`);
+    throw new HostError("invalid_json", `The text is not valid JSON${causeOf(error as Error)}.`);
   }
+}
+
+/** The parser's message without the piece of the text that it can quote, because this one may be logged. */
+function causeOf({ message }: Error): string {
+  const [, fault, position] = /^([^"]+?)(?: in JSON)?( at position \d+)/.exec(message) ?? [];
+  if (fault) return `${position}: ${fault}`;
+  const unexpected = /^Unexpected (token '[^\p{Cc}\p{Cs}]'|end)/u.exec(message)?.[0];
+  return unexpected ? `: ${unexpected}` : "";
 }
 
 function isDeeperThan(text: string, maxDepth: number): boolean {

@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test, vi } from "vitest";
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { deferred } from "../support/deferred.js";
 import { inline, startProgram } from "../support/process.js";
@@ -134,6 +135,30 @@ describe("stored pauses", () => {
     services.clock.advance(31);
     const { url } = await startAgent(approver());
     expect((await call(url, "again", { after, headers })).outcome).toEqual({ text: "deploy: again" });
+  });
+
+  test("a long answer keeps its pause, and one that has lost it is stopped", async () => {
+    const { as, clock, requests } = await startServices();
+    const started = deferred();
+    const wait = ({ resumed, signal }) =>
+      resumed.answer === "slow" ? (started.resolve() ?? once(signal, "abort")) : undefined;
+    const { url } = await startAgent(approver(wait));
+    const after = await call(url, "deploy", { headers: as("ann") });
+    const answer = async (text) => (await call(url, text, { after, headers: as("ann") })).outcome;
+    vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+    onTestFinished(() => vi.useRealTimers());
+    const slow = answer("slow");
+    await started.promise;
+    clock.advance(3600);
+    requests.clear();
+    vi.advanceTimersByTime(10_000);
+    // Not expect.poll, which would move the faked timers on.
+    while (!requests.recent.some(({ method, status }) => method === "PUT" && status === 200)) await sleep(10);
+    expect((await answer("quick")).envelope.errorCode).toBe("ALREADY_ANSWERED");
+    clock.advance(31);
+    expect(await answer("quick")).toEqual({ text: "deploy: quick" });
+    vi.advanceTimersByTime(10_000);
+    expect((await slow).envelope.errorCode).toBe("INTERNAL_ERROR");
   });
 
   test("a second question in one session does not replace the first", async () => {

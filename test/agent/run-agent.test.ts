@@ -63,6 +63,10 @@ describe("input", () => {
     ['```json\n{"a":1}\n```\n```\n{"a":2}\n```', /two different blocks/],
     ['```json\n{"a":1}\n```\n```json\n{"a":\n```', /not valid JSON/],
     ["hello", /not valid JSON/],
+    ['{"secret": NaN}', /JSON: Unexpected token 'N'\.$/],
+    ['// secret\n{"a":1}', /JSON: Unexpected token '\/'\.$/],
+    ['{"a":', /JSON: Unexpected end\.$/],
+    ["{'a':1}", /JSON at position 1: Expected property name or '}'\.$/],
     [`\`\`\`\n${"[".repeat(65)}${"]".repeat(65)}\n\`\`\``, /limits\.jsonDepth/],
   ])("%j is refused with its cause, even by a schema that takes anything", async (sent, detail) => {
     const refusal = { errorCode: "VALIDATION_ERROR", status: 400, detail: expect.stringMatching(detail) };
@@ -110,6 +114,8 @@ describe("result", () => {
     expect(await run({ output, run: () => ({ ok: true, secret: 1 }) })).toEqual({ ok: true });
     expect(await run({ output, run: streamOf('```json\n{"ok":', 'true,"secret":1}\n```') })).toEqual({ ok: true });
     expect(await run({ output: z.string().max(2), run: streamOf("4", "2") })).toBe("42");
+    const masked = z.string().transform((text) => text.replace(/\d/g, "*"));
+    expect(await run({ output: masked, run: streamOf("PIN ", "12") })).toBe("PIN **");
   });
 
   test.each([

@@ -1,6 +1,6 @@
 import { AgentCard } from "@a2a-js/sdk";
 import { type Agent, skillsOf, versionOf } from "../../agent/define.js";
-import { takesText } from "../../agent/schema.js";
+import { isText } from "../../agent/schema.js";
 import type { Config } from "../../host/config.js";
 
 const TEXT = ["text/plain"];
@@ -14,8 +14,8 @@ export function cardOf(agent: Agent, config: Config): AgentCard {
     version: versionOf(agent, config.agentVersion),
     supportedInterfaces: [{ url: "/a2a", protocolBinding: "JSONRPC", protocolVersion: "1.0" }],
     capabilities: { streaming: true },
-    defaultInputModes: [...new Set([...(input && !takesText(input) ? JSON_OR_TEXT : TEXT), ...fileTypes])],
-    defaultOutputModes: output && !takesText(output) ? JSON_OR_TEXT : TEXT,
+    defaultInputModes: [...new Set([...(input && !isText(input, "input") ? JSON_OR_TEXT : TEXT), ...fileTypes])],
+    defaultOutputModes: output && !isText(output, "output") ? JSON_OR_TEXT : TEXT,
     // A2A requires at least one tag.
     skills: skillsOf(agent).map((skill) => ({ ...skill, tags: skill.tags?.length ? skill.tags : [skill.id] })),
   });
