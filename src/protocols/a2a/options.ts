@@ -20,7 +20,7 @@ export interface A2ASharedOptions {
 
 /** The options of the forms for which the host runs the tasks. */
 export interface A2ATaskOptions extends A2ASharedOptions {
-  /** Default: a `FoundryTaskStore` when hosted, else a `MemoryTaskStore`. */
+  /** Default: a `FoundryTaskStore` when hosted or for an `agent`, else a `MemoryTaskStore`. */
   taskStore?: TaskStore;
   /** How long a running task outlives its process before it is failed. Default: 120. */
   leaseSeconds?: number;
