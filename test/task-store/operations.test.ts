@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { scripted, stateOf, testCard, textOf, wireClient } from "../support/a2a.ts";
 import { deferred } from "../support/deferred.ts";
 import { startHost } from "../support/host.ts";
+import { collect } from "../support/sse.ts";
 import { contextOf, isItemWrite, STORE, startAgent, startStorage, startStore, taskWith } from "./setup.ts";
 
 test("reads and deletes create no store, and a save does", async () => {
@@ -94,23 +95,35 @@ test("a save of a running task leaves it with its worker and its lease", async (
   await expect.poll(async () => stateOf(await agent.ann.get(id))).toBe("COMPLETED");
 });
 
+async function startSdkHandler(script) {
+  const executor = scripted(script, ({ status }) => status("CANCELED"));
+  const requestHandler = new DefaultRequestHandler(testCard(), new FoundryTaskStore(STORE), executor);
+  return wireClient((await startHost({ protocols: [a2a({ card: testCard(), requestHandler })] })).url);
+}
+
 test("the SDK's own handler runs, continues, cancels and lists with it", async () => {
-  const services = await startStorage();
+  const { as } = await startStorage();
   const script = ({ task, status, chunk, text, request }) => {
     task();
     chunk(text);
     status(request.task ? "COMPLETED" : "INPUT_REQUIRED");
   };
-  const executor = scripted(script, ({ status }) => status("CANCELED"));
-  async function start() {
-    const requestHandler = new DefaultRequestHandler(testCard(), new FoundryTaskStore(STORE), executor);
-    return wireClient((await startHost({ protocols: [a2a({ card: testCard(), requestHandler })] })).url);
-  }
-  const [first, second] = [(await start()).with(services.as("ann")), await start()];
+  const [first, second] = [(await startSdkHandler(script)).with(as("ann")), await startSdkHandler(script)];
   const [answered, canceled] = [await first.send("a"), await first.send("b")];
-  const done = await second.with(services.as("ann")).send("c", { taskId: answered.id });
+  const done = await second.with(as("ann")).send("c", { taskId: answered.id });
   expect([stateOf(done), textOf(done)]).toEqual(["COMPLETED", "ac"]);
   expect(stateOf(await first.cancel(canceled.id))).toBe("CANCELED");
   expect((await first.list({})).tasks.map(stateOf).sort()).toEqual(["CANCELED", "COMPLETED"]);
-  expect((await second.with(services.as("bob")).get(answered.id)).error.code).toBe(-32001);
+  expect((await second.with(as("bob")).get(answered.id)).error.code).toBe(-32001);
+});
+
+test("with it, the SDK's own handler serves callers known only by call id, and keeps them apart", async () => {
+  const { callIdFor } = await startStorage();
+  const client = await startSdkHandler(({ task }) => new Promise(() => task("WORKING")));
+  const as = (user) => client.with({ "x-agent-foundry-call-id": callIdFor(user) });
+  const { id } = await as("ann").start("hi");
+  const replies = [await as("bob").get(id), await as("bob").cancel(id), await as("bob").send("hi", { taskId: id })];
+  replies.push(...(await collect(as("bob").subscribe(id))));
+  expect(replies.map(({ error }) => error?.code)).toEqual([-32001, -32001, -32001, -32001]);
+  expect(stateOf(await as("ann").cancel(id))).toBe("CANCELED");
 });

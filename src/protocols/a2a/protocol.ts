@@ -14,6 +14,7 @@ import {
 } from "./options.js";
 import { mountRoutes } from "./routes.js";
 import { defaultTaskStore, durableTaskStore } from "./stores/default-store.js";
+import { FoundryTaskStore } from "./stores/foundry/store.js";
 import { ledgerOf } from "./stores/ledger.js";
 import { hostedMethods } from "./supplied-handler.js";
 import { taskHandler } from "./tasks/handler.js";
@@ -67,6 +68,8 @@ function mountAgent(options: A2AAgentOptions, host: HostServices): MountedProtoc
 
 function mountHandler(card: AgentCard, options: A2AHandlerOptions, host: HostServices): MountedProtocol {
   const { requestHandler, allowAnonymous } = options;
-  const rules = { hosted: host.config.hosted, storeKnowsCallId: false, allowAnonymous };
+  // The SDK's handler keeps its store in this field, and reads a task there before it shows anything of it.
+  const storeKnowsCallId = Reflect.get(requestHandler, "taskStore") instanceof FoundryTaskStore;
+  const rules = { hosted: host.config.hosted, storeKnowsCallId, allowAnonymous };
   return mountRoutes(card, guarded(requestHandler, hostedMethods(requestHandler, host), rules), options, host);
 }

@@ -27,7 +27,7 @@ export class Access {
   wasRefused = false;
   readonly #items: StateStore;
   readonly #hosted = readConfig().hosted;
-  /** The protobuf runtime loads while the port opens: neither start-up nor the first request waits for it. */
+  /** The protobuf runtime is slow to import. It loads from now on, and the port does not wait for it. */
   readonly #format = import("./format.js");
 
   constructor(name: string, { itemTtlSeconds, credential }: StateStoreOptions) {
