@@ -10,7 +10,8 @@ import { type RpcSettings, refuseRpc, serveRpc } from "./rpc.js";
 import { namedVersions } from "./version.js";
 
 // Older gateways use the paths under /invocations. The card at the root is where stock clients look.
-const RPC_PATHS = ["/a2a", "/a2a/", "/invocations/a2a"];
+// The router takes each path with a trailing slash too.
+const RPC_PATHS = ["/a2a", "/invocations/a2a"];
 const CARD_PATHS = ["/a2a", "/invocations/a2a", ""].map((prefix) => `${prefix}/.well-known/agent-card.json`);
 
 /** A2A's routes over one handler. */
