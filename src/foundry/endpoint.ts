@@ -12,9 +12,13 @@ export function requireProjectEndpoint({ projectEndpoint }: Config): string {
       "FOUNDRY_PROJECT_ENDPOINT is not set. It looks like https://ACCOUNT.services.ai.azure.com/api/projects/PROJECT.",
     );
   }
-  const { protocol, hostname } = new URL(projectEndpoint);
-  if (protocol === "https:" || LOOPBACK.test(hostname)) return projectEndpoint;
+  if (isPrivateChannel(new URL(projectEndpoint))) return projectEndpoint;
   throw new ConfigError("FOUNDRY_PROJECT_ENDPOINT must use https:// unless it is on loopback: it is sent tokens.");
+}
+
+/** Whether nobody on the network can read what is sent to the URL. */
+export function isPrivateChannel({ protocol, hostname }: URL): boolean {
+  return protocol === "https:" || LOOPBACK.test(hostname);
 }
 
 /** Whether the URL is the endpoint itself or a path below it. */
