@@ -1,5 +1,5 @@
-import { existsSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { existsSync, statSync } from "node:fs";
+import { dirname, resolve } from "node:path";
 import { isJsonObject } from "../../host/json.js";
 import { azdVariables, expand, type Variables } from "./variables.js";
 import { ManifestError, type Path, YamlFile } from "./yaml-file.js";
@@ -47,12 +47,13 @@ export interface ManifestOptions {
   variables?: Variables;
 }
 
-/** Reads the folder's `azure.yaml` or `azure.yml`, if there is one. Throws a `ManifestError` when it is unusable. */
-export function readManifest(folder: string, options: ManifestOptions = {}): Manifest | undefined {
-  const path = ["azure.yaml", "azure.yml"].map((name) => join(resolve(folder), name)).find(existsSync);
+/** Reads a manifest, or a folder's `azure.yaml` or `azure.yml` if it has one. An unusable one throws a `ManifestError`. */
+export function readManifest(place: string, options: ManifestOptions = {}): Manifest | undefined {
+  const isFile = (path: string) => existsSync(path) && statSync(path).isFile();
+  const path = ["", "azure.yaml", "azure.yml"].map((name) => resolve(place, name)).find(isFile);
   if (!path) return undefined;
   const file = new YamlFile(path);
-  return describe(file, chooseService(file, options.service), options.variables ?? azdVariables(folder));
+  return describe(file, chooseService(file, options.service), options.variables ?? azdVariables(dirname(path)));
 }
 
 /** The value at a path, or `undefined`. */

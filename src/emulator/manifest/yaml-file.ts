@@ -40,8 +40,13 @@ export class YamlFile {
     if (error) throw this.#invalid(error.pos[0], error.code.toLowerCase().replaceAll("_", " "));
     try {
       this.data = this.#document.toJS();
+      // This throws for a value that contains itself, which could not be walked.
+      JSON.stringify(this.data);
     } catch {
-      throw this.#invalid(0, "an alias has no anchor above it, merges what is no map, or expands too often");
+      throw this.#invalid(
+        0,
+        "an alias has no anchor above it, is inside its own anchor, merges what is no map, or expands too often",
+      );
     }
   }
 
