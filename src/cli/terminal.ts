@@ -12,6 +12,12 @@ export function plain(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, "");
 }
 
+/** Text as one word of a command that the user will paste into a shell. */
+export function shellWord(text: string): string {
+  if (/^[\w./:@=-]+$/.test(text)) return text;
+  return /["$`!]|\\$/.test(text) ? `'${plain(text).replaceAll("'", "'\\''")}'` : `"${plain(text)}"`;
+}
+
 /** Writes a line of the result. */
 export function print(line = ""): void {
   process.stdout.write(`${line}\n`);
@@ -35,24 +41,32 @@ export function printJson(value: unknown): void {
 const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const CLEAR_LINE = "\r\x1b[2K";
 
-/** Shows on standard error that `work` is under way: a spinner at a terminal, one line elsewhere. */
-export async function withProgress<T>(label: string, work: () => Promise<T>): Promise<T> {
+/** Shows on standard error that a step is under way: a spinner at a terminal, one line elsewhere. Returns its stop. */
+export function showProgress(label: string): () => void {
   if (!process.stderr.isTTY || process.env.NO_COLOR || process.env.TERM === "dumb") {
     note(`${label}...`);
-    return work();
+    return () => {};
   }
   const started = performance.now();
   let frame = 0;
-  const timer = setInterval(() => {
+  let timer: NodeJS.Timeout | undefined = setInterval(() => {
     const seconds = Math.floor((performance.now() - started) / 1000);
     const line = `${FRAMES[frame++ % FRAMES.length]} ${plain(label)}${seconds > 1 ? ` (${seconds} s)` : ""}`;
     // A line that wraps could not be cleared.
     process.stderr.write(CLEAR_LINE + line.slice(0, (process.stderr.columns || 80) - 1));
   }, 80);
+  return () => {
+    if (timer) process.stderr.write(CLEAR_LINE);
+    clearInterval(timer);
+    timer = undefined;
+  };
+}
+
+export async function withProgress<T>(label: string, work: () => Promise<T>): Promise<T> {
+  const stop = showProgress(label);
   try {
     return await work();
   } finally {
-    clearInterval(timer);
-    process.stderr.write(CLEAR_LINE);
+    stop();
   }
 }

@@ -1,0 +1,91 @@
+import { buffer } from "node:stream/consumers";
+import { decodeText } from "../../host/body.js";
+import { CommandError, EXIT } from "../exit.js";
+import { type Attempt, Client, RemoteError } from "../remote/client.js";
+import { diagnose, exitCodeOf } from "../remote/diagnosis.js";
+import { type ProtocolName, parseTarget, type Target } from "../remote/target.js";
+import { findToken } from "../remote/token.js";
+import { note, plain, print, printError, printJson, shellWord, showProgress } from "../terminal.js";
+import { type Sent, send } from "./send.js";
+
+interface CallOptions {
+  protocol?: ProtocolName;
+  context?: string;
+  task?: string;
+  token?: string;
+  timeout: number;
+  json?: boolean;
+}
+
+export async function call(url: string, message: string | undefined, options: CallOptions): Promise<void> {
+  const target = parseTarget(url);
+  const text = message === undefined || message === "-" ? await readInput(message) : message;
+  if (!text.trim()) throw new CommandError("The message is empty.", EXIT.usage);
+  const token = await findToken(target.url, options.token);
+  const client = new Client({ origin: target.url.origin, token }).within(options.timeout);
+
+  const stopProgress = showProgress(`Calling ${target.foundry?.agent ?? target.url.host}`);
+  let isMidLine = false;
+  function endLine(): void {
+    stopProgress();
+    if (isMidLine) print();
+    isMidLine = false;
+  }
+  function onText(piece: string): void {
+    if (options.json) return;
+    stopProgress();
+    process.stdout.write(plain(piece));
+    isMidLine = !piece.endsWith("\n");
+  }
+  function onProgress(progress: string): void {
+    if (process.stdout.isTTY) endLine();
+    else stopProgress();
+    note(progress);
+  }
+
+  try {
+    const turn = { text, contextId: options.context, taskId: options.task, stream: true, onText, onProgress };
+    report(await send(client, target, options.protocol, turn).finally(endLine), options);
+  } catch (error) {
+    if (!(error instanceof RemoteError)) throw error;
+    reportFailure(error, target, client.attempts, options);
+  }
+}
+
+async function readInput(argument: string | undefined): Promise<string> {
+  if (process.stdin.isTTY && !argument) throw new CommandError("Give a message, or pipe one in.", EXIT.usage);
+  try {
+    return decodeText(await buffer(process.stdin)).replace(/\r?\n$/, "");
+  } catch {
+    throw new CommandError("Standard input is not UTF-8 text.", EXIT.usage);
+  }
+}
+
+function report(sent: Sent, { json }: CallOptions): void {
+  const { state, detail } = sent;
+  const isPaused = state.endsWith("_required");
+  process.exitCode = state === "completed" ? EXIT.ok : isPaused ? EXIT.paused : EXIT.failed;
+  if (json) printJson(sent);
+  else if (process.exitCode === EXIT.failed) printError(`The turn ended as ${state}. ${detail ?? ""}`);
+  else note(state + howToGoOn(sent, isPaused));
+}
+
+function howToGoOn({ protocol, contextId, taskId }: Sent, isPaused: boolean): string {
+  const goesOnFromTask = protocol === "responses" ? !contextId : isPaused;
+  const flags = [
+    contextId && `--context ${shellWord(contextId)}`,
+    goesOnFromTask && taskId && `--task ${shellWord(taskId)}`,
+  ];
+  const next = flags.filter(Boolean).join(" ");
+  return next && `. To ${isPaused ? "answer" : "go on"}, add: --protocol ${protocol} ${next}`;
+}
+
+function reportFailure(error: RemoteError, target: Target, attempts: Attempt[], { json }: CallOptions): void {
+  const diagnosis = diagnose(error, target);
+  process.exitCode = exitCodeOf(diagnosis);
+  const tried = attempts.map(({ method, url, status }) => ({ method, url, status }));
+  // A set, because polling repeats one line.
+  const lines = new Set(tried.map(({ method, url, status }) => `  ${method} ${url} -> ${status ?? "no reply"}`));
+  if (json) printJson({ state: "error", error: { ...diagnosis, tried } });
+  else printError([diagnosis.cause, "Tried:", ...lines, `Next: ${diagnosis.next}`].join("\n"));
+}

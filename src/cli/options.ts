@@ -1,0 +1,12 @@
+import { InvalidArgumentError, Option } from "commander";
+
+export function tokenOption(): Option {
+  return new Option("--token <token>", "a bearer token (default: AGENT_HOST_TOKEN, else an Entra token for Foundry)");
+}
+
+export function timeoutOption(description: string, defaultSeconds: number): Option {
+  return new Option("--timeout <seconds>", description).default(defaultSeconds).argParser((text) => {
+    if (Number(text) > 0 && Number(text) <= 86_400) return Number(text);
+    throw new InvalidArgumentError("Give a number of seconds, up to 86400.");
+  });
+}

@@ -1,0 +1,146 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { parseSseStream } from "@a2a-js/sdk";
+import { jsonIn } from "../../emulator/fields.js";
+import { valueAt } from "../../emulator/manifest/index.js";
+import { mediaType } from "../../host/headers.js";
+
+/** One request, and what came of it. */
+export interface Attempt {
+  method: string;
+  url: string;
+  /** `undefined` when no reply came. */
+  status?: number;
+  headers?: Headers;
+  hadToken: boolean;
+}
+
+/** A request that got no reply, an HTTP error, a JSON-RPC error or a reply that is not of its protocol. */
+export class RemoteError extends Error {
+  override name = "RemoteError";
+  readonly attempt: Attempt;
+  readonly body: unknown;
+
+  constructor(message: string, attempt: Attempt, body?: unknown) {
+    super(message);
+    this.attempt = attempt;
+    this.body = body;
+  }
+
+  /** A number in JSON-RPC, and a name in Foundry's REST errors. */
+  get code(): unknown {
+    return valueAt(this.body, ["error", "code"]);
+  }
+}
+
+export interface Reply {
+  attempt: Attempt;
+  /** The body, unless it is a stream of events. */
+  body: unknown;
+  events: AsyncIterable<{ type: string; data: unknown }> | undefined;
+}
+
+export interface ClientOptions {
+  /** The only origin that gets the token and the headers. */
+  origin: string;
+  token?: string | undefined;
+  headers?: () => Record<string, string>;
+  signal?: AbortSignal | undefined;
+  attempts?: Attempt[];
+}
+
+const EVENT_BYTES = 64 * 1024 * 1024;
+
+export class Client {
+  readonly attempts: Attempt[];
+  readonly #options: ClientOptions;
+
+  constructor(options: ClientOptions) {
+    this.attempts = options.attempts ?? [];
+    this.#options = { ...options, attempts: this.attempts };
+  }
+
+  /** A client that differs in these options, and adds to the same list of attempts. */
+  with(options: Partial<ClientOptions>): Client {
+    return new Client({ ...this.#options, ...options });
+  }
+
+  /** A client that also gives up when this signal aborts. */
+  until(signal: AbortSignal): Client {
+    return this.with({ signal: AbortSignal.any([signal, this.#options.signal ?? signal]) });
+  }
+
+  within(seconds: number): Client {
+    const deadline = new AbortController();
+    setTimeout(() => deadline.abort(new Error(`no answer within ${seconds} s`)), seconds * 1000).unref();
+    return this.until(deadline.signal);
+  }
+
+  /** Waits between two polls. After an abort, it is the next request that fails. */
+  async pause(milliseconds: number): Promise<void> {
+    await sleep(milliseconds, undefined, { signal: this.#options.signal }).catch(() => {});
+  }
+
+  /** Sends a string as it is, and any other body as JSON. A status from 400 on throws. */
+  async request(method: string, url: string, body?: unknown, headers: Record<string, string> = {}): Promise<Reply> {
+    const { origin, token, signal = null } = this.#options;
+    const isOwn = new URL(url).origin === origin;
+    const attempt: Attempt = { method, url, hadToken: isOwn && Boolean(token) };
+    this.attempts.push(attempt);
+    const sent = {
+      ...(body !== undefined && { "content-type": "application/json" }),
+      ...headers,
+      ...(isOwn && this.#options.headers?.()),
+      // fetch itself drops this header when a redirect leaves the origin.
+      ...(attempt.hadToken && { authorization: `Bearer ${token}` }),
+    };
+    try {
+      const text = typeof body === "string" ? body : JSON.stringify(body);
+      return await this.#read(await fetch(url, { method, headers: sent, body: text, signal }), attempt);
+    } catch (error) {
+      throw this.#broken(error, attempt);
+    }
+  }
+
+  async #read(response: Response, attempt: Attempt): Promise<Reply> {
+    const { ok, status, headers } = response;
+    Object.assign(attempt, { status, headers });
+    if (response.redirected) {
+      attempt.url = this.#hidden(response.url);
+      attempt.hadToken &&= new URL(response.url).origin === this.#options.origin;
+    }
+    if (ok && mediaType(headers.get("content-type")) === "text/event-stream") {
+      return { attempt, body: undefined, events: this.#events(response, attempt) };
+    }
+    const body = this.#parse(await response.text());
+    if (!ok) throw new RemoteError(`HTTP ${status}`, attempt, body);
+    return { attempt, body, events: undefined };
+  }
+
+  async *#events(response: Response, attempt: Attempt): NonNullable<Reply["events"]> {
+    try {
+      for await (const { type, data } of parseSseStream(response, EVENT_BYTES)) {
+        yield { type, data: this.#parse(data) };
+      }
+    } catch (error) {
+      throw this.#broken(error, attempt);
+    }
+  }
+
+  /** The JSON value that the text spells, else the text. */
+  #parse(text: string): unknown {
+    const shown = this.#hidden(text);
+    return jsonIn(shown) ?? shown;
+  }
+
+  #broken(error: unknown, attempt: Attempt): RemoteError {
+    if (error instanceof RemoteError) return error;
+    const { message, code } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
+    return new RemoteError(this.#hidden(message || code || "no reply"), attempt);
+  }
+
+  /** A server may quote the token back. A short one is a user's name on the emulator, and no secret. */
+  #hidden(text: string): string {
+    const { token = "" } = this.#options;
+    return token.length < 8 ? text : text.replaceAll(token, "[token]");
+  }
+}

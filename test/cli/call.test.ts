@@ -1,0 +1,105 @@
+import { defineAgent } from "foundry-agent-host";
+import { a2a } from "foundry-agent-host/a2a";
+import { invocations } from "foundry-agent-host/invocations";
+import { responses } from "foundry-agent-host/responses";
+import { expect, test } from "vitest";
+import { startHost } from "../support/host.ts";
+import { freePort, startProgram } from "../support/process.ts";
+import { agentHost, startCommand } from "./command.ts";
+import { cardFor, startFoundry, startServer } from "./servers.ts";
+
+const PROTOCOLS = { a2a, invocations, responses };
+const startAgent = () => startProgram("test/cli/fixtures/agent.mjs");
+
+test.each(Object.keys(PROTOCOLS))("%s: the answer is printed before it has ended", async (protocol) => {
+  let finish;
+  async function* run() {
+    yield "one ";
+    await new Promise((resolve) => (finish = resolve));
+    yield "two";
+  }
+  const agent = defineAgent({ name: "counter", description: "Counts.", run });
+  // With one protocol served and none named, this also shows that each is found.
+  const { url } = await startHost({ protocols: [PROTOCOLS[protocol]({ agent })] });
+  const running = startCommand(["call", url, "Go"]);
+  await expect.poll(running.stdout).toBe("one ");
+  finish();
+  expect([await running.exited, running.stdout()]).toEqual([0, "one two\n"]);
+});
+
+test.each(Object.keys(PROTOCOLS))(
+  "%s: a pause exits 5 and says how to answer, and a failure exits 1",
+  async (protocol) => {
+    const { url } = await startAgent();
+    const asked = await agentHost(["call", url, "ask", "--protocol", protocol]);
+    expect(asked).toMatchObject({ code: 5, stdout: "Sure?\n" });
+    const flags = /To answer, add: (.*)/.exec(asked.stderr)[1].split(" ");
+    const answered = await agentHost(["call", url, "yes", "--json", ...flags]);
+    expect(answered).toMatchObject({ code: 0, json: { protocol, state: "completed", text: "You said yes" } });
+    const failed = await agentHost(["call", url, "fail", "--protocol", protocol]);
+    expect(failed).toMatchObject({ code: 1, stderr: expect.stringContaining("It broke.") });
+  },
+);
+
+test("takes a card's URL, a route or a bare host, and standard input as Windows saves it", async () => {
+  const { url, port } = await startAgent();
+  const forms = {
+    [`${url}/.well-known/agent-card.json`]: "a2a",
+    [`${url}/responses/`]: "responses",
+    [`127.0.0.1:${port}`]: "a2a",
+  };
+  for (const [form, protocol] of Object.entries(forms)) {
+    const { json } = await agentHost(["call", form, "--json"], { input: "\uFEFFGrüße\r\n" });
+    expect(json).toMatchObject({ protocol, text: "Echo: Grüße" });
+  }
+});
+
+test.each([
+  ["native", "endpoint", []],
+  ["bridge", "card", []],
+  ["refused", "invocations", ["--protocol", "a2a"]],
+])("reaches an agent behind the %s gateway by its %s URL", async (mode, form, flags) => {
+  const { urls, endpoint } = await startFoundry({ a2a: mode, env: { VIA_INVOCATIONS: "1" } });
+  const result = await agentHost(["call", urls[form] ?? endpoint, "Hi", ...flags], {
+    env: { AGENT_HOST_TOKEN: "ann" },
+  });
+  expect(result).toMatchObject({ code: 0, stdout: "Echo: Hi\n" });
+});
+
+test("tells 401 from 404 and from no reply, and lists what it tried", async () => {
+  const { endpoint, projectEndpoint, urls } = await startFoundry();
+  const denied = await agentHost(["call", endpoint, "Hi"]);
+  expect([denied.code, denied.stderr]).toEqual([4, expect.stringContaining(`GET ${urls.card}?api-version=v1 -> 401`)]);
+  const missing = await agentHost(["call", `${projectEndpoint}/agents/other`, "Hi", "--token", "ann", "--json"]);
+  expect(missing).toMatchObject({
+    code: 3,
+    json: { error: { code: "not-found", tried: Array(3).fill({ status: 404 }) } },
+  });
+  const closed = await agentHost(["call", `http://127.0.0.1:${await freePort()}`, "Hi"]);
+  expect([closed.code, closed.stderr]).toEqual([3, expect.stringContaining("ECONNREFUSED")]);
+});
+
+test("gives up at its time limit", async () => {
+  const { url } = await startServer(() => new Promise(() => {}));
+  const { code, stderr } = await agentHost(["call", url, "Hi", "--timeout", "0.2"]);
+  expect([code, stderr]).toEqual([3, expect.stringContaining("no answer within 0.2 s")]);
+});
+
+test("follows a task whose stream ends early, and keeps its text from the terminal's controls", async () => {
+  const task = (state, text) => ({ id: "t", status: { state }, artifacts: [{ artifactId: "a", parts: [{ text }] }] });
+  const first = `data: ${JSON.stringify({ result: { task: task("TASK_STATE_WORKING", "one") } })}\r\n\r\n`;
+  const { url } = await startServer(({ method, body }) => {
+    if (method === "GET") return [200, cardFor("/rpc", true)];
+    if (body.includes("GetTask")) return [200, { result: task("TASK_STATE_COMPLETED", "one\x1b[2J\x9b2J\r two") }];
+    return [200, first, { "content-type": "text/event-stream" }];
+  });
+  expect(await agentHost(["call", url, "Hi"])).toMatchObject({ code: 0, stdout: "one two\n" });
+  expect((await agentHost(["call", url, "Hi", "--json"])).stdout).toContain("one\\u001b[2J\\u009b2J\\r two");
+});
+
+test("polls an invocation that was accepted", async () => {
+  const { url } = await startServer(({ url }) =>
+    url === "/invocations/7" ? [200, { status: "completed" }] : [202, { invocation_id: "7" }],
+  );
+  expect((await agentHost(["call", `${url}/invocations`, "Hi"])).stdout).toBe('{"status":"completed"}\n');
+});
