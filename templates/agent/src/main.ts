@@ -1,0 +1,4 @@
+import { serve } from "foundry-agent-host";
+import { agent } from "./agent.js";
+
+await serve(agent);
