@@ -1,0 +1,19 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { objectIn, textAt } from "../../../emulator/fields.js";
+import type { Manifest } from "../../../emulator/manifest/index.js";
+
+/**
+ * The command that starts the agent. npm dies of SIGTERM and hides how the agent ended, and no image should run it.
+ * So a script is run by a shell that outlives the signal and exits with the agent's code.
+ */
+export function observableCommand({ command, folder }: Manifest): string[] {
+  const name = /^(?:npm|pnpm|yarn) (?:run |run-script )?([\w:-]+)$/.exec(command.join(" "))?.[1];
+  const path = join(folder, "package.json");
+  if (!name || !existsSync(path) || process.platform === "win32") return command;
+  const project = objectIn(new TextDecoder().decode(readFileSync(path)));
+  const [before, script] = [`pre${name}`, name].map((key) => textAt(project, "scripts", key));
+  if (!script) return command;
+  const lines = ["trap : TERM", 'PATH="$PWD/node_modules/.bin:$PATH"', before && `(${before}\n) || exit`, script];
+  return ["/bin/sh", "-c", lines.join("\n")];
+}

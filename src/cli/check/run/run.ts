@@ -1,0 +1,63 @@
+import { statSync } from "node:fs";
+import { startSandbox } from "../../../emulator/sandbox/sandbox.js";
+import { type FoundryServices, startFoundryServices } from "../../../emulator/services/server.js";
+import { finishesWithin } from "../../../host/time.js";
+import { withProgress } from "../../terminal.js";
+import type { Place, Report } from "../finding.js";
+import { observableCommand } from "./command.js";
+import { checkProtocols } from "./protocols.js";
+import { accepts } from "./sockets.js";
+import { checkStart } from "./start.js";
+import { type RunOptions, Trial } from "./trial.js";
+
+/** Starts the agent as a sandbox would, with storage and tokens on loopback, and holds it to the container contract. */
+export async function checkRunning(agent: Place, report: Report, options: RunOptions): Promise<void> {
+  const { name, folder: cwd, env } = agent.manifest;
+  if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
+    return void report.skipped.push({ rule: "start", detail: "The project's folder is missing." });
+  }
+  const services = await startFoundryServices();
+  try {
+    // The emulator keeps its sandboxes on loopback. Here the agent must choose its address as it would on Foundry.
+    const hosted = { ...services.env, AGENTSERVER_HOST: env.AGENTSERVER_HOST };
+    const sandbox = await startSandbox({ command: observableCommand(agent.manifest), cwd, name, env, hosted });
+    // The sandbox would end with this process anyway, but its home folder would stay.
+    process.once("SIGINT", () => sandbox.kill().then(() => process.exit(130)));
+    await examine(new Trial(agent, sandbox, report, options), services).finally(() => sandbox.kill());
+  } finally {
+    await services.close();
+  }
+}
+
+async function examine(trial: Trial, services: FoundryServices): Promise<void> {
+  if (!(await withProgress(`Starting ${trial.agent.manifest.name}`, () => checkStart(trial)))) {
+    return trial.skip("protocols", "The agent never got ready, so its protocols, card and shutdown were not checked.");
+  }
+  await checkProtocols(trial, services);
+  await withProgress("Sending SIGTERM", () => checkShutdown(trial));
+}
+
+async function checkShutdown(trial: Trial): Promise<void> {
+  const { sandbox, program, options } = trial;
+  // The port closes before the exit is reported.
+  const isListening = await accepts("127.0.0.1", sandbox.port);
+  if (!isListening && (await finishesWithin(sandbox.exited, options.timeout * 1000))) {
+    const cause = `The agent ended while it was being called. ${(await sandbox.exited).reason}`;
+    return trial.findWithOutput(program.error("crash", cause, "Mend what its output shows."));
+  }
+  if (process.platform === "win32") return trial.skip("sigterm", "Windows has no SIGTERM.");
+  const { code, signal, forced } = await sandbox.stop(options.timeout);
+  if (code === 0 && !forced) return trial.pass("sigterm", "It exits cleanly.");
+
+  const fix =
+    "On SIGTERM, stop listening, finish the requests in flight and exit with code 0. host.run() and serve() do.";
+  if (forced)
+    return trial.find(program.error("sigterm", `It was still running ${options.timeout} s after SIGTERM.`, fix));
+  // A shell reports death by a signal as 128 and its number.
+  if (signal === "SIGTERM" || code === 143) {
+    const cause =
+      "The agent, or a launcher in front of it, dies of SIGTERM rather than exiting, so work in flight can be lost.";
+    return trial.find(program.error("sigterm", cause, fix));
+  }
+  trial.findWithOutput(program.error("sigterm", `After SIGTERM it ended with ${signal ?? `code ${code}`}.`, fix));
+}

@@ -1,0 +1,49 @@
+import type { Sandbox } from "../../../emulator/sandbox/sandbox.js";
+import type { Finding, Place, Report } from "../finding.js";
+
+export interface RunOptions {
+  message?: string;
+  timeout: number;
+}
+
+const OUTPUT_LINES = 20;
+
+/** One run of the agent, and what is found in it. */
+export class Trial {
+  readonly agent: Place;
+  readonly sandbox: Sandbox;
+  readonly options: RunOptions;
+  readonly #report: Report;
+  hasExited = false;
+
+  constructor(agent: Place, sandbox: Sandbox, report: Report, options: RunOptions) {
+    this.agent = agent;
+    this.sandbox = sandbox;
+    this.options = options;
+    this.#report = report;
+    void sandbox.exited.then(() => {
+      this.hasExited = true;
+    });
+  }
+
+  /** Where a finding about the program itself points. */
+  get program(): Place {
+    return this.agent.at("startupCommand");
+  }
+
+  pass(rule: string, detail: string): void {
+    this.#report.passed.push({ rule, detail });
+  }
+
+  skip(rule: string, detail: string): void {
+    this.#report.skipped.push({ rule, detail });
+  }
+
+  find(finding: Finding): void {
+    this.#report.findings.push(finding);
+  }
+
+  findWithOutput(finding: Finding): void {
+    this.find({ ...finding, output: this.sandbox.output.slice(-OUTPUT_LINES).join("\n").trim() });
+  }
+}

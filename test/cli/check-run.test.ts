@@ -1,0 +1,104 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { expect, test } from "vitest";
+import { loopbackCertificate } from "../telemetry/support/certificate.ts";
+import { agentHost, folderWith, startCommand } from "./command.ts";
+import { edited, TEMPLATE } from "./manifests.ts";
+
+const CARD = `    agentCard:
+      description: Takes text and returns it.
+      version: "1.0"
+      skills: [{ id: echo, name: Echo, description: Repeats. }]
+`;
+
+function project(env, program = "bare-agent.mjs") {
+  const manifest = edited({
+    "env:\n      LOG_LEVEL: info": `env: ${JSON.stringify(env)}`,
+    [TEMPLATE.slice(TEMPLATE.indexOf("    agentCard:"))]: CARD,
+  });
+  const start = `node "${resolve("test/cli/fixtures", program)}"`;
+  return folderWith({
+    "azure.yaml": manifest,
+    Dockerfile: "FROM node",
+    "package.json": JSON.stringify({ scripts: { start } }),
+  });
+}
+
+async function check(cwd, ...args) {
+  const result = await agentHost(["check", "--json", ...args], { cwd });
+  return { ...result, found: result.json.findings.map(({ severity, rule }) => `${severity} ${rule}`) };
+}
+
+// Only where a second loopback address exists can a bind be told.
+const onLinux = test.runIf(process.platform === "linux");
+
+onLinux.each(["agent.mjs", "bare-agent.mjs"])("%s passes every check", async (program) => {
+  const { json, code } = await check(project({ FAULT: "" }, program));
+  expect(json).toMatchObject({ ok: true, findings: [], skipped: [] });
+  expect(json.passed.map(({ rule }) => rule).join(" ")).toBe(
+    "manifest port bind plain-http start readiness responses invocations a2a served-card correlation sigterm",
+  );
+  expect(code).toBe(0);
+});
+
+onLinux("a loopback bind is found", async () => {
+  expect((await check(project({ FAULT: "bind" }))).found).toEqual(["error bind"]);
+});
+
+test.each([
+  ["no/readiness", ["error readiness"]],
+  ["slow", ["error readiness"]],
+  ["no/a2a no/invocations nonsense", ["error responses", "error invocations", "error a2a"]],
+  ["no/a2a/.well-known/agent-card.json turn", ["warning responses", "error served-card"]],
+  ["card", ["error served-card", "error served-card", "error served-card"]],
+  ["correlation", ["error correlation"]],
+  ["no-handler", ["error sigterm"]],
+  ["exit-code", ["error sigterm"]],
+])("the fault %s is found", async (FAULT, expected) => {
+  const { found, code } = await check(project({ FAULT }));
+  expect([found, code]).toEqual([expected, 1]);
+});
+
+test("an agent that ignores PORT is found", async () => {
+  expect((await check(project({ FAULT: "port" }), "--timeout", "1")).found).toEqual(["error port"]);
+});
+
+test("an agent that dies on a request is found", async () => {
+  const { json } = await check(project({ FAULT: "crash" }));
+  expect(json.findings.at(-1)).toMatchObject({ rule: "crash", cause: expect.stringContaining("code 3") });
+});
+
+test("HTTPS is told from other failures", async () => {
+  const { key, cert } = loopbackCertificate();
+  const { found } = await check(project({ FAULT: "", TLS: JSON.stringify({ key, cert }) }));
+  expect(found).toContain("error plain-http");
+});
+
+test("a throw on import is shown with its output, less the secrets that azd supplied", async () => {
+  const cwd = project({ FAULT: "import", API_KEY: "${" + "KEY}" });
+  const { stdout, code } = await agentHost(["check"], { cwd, env: { KEY: "correct-horse-battery" } });
+  expect(stdout).toMatch(/\(start\)\n +The agent ended before it was ready.*code 1/);
+  expect(stdout).toContain("| Error: No model with the key [hidden]");
+  expect(code).toBe(1);
+});
+
+function isRunning(pid) {
+  return existsSync(`/proc/${pid}`) && !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
+}
+
+onLinux("an agent that ignores SIGTERM is found, and killed with what it started", async () => {
+  const PID_FILE = join(folderWith(), "pids");
+  const { json } = await check(project({ FAULT: "stuck", PID_FILE }), "--timeout", "5");
+  expect(json.findings).toMatchObject([{ rule: "sigterm", cause: expect.stringContaining("still running") }]);
+  await expect.poll(() => JSON.parse(readFileSync(PID_FILE, "utf8")).map(isRunning)).toEqual([false, false]);
+});
+
+onLinux.each(["SIGINT", "SIGKILL"])("nothing outlives a check that gets %s", async (signal) => {
+  const PID_FILE = join(folderWith(), "pids");
+  const home = { TMPDIR: folderWith() };
+  const { child } = startCommand(["check"], { cwd: project({ FAULT: "port stuck", PID_FILE }), env: home });
+  const running = () => JSON.parse(readFileSync(PID_FILE, "utf8")).map(isRunning);
+  await expect.poll(running).toEqual([true, true]);
+  child.kill(signal);
+  await expect.poll(running).toEqual([false, false]);
+});
