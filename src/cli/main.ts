@@ -2,11 +2,15 @@
 import { Command, CommanderError } from "commander";
 import { ConfigError } from "../host/errors.js";
 import { VERSION } from "../host/version.js";
+import { callCommand } from "./call/command.js";
+import { checkCommand } from "./check/command.js";
+import { doctorCommand } from "./doctor/command.js";
 import { CommandError, EXIT } from "./exit.js";
+import { initCommand } from "./init/command.js";
 import { printError } from "./terminal.js";
 
 // Each of these only declares a command. Its action imports the code that does the work.
-const commands: Command[] = [];
+const commands: Command[] = [initCommand(), checkCommand(), callCommand(), doctorCommand()];
 
 const program = new Command("agent-host")
   .description("Build, try and check an agent for Microsoft Foundry's Hosted Agents.")

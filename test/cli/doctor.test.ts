@@ -1,0 +1,107 @@
+import { resolve } from "node:path";
+import { expect, test } from "vitest";
+import { agentHost, startCommand } from "./command.ts";
+import { startFoundry } from "./servers.ts";
+
+async function doctor(options, args = ["--token", "ann"], path = "agents/agent") {
+  const emulator = await startFoundry(options);
+  const result = await agentHost(["doctor", `${emulator.projectEndpoint}/${path}`, "--json", ...args]);
+  const problems = result.json.results.filter(({ code }) => code);
+  expect(await sessionsIn(emulator)).toEqual([]);
+  return { ...result, problems, found: problems.map(({ status, step, code }) => `${status} ${step} ${code}`) };
+}
+
+/** Those of the user ann. A caller who is refused the list can have made none. */
+async function sessionsIn({ endpoint }) {
+  const response = await fetch(`${endpoint}/sessions?api-version=v1`, { headers: { authorization: "Bearer ann" } });
+  return (await response.json()).data ?? [];
+}
+
+test("a healthy agent passes each step in order, after notice of the real requests", async () => {
+  const { json, code, stderr } = await doctor({ protocolRecord: "protocols" });
+  expect(json.results.map(({ step, status }) => `${step} ${status}`)).toEqual(
+    ["token", "role", "version", "planes", "card", "responses", "invocations", "a2a", "GetTask", "clean-up"].map(
+      (step) => `${step} pass`,
+    ),
+  );
+  expect([code, json.a2aRoute]).toEqual([0, "native"]);
+  expect(stderr).toMatch(/Now sending real requests.*Starting a session/s);
+});
+
+const as = (role) => ({ access: { ann: role } });
+
+test.each([
+  ["an expired token", as("expired"), "error token unauthenticated", "az login"],
+  ["a forbidden caller", as("forbidden"), "error card forbidden", "az role assignment create"],
+  ["a caller with no role", as("no-role"), "error role no-role", "az role assignment create"],
+  ["a disabled agent", { state: "disabled" }, "error version disabled", "enable"],
+  ["a failed version", { status: "failed" }, "error version version-not-active", "azd deploy"],
+  [
+    "a failed version that is pinned",
+    { status: "failed", latestVersion: "2" },
+    "error version version-not-active",
+    "versionSelector",
+  ],
+  [
+    "an endpoint that was not updated",
+    { endpointProtocols: ["responses"] },
+    "error planes planes",
+    "azd ai agent endpoint update",
+  ],
+  [
+    "an old protocol",
+    { protocols: { responses: "1.0.0" }, endpointProtocols: ["responses"] },
+    "error planes protocol-version",
+    "azd deploy",
+  ],
+  ["a crash at start", { command: "node -e process.exit(1)" }, "error card not-ready", "agent-host check"],
+  [
+    "a crash behind the bridge",
+    { command: "node -e process.exit(1)", a2a: "bridge" },
+    "error session not-ready",
+    "agent-host check",
+  ],
+  ["a gateway that refuses A2A", { a2a: "refused" }, "error a2a a2a-refused", "viaInvocations"],
+  ["a gateway that withholds identity", { identity: false }, "error a2a identity-missing", "identity handoff"],
+  ["tasks kept in memory", { env: { IN_MEMORY: "1" } }, "error GetTask task-lost", "FoundryTaskStore"],
+  [
+    "a container that refuses A2A 1.0",
+    { command: ["node", resolve("test/cli/fixtures/bare-agent.mjs")], env: { FAULT: "bind version" } },
+    "error a2a a2a-version",
+    "azd deploy",
+  ],
+])("diagnoses %s", async (_, options, expected, next) => {
+  const { found, problems, code } = await doctor(options);
+  expect(found).toContain(expected);
+  expect([code, problems[found.indexOf(expected)].next]).toEqual([1, expect.stringContaining(next)]);
+});
+
+test("diagnoses no token, and a wrong name", async () => {
+  expect((await doctor({}, [])).problems).toMatchObject([
+    { step: "token", detail: expect.stringContaining("none was sent") },
+  ]);
+  expect((await doctor({}, undefined, "agents/other/endpoint")).found).toEqual(["error version not-found"]);
+});
+
+test("a caller who may only call finds the bridge without the records", async () => {
+  expect(await doctor({ ...as("consumer"), a2a: "bridge" })).toMatchObject({
+    code: 0,
+    found: [],
+    json: { a2aRoute: "bridge" },
+  });
+});
+
+test("finds the way round a gateway that refuses A2A", async () => {
+  const { endpoint } = await startFoundry({ a2a: "refused", env: { VIA_INVOCATIONS: "1" } });
+  const { stdout } = await agentHost(["doctor", endpoint, "--token", "ann"]);
+  expect(stdout).toMatch(/ok +card.*error +a2a: .*-32099.*Next: .*A2A works over the Invocations route/s);
+});
+
+test("deletes its session after Ctrl-C", async () => {
+  const emulator = await startFoundry();
+  const running = startCommand(["doctor", emulator.endpoint, "--token", "ann", "--message", "hang"]);
+  await expect.poll(running.output).toContain("Sending on responses");
+  expect(await sessionsIn(emulator)).toHaveLength(1);
+  running.child.kill("SIGINT");
+  expect([await running.exited, await sessionsIn(emulator)]).toEqual([1, []]);
+});
