@@ -4,6 +4,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["src/**/*.test.ts", "test/**/*.test.ts"],
+    exclude: ["test/package/**"],
     setupFiles: ["test/support/environment.ts"],
     server: { deps: { external: [/\/dist\//] } },
     unstubEnvs: true,
