@@ -268,3 +268,19 @@ describe("serve", () => {
     () => responses({ agent: { run() {} } }),
   ])("misuse %# throws", (misuse) => expect((async () => misuse())()).rejects.toMatchObject({ name: "ConfigError" }));
 });
+
+test("an A2A task that the host fails has the envelope too", async () => {
+  const started = deferred();
+  const run = (text) => (text === "big" ? "x".repeat(1_000_000) : new Promise(() => started.resolve()));
+  const { url, host } = await startAgent({ run });
+  const client = wireClient(url, { "x-client-correlation-id": "c-1" });
+  const tooLarge = await client.send("big");
+  const [interrupted] = await Promise.all([client.send("wait"), started.promise.then(() => host.close())]);
+  const envelope = (cause) => ({
+    errorCode: "INTERNAL_ERROR",
+    correlationId: "c-1",
+    detail: expect.stringContaining(cause),
+  });
+  expect(JSON.parse(tooLarge.status.message.parts[0].text)).toEqual(envelope("limit"));
+  expect(JSON.parse(interrupted.status.message.parts[0].text)).toEqual(envelope("shut down"));
+});

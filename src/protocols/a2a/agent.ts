@@ -6,11 +6,19 @@ import {
   type RequestContext,
   type TaskStore,
 } from "@a2a-js/sdk/server";
+import { AgentError, envelopeOf } from "../../agent/errors.js";
 import type { Result } from "../../agent/execute.js";
 import { type ServedAgent, type TurnEnd, takeTurn } from "../../agent/turn.js";
 import { currentScope } from "../../host/context.js";
 import { historyOf, pauseOf, sentIn } from "./agent-input.js";
 import { hostStatus, statusUpdate } from "./tasks/states.js";
+import type { TaskStyle } from "./tasks/style.js";
+
+/** An agent's callers read the status of every failed task as the envelope, whoever failed it. */
+export const AGENT_STYLE: TaskStyle = {
+  compact: true,
+  explain: (cause, correlationId) => JSON.stringify(envelopeOf(new AgentError("INTERNAL_ERROR", cause), correlationId)),
+};
 
 /** Runs an agent's turns as tasks. A paused task is the stored pause, and the task runner lets one answer through. */
 export function agentExecutor(served: ServedAgent, store: TaskStore): AgentExecutor {

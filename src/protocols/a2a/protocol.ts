@@ -1,7 +1,7 @@
 import type { AgentCard } from "@a2a-js/sdk";
 import type { AgentExecutor, TaskStore } from "@a2a-js/sdk/server";
 import type { HostServices, MountedProtocol, Protocol } from "../../host/protocol.js";
-import { agentExecutor } from "./agent.js";
+import { AGENT_STYLE, agentExecutor } from "./agent.js";
 import { cardOf } from "./agent-card.js";
 import { completeCard } from "./card.js";
 import { guarded } from "./guard.js";
@@ -19,6 +19,7 @@ import { ledgerOf } from "./stores/ledger.js";
 import { hostedMethods } from "./supplied-handler.js";
 import { taskHandler } from "./tasks/handler.js";
 import { LiveTasks } from "./tasks/live.js";
+import { NATIVE_STYLE, type TaskStyle } from "./tasks/style.js";
 
 /**
  * Serves A2A v1.0 over JSON-RPC.
@@ -35,7 +36,7 @@ export function a2a(options: A2AOptions): Protocol {
     mount(host) {
       if (options.requestHandler) return mountHandler(card, options, host);
       const store = options.taskStore ?? defaultTaskStore(host);
-      return mountExecutor({ card, executor: options.executor, store, compact: false }, options, host);
+      return mountExecutor({ card, executor: options.executor, store, style: NATIVE_STYLE }, options, host);
     },
   };
 }
@@ -44,16 +45,15 @@ interface Served {
   card: AgentCard;
   executor: AgentExecutor;
   store: TaskStore;
-  /** Stores streamed text as one part, and keeps progress out of the history. */
-  compact: boolean;
+  style: TaskStyle;
 }
 
 function mountExecutor(served: Served, options: A2ATaskOptions, host: HostServices): MountedProtocol {
-  const { card, executor, store, compact } = served;
+  const { card, executor, store, style } = served;
   const { leaseSeconds = 120 } = options;
   const allowAnonymous = options.allowAnonymous && options.taskStore !== undefined;
   const ledger = ledgerOf(store);
-  const handler = taskHandler(card, store, new LiveTasks({ executor, ledger, leaseSeconds, compact }, host));
+  const handler = taskHandler(card, store, new LiveTasks({ executor, ledger, leaseSeconds, style }, host));
   const rules = { hosted: host.config.hosted, storeKnowsCallId: ledger.knowsCallId, allowAnonymous };
   return mountRoutes(card, guarded(handler, handler, rules), options, host);
 }
@@ -63,7 +63,7 @@ function mountAgent(options: A2AAgentOptions, host: HostServices): MountedProtoc
   const card = completeCard(options.card ?? cardOf(agent, host.config));
   const store = options.taskStore ?? durableTaskStore(host, agent.name);
   const executor = agentExecutor({ agent, audit, host, protocol: "a2a" }, store);
-  return mountExecutor({ card, executor, store, compact: true }, options, host);
+  return mountExecutor({ card, executor, store, style: AGENT_STYLE }, options, host);
 }
 
 function mountHandler(card: AgentCard, options: A2AHandlerOptions, host: HostServices): MountedProtocol {

@@ -1,19 +1,20 @@
-import type { Task } from "@a2a-js/sdk";
+import { type Task, TaskState, type TaskStatus } from "@a2a-js/sdk";
 import type { AgentExecutor } from "@a2a-js/sdk/server";
+import type { Scope } from "../../../host/context.js";
 import type { HostServices } from "../../../host/protocol.js";
 import type { Runs } from "../../../host/runs.js";
 import type { Ledger } from "../stores/ledger.js";
 import { Audience } from "./audience.js";
 import type { Execution } from "./execution.js";
-import { awaitsAuth } from "./states.js";
+import { awaitsAuth, hostStatus, type TaskIds } from "./states.js";
+import type { TaskStyle } from "./style.js";
 import type { Turn } from "./turn.js";
 
 export interface TaskSettings {
   executor: AgentExecutor;
   ledger: Ledger;
   leaseSeconds: number;
-  /** Stores streamed text as one part. */
-  compact: boolean;
+  style: TaskStyle;
 }
 
 /** What this process holds of tasks, by caller and task id. Nothing stays here once a task is at rest. */
@@ -21,7 +22,7 @@ export class LiveTasks {
   readonly executor: AgentExecutor;
   readonly ledger: Ledger;
   readonly leaseSeconds: number;
-  readonly compact: boolean;
+  readonly style: TaskStyle;
   readonly retrySeconds: number;
   readonly silenceSeconds: number;
   readonly audience: Audience;
@@ -35,11 +36,15 @@ export class LiveTasks {
     this.executor = settings.executor;
     this.ledger = settings.ledger;
     this.leaseSeconds = settings.leaseSeconds;
-    this.compact = settings.compact;
+    this.style = settings.style;
     this.retrySeconds = host.limits.writeRetrySeconds;
     this.silenceSeconds = host.limits.silenceSeconds;
     this.audience = new Audience(host.stopping);
     this.#runs = host.runs;
+  }
+
+  failedStatus(task: TaskIds, cause: string, scope: Scope): TaskStatus {
+    return hostStatus(task, TaskState.TASK_STATE_FAILED, this.style.explain(cause, scope.ids.correlationId ?? ""));
   }
 
   turn(key: string): Turn | undefined {

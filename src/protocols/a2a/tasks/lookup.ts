@@ -6,7 +6,7 @@ import { callOf, partitionOf } from "../call.js";
 import { type TaskRecord, WriteConflict } from "../stores/ledger.js";
 import { TaskDraft } from "./draft.js";
 import type { LiveTasks } from "./live.js";
-import { failedStatus, isRunning, isTerminal, statusUpdate } from "./states.js";
+import { isRunning, isTerminal, statusUpdate } from "./states.js";
 import type { Turn } from "./turn.js";
 
 /** How often to start over when other writers keep changing a task. */
@@ -45,7 +45,7 @@ export async function findTask(
     if (record.lease !== "lapsed" || !isRunning(record.task.status)) return { task: record.task, record };
     const { scope } = callOf(context).exchange;
     const cause = "The process that ran this task stopped before it was finished, and its lease lapsed.";
-    const task = await endStoredTask(live, record, failedStatus(record.task, cause, scope), context);
+    const task = await endStoredTask(live, record, live.failedStatus(record.task, cause, scope), context);
     if (!task) continue;
     scope.log.warn({ taskId }, cause);
     return { task, record };

@@ -13,7 +13,7 @@ import type { TaskTooLarge } from "../stores/ledger.js";
 import { changesBetween, type Update } from "./changes.js";
 import { TaskDraft } from "./draft.js";
 import type { LiveTasks } from "./live.js";
-import { awaitsAuth, failedStatus, isRunning, isSameStatus, outcomeOf, statusUpdate } from "./states.js";
+import { awaitsAuth, isRunning, isSameStatus, outcomeOf, statusUpdate } from "./states.js";
 import type { Supervisor } from "./supervisor.js";
 import type { TurnPlan } from "./turn.js";
 import { TaskWriter, type Written } from "./writer.js";
@@ -47,7 +47,7 @@ export class Publisher implements Written {
     this.#live = live;
     this.#plan = plan;
     this.#supervisor = supervisor;
-    this.#draft = new TaskDraft(plan.task, live.compact);
+    this.#draft = new TaskDraft(plan.task, live.style.compact);
     this.#writer = new TaskWriter(live, plan, this);
   }
 
@@ -88,7 +88,7 @@ export class Publisher implements Written {
     const hasMessage = task.history.some(({ messageId }) => messageId === sent[0]?.messageId);
     const history = hasMessage ? task.history : [...sent, ...task.history];
     const status = task.status && isRunning(task.status) ? task.status : submitted;
-    this.#draft = new TaskDraft({ ...task, history, status }, this.#live.compact);
+    this.#draft = new TaskDraft({ ...task, history, status }, this.#live.style.compact);
     this.#writer.now();
   }
 
@@ -180,7 +180,7 @@ export class Publisher implements Written {
     const { task, scope } = this.#plan;
     scope.log.error({ taskId: task.id }, error.message);
     this.#draft = new TaskDraft(task);
-    this.finish(statusUpdate(task, failedStatus(task, error.message, scope)));
+    this.finish(statusUpdate(task, this.#live.failedStatus(task, error.message, scope)));
     this.#supervisor.abort(new Interruption("abandoned", error.message));
   }
 

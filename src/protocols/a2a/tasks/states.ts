@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import { Role, TaskState, type TaskStatus, type TaskStatusUpdateEvent } from "@a2a-js/sdk";
-import type { Scope } from "../../../host/context.js";
 import type { RunOutcome } from "../../../host/runs.js";
 import { nanosecondsOf, timestampNow } from "../stores/timestamp.js";
 
@@ -62,11 +61,6 @@ export function hostStatus(task: TaskIds, state: TaskState, cause?: string): Tas
 
 export function canceledStatus(task: TaskIds): TaskStatus {
   return hostStatus(task, TaskState.TASK_STATE_CANCELED, "The task was canceled.");
-}
-
-/** The correlation id leads to the details, which are in the log only. */
-export function failedStatus(task: TaskIds, cause: string, scope: Scope): TaskStatus {
-  return hostStatus(task, TaskState.TASK_STATE_FAILED, `${cause} Correlation id: ${scope.ids.correlationId}`);
 }
 
 export function statusUpdate(task: TaskIds, status: TaskStatus | undefined): TaskStatusUpdateEvent {

@@ -8,7 +8,7 @@ import { timestampNow } from "../stores/timestamp.js";
 import type { LiveTasks } from "./live.js";
 import { Publisher } from "./publisher.js";
 import type { Sender } from "./sender.js";
-import { canceledStatus, failedStatus, isRunning, isSameStatus, statusUpdate } from "./states.js";
+import { canceledStatus, isRunning, isSameStatus, statusUpdate } from "./states.js";
 import { Supervisor } from "./supervisor.js";
 
 export interface TurnPlan {
@@ -30,6 +30,7 @@ export class Turn {
   readonly plan: TurnPlan;
   readonly publisher: Publisher;
   readonly supervisor: Supervisor;
+  readonly #live: LiveTasks;
   /** A new task begins with the executor's Task event. A Message in its place means that there is no task. */
   #hasTask: boolean;
   #heard = false;
@@ -40,6 +41,7 @@ export class Turn {
     this.contextId = plan.task.contextId;
     this.scope = plan.scope;
     this.plan = plan;
+    this.#live = live;
     this.#hasTask = plan.paused !== undefined;
     this.supervisor = new Supervisor(this, live.executor, live.silenceSeconds);
     this.publisher = new Publisher(live, plan, this.supervisor);
@@ -125,6 +127,6 @@ export class Turn {
 
   #fail(cause: string): void {
     if (this.supervisor.canceling) this.endCanceled();
-    else if (this.isOpen) this.publisher.finish(statusUpdate(this, failedStatus(this, cause, this.scope)));
+    else if (this.isOpen) this.publisher.finish(statusUpdate(this, this.#live.failedStatus(this, cause, this.scope)));
   }
 }
