@@ -85,7 +85,7 @@ describe("INPUT_REQUIRED", () => {
     const events = client.subscribe(id);
     expect(stateOf((await events.next()).value)).toBe("INPUT_REQUIRED");
     await client.send("red", { taskId: id });
-    expect(await outline(events)).toEqual(["chunk red", "status COMPLETED"]);
+    expect(await outline(events)).toEqual(["status WORKING", "chunk red", "status COMPLETED"]);
   });
 
   test("a message for an unknown, ended or other context's task is refused", async () => {

@@ -36,6 +36,7 @@ export class Audience {
   send(key: string, update: Update): void {
     let bytes: number | undefined;
     for (const follower of this.of(key)) {
+      if (follower.isPolling) continue;
       bytes ??= weigh(update);
       follower.send(update, bytes);
     }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Artifact, Part, StreamResponse, Task } from "@a2a-js/sdk";
+import { type Artifact, type Message, type Part, Role, type StreamResponse, type Task } from "@a2a-js/sdk";
 import { isSameStatus, statusUpdate } from "./states.js";
 
 /** What a stream carries after its first event. */
@@ -36,6 +36,17 @@ function partsAdded(before: Artifact | undefined, after: Artifact): Part[] | und
   if (changed < before.parts.length - 1 || was?.$case !== "text" || is.content?.$case !== "text") return undefined;
   if (!is.content.value.startsWith(was.value)) return undefined;
   return [{ ...is, content: { $case: "text", value: is.content.value.slice(was.value.length) } }, ...added];
+}
+
+/** Each turn adds to the history, which makes it the one way to order snapshots from different processes. */
+export function isAhead(task: Task, other: Task): boolean {
+  return task.history.length > other.history.length;
+}
+
+/** Whether a caller has sent the task a message besides these. */
+export function hasMessageBesides(task: Task, known: Message[]): boolean {
+  const ids = new Set(known.map(({ messageId }) => messageId));
+  return task.history.some(({ role, messageId }) => role === Role.ROLE_USER && !ids.has(messageId));
 }
 
 /** About how many bytes a value takes, without serialising it. */

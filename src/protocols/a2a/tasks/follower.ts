@@ -2,7 +2,7 @@ import type { StreamResponse, Task } from "@a2a-js/sdk";
 import { TaskNotFoundError } from "@a2a-js/sdk/errors";
 import type { Exchange } from "../../../host/exchange.js";
 import type { Feed } from "../../../host/feed.js";
-import { changesBetween, type Update, weigh } from "./changes.js";
+import { changesBetween, isAhead, type Update, weigh } from "./changes.js";
 import { awaitsAuth, isRunning } from "./states.js";
 
 const FIRST_POLL_MILLISECONDS = 250;
@@ -56,8 +56,13 @@ export class Follower {
     this.#timer = this.#exchange.scope.run(() => setTimeout(() => this.#look(seen, delay, failures), delay));
   }
 
+  /** A turn in this process continues this snapshot. If the stream is past it, that turn will lose, so polling goes on. */
+  join(paused: Task): void {
+    if (this.#seen && !isAhead(this.#seen, paused)) this.#catchUp(paused);
+  }
+
   /** Stops polling and sends what has changed since. Returns whether anything had. */
-  catchUp(task: Task): boolean {
+  #catchUp(task: Task): boolean {
     const updates = this.#seen ? changesBetween(this.#seen, task) : [];
     this.#stopPolling();
     for (const update of updates) this.send(update, weigh(update));
@@ -71,7 +76,7 @@ export class Follower {
     if (this.#timer !== timer) return;
     const longer = Math.min(delay * 2, LONGEST_POLL_MILLISECONDS);
     if (read.status === "fulfilled") {
-      if (read.value) this.poll(read.value, this.catchUp(read.value) ? FIRST_POLL_MILLISECONDS * 2 : longer);
+      if (read.value) this.poll(read.value, this.#catchUp(read.value) ? FIRST_POLL_MILLISECONDS * 2 : longer);
       else this.end(new TaskNotFoundError("The task no longer exists."));
     } else if (failures < FAILED_POLLS) this.poll(seen, longer, failures + 1);
     else this.end(read.reason);

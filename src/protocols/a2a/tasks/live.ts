@@ -60,7 +60,7 @@ export class LiveTasks {
   add(turn: Turn): void {
     const { key, paused } = turn.plan;
     this.#turns.set(key, turn);
-    if (paused) for (const follower of this.audience.of(key)) follower.catchUp(paused.task);
+    if (paused) for (const follower of this.audience.of(key)) follower.join(paused.task);
   }
 
   /** Hands the calls that were waiting for auth to the turn that continues their task. */

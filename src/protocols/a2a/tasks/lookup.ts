@@ -4,6 +4,7 @@ import { TaskNotFoundError } from "@a2a-js/sdk/errors";
 import type { ServerCallContext } from "@a2a-js/sdk/server";
 import { callOf, partitionOf } from "../call.js";
 import { type TaskRecord, WriteConflict } from "../stores/ledger.js";
+import { isAhead } from "./changes.js";
 import { TaskDraft } from "./draft.js";
 import type { LiveTasks } from "./live.js";
 import { isRunning, isTerminal, statusUpdate } from "./states.js";
@@ -39,7 +40,10 @@ export async function findTask(
     const record = await live.ledger.read(taskId, context);
     if (!record || isTerminal(record.task.status)) return record && { task: record.task, record };
     const turn = live.turn(key);
-    if (turn) return { task: turn.publisher.view(), record, turn };
+    if (turn) {
+      const view = turn.publisher.view();
+      return { task: isAhead(record.task, view) ? record.task : view, record, turn };
+    }
     // The turn has ended during the read, so the record may be older than what callers were told.
     if (turnBefore) continue;
     if (record.lease !== "lapsed" || !isRunning(record.task.status)) return { task: record.task, record };

@@ -10,10 +10,10 @@ import { Interruption } from "../../../host/errors.js";
 import type { Run } from "../../../host/runs.js";
 import { StorageFailure } from "../errors.js";
 import type { TaskTooLarge } from "../stores/ledger.js";
-import { changesBetween, type Update } from "./changes.js";
+import { changesBetween, hasMessageBesides, type Update } from "./changes.js";
 import { TaskDraft } from "./draft.js";
 import type { LiveTasks } from "./live.js";
-import { awaitsAuth, isRunning, isSameStatus, outcomeOf, statusUpdate } from "./states.js";
+import { awaitsAuth, isPaused, isRunning, isSameStatus, outcomeOf, statusUpdate } from "./states.js";
 import type { Supervisor } from "./supervisor.js";
 import type { TurnPlan } from "./turn.js";
 import { TaskWriter, type Written } from "./writer.js";
@@ -59,8 +59,9 @@ export class Publisher implements Written {
     return awaitsAuth(this.#end ? this.#end.task?.status : this.#final?.update.status);
   }
 
-  /** The task as a caller may see it. */
+  /** The task as a caller may see it. An answer is no part of it until its claim is stored. */
   view(): Task {
+    if (this.#onClaimed && this.#plan.paused) return this.#plan.paused.task;
     return this.#final?.shown ?? this.#draft.snapshot();
   }
 
@@ -149,7 +150,10 @@ export class Publisher implements Written {
   onStored(task: Task): void {
     const onClaimed = this.#onClaimed;
     this.#onClaimed = undefined;
-    if (this.isOpen && !this.#supervisor.canceling) onClaimed?.();
+    if (onClaimed && this.isOpen && !this.#supervisor.canceling) {
+      this.#send({ $case: "statusUpdate", value: statusUpdate(task, task.status) });
+      onClaimed();
+    }
     this.#plan.sender?.release();
     const final = this.#final;
     if (!final || task.status !== final.update.status) return;
@@ -158,9 +162,15 @@ export class Publisher implements Written {
   }
 
   onSuperseded(task: Task): void {
+    if (this.#pauseWasAnswered(task)) {
+      this.onStored(this.snapshot());
+      return;
+    }
     const wasWorking = this.isOpen && !this.#onClaimed;
-    if (!isSameStatus(this.view().status, task.status)) {
-      this.#send({ $case: "statusUpdate", value: statusUpdate(task, task.status) });
+    // A task that was cut short is stored without the newest chunks, which are not taken back from callers.
+    const wasCutShort = !this.#onClaimed && ["canceled", "failed"].includes(outcomeOf(task.status) ?? "");
+    for (const update of changesBetween(this.view(), task)) {
+      if (!wasCutShort || update.$case === "statusUpdate") this.#send(update);
     }
     // A store without write ids reports our own last write in this way, if its reply was lost.
     if (isSameStatus(task.status, this.#final?.update.status)) this.#close({ ...this.#final?.end, task });
@@ -191,6 +201,12 @@ export class Publisher implements Written {
     for (const follower of this.#live.audience.of(key)) follower.end(failure);
     this.#close({ error: failure });
     this.#supervisor.abort(new Interruption("abandoned", "The task could not be stored."));
+  }
+
+  /** Then the pause was stored, and only the reply to that write was lost. */
+  #pauseWasAnswered(stored: Task): boolean {
+    if (this.#onClaimed || !isPaused(this.#final?.update.status)) return false;
+    return hasMessageBesides(stored, [...this.#plan.task.history, ...this.snapshot().history]);
   }
 
   #send(update: Update): void {
