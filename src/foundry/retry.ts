@@ -11,7 +11,8 @@ export interface RetryPolicy {
 
 export const RETRY_POLICY: RetryPolicy = {
   attempts: 5,
-  attemptMilliseconds: 10_000,
+  // A third of `limits.writeRetrySeconds`, so that a write that hangs is tried again before its caller gives up.
+  attemptMilliseconds: 5000,
   totalMilliseconds: 25_000,
   backOffMilliseconds: 100,
 };

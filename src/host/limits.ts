@@ -12,7 +12,7 @@ export interface Limits {
   subscriberBytes: number;
   /** Silence after an executor has returned without ending its turn. Default: 30. */
   silenceSeconds: number;
-  /** Retrying a write that a caller is waiting for. Default: 10. */
+  /** Retrying a write that a caller is waiting for. Default: 15. */
   writeRetrySeconds: number;
   /** One check of `GET /health`. Default: 5. */
   healthSeconds: number;
@@ -30,7 +30,7 @@ export function resolveLimits(given: Partial<Limits> | undefined, shutdownSecond
     concurrentRuns: 10_000,
     subscriberBytes: 16 * 1024 * 1024,
     silenceSeconds: 30,
-    writeRetrySeconds: 10,
+    writeRetrySeconds: 15,
     healthSeconds: 5,
     shutdownSeconds,
   };
