@@ -1,5 +1,5 @@
 import { createHost } from "foundry-agent-host";
-import { a2a, MemoryTaskStore } from "foundry-agent-host/a2a";
+import { a2a, FoundryTaskStore, MemoryTaskStore } from "foundry-agent-host/a2a";
 import { expect, test, vi } from "vitest";
 import { echo, scripted, startA2A, stateOf, testCard, textOf } from "../support/a2a.ts";
 import { startAgent, startStorage } from "./setup.ts";
@@ -45,4 +45,14 @@ test("not hosted, tasks are in memory", async () => {
   const { id } = await first.client.send("hello");
   expect(stateOf(await first.client.get(id))).toBe("COMPLETED");
   expect((await second.client.get(id)).error.code).toBe(-32001);
+});
+
+test("a subclass's own save is not bypassed", async () => {
+  class Redacting extends FoundryTaskStore {
+    save(task, context) {
+      return super.save({ ...task, history: [] }, context);
+    }
+  }
+  const { client } = await startA2A(echo, { taskStore: new Redacting("redacted") });
+  expect(await client.get((await client.send("secret")).id)).not.toHaveProperty("history");
 });

@@ -54,7 +54,7 @@ export function isPermanent(error: unknown): boolean {
 /** A `TaskStore` that can do conditional writes keeps its `Ledger` under this key. */
 export const LEDGER: unique symbol = Symbol("ledger");
 
-export function ledgerOf(store: TaskStore & { [LEDGER]?: Ledger }): Ledger {
+export function ledgerOf(store: TaskStore & { [LEDGER]?: Ledger | undefined }): Ledger {
   return store[LEDGER] ?? plainLedger(store);
 }
 

@@ -25,13 +25,19 @@ const SAVE_ATTEMPTS = 50;
  */
 export class FoundryTaskStore implements TaskStore {
   readonly name: string;
-  readonly [LEDGER]: FoundryLedger;
+  readonly #ledger: FoundryLedger;
   readonly #access: Access;
 
   constructor(name: string, options: FoundryTaskStoreOptions = {}) {
     this.name = name;
     this.#access = new Access(name, options);
-    this[LEDGER] = new FoundryLedger(this.#access);
+    this.#ledger = new FoundryLedger(this.#access);
+  }
+
+  /** The host's handler uses this in place of `save` and `load`, unless a subclass has given those more to do. */
+  get [LEDGER](): FoundryLedger | undefined {
+    const { save, load } = FoundryTaskStore.prototype;
+    return this.save === save && this.load === load ? this.#ledger : undefined;
   }
 
   /** Adds or replaces a task. It throws `UnsupportedOperationError` rather than change a terminal state. */
@@ -49,7 +55,7 @@ export class FoundryTaskStore implements TaskStore {
 
   /** `undefined` when the caller has no such task. */
   async load(taskId: string, context: ServerCallContext): Promise<Task | undefined> {
-    return (await this[LEDGER].read(taskId, context))?.task;
+    return (await this.#ledger.read(taskId, context))?.task;
   }
 
   /** One page of the caller's tasks, the latest status first. */
@@ -63,14 +69,14 @@ export class FoundryTaskStore implements TaskStore {
   }
 
   async #replace(task: Task, context: ServerCallContext): Promise<void> {
-    const stored = await this[LEDGER].read(task.id, context);
+    const stored = await this.#ledger.read(task.id, context);
     // Only the state is fixed: the SDK's handler saves a terminal task again, with events that it read late.
     if (isTerminal(stored?.task.status) && stored?.task.status?.state !== task.status?.state) {
       throw new UnsupportedOperationError(`Task ${task.id} has ended, and its state cannot change.`);
     }
     // A task that goes on running stays its worker's, and is still failed if that worker dies.
     const worker = stored?.leaseSeconds && isRunning(task.status) ? stored : undefined;
-    await this[LEDGER].write(task, context, {
+    await this.#ledger.write(task, context, {
       replaces: stored?.version,
       writeId: worker?.writeId ?? randomUUID(),
       leaseSeconds: worker?.leaseSeconds,
