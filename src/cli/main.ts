@@ -4,13 +4,14 @@ import { ConfigError } from "../host/errors.js";
 import { VERSION } from "../host/version.js";
 import { callCommand } from "./call/command.js";
 import { checkCommand } from "./check/command.js";
+import { devCommand } from "./dev/command.js";
 import { doctorCommand } from "./doctor/command.js";
 import { CommandError, EXIT } from "./exit.js";
 import { initCommand } from "./init/command.js";
 import { printError } from "./terminal.js";
 
 // Each of these only declares a command. Its action imports the code that does the work.
-const commands: Command[] = [initCommand(), checkCommand(), callCommand(), doctorCommand()];
+const commands: Command[] = [initCommand(), devCommand(), checkCommand(), callCommand(), doctorCommand()];
 
 const program = new Command("agent-host")
   .description("Build, try and check an agent for Microsoft Foundry's Hosted Agents.")

@@ -1,6 +1,6 @@
 import { mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { Hono } from "hono";
 import { ConfigError } from "../host/errors.js";
 import { openServer } from "../host/server.js";
@@ -9,8 +9,10 @@ import { localOnly } from "./gateway/local-only.js";
 import { endpointPath, PROJECT_PATH } from "./gateway/platform.js";
 import { gatewayRoutes, type NodeApp } from "./gateway/routes.js";
 import { sandboxEndpoints, sandboxRoutes } from "./gateway/sandbox-routes.js";
+import { inspectorRoutes } from "./inspector-routes.js";
 import { Journal } from "./journal/journal.js";
 import type { EmulatorOptions } from "./options.js";
+import { restartOnChange } from "./restart.js";
 import { type FoundryServices, startFoundryServices } from "./services/server.js";
 import { Sessions } from "./sessions/sessions.js";
 import { readSettings, type Settings } from "./settings.js";
@@ -51,8 +53,8 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
   const app: NodeApp = new Hono();
   let open!: () => void;
   // The settings need the port, and the routes need the settings.
-  const routed = new Promise<void>((resolve) => {
-    open = resolve;
+  const routed = new Promise<void>((done) => {
+    open = done;
   });
   const { url, port, closeServer } = await listen(app, routed, options.port ?? 0);
   const projectEndpoint = url + PROJECT_PATH;
@@ -70,7 +72,10 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
   const hostedVariables = (sessionId: string) => ({ ...services.env, ...sandboxEndpoints(url, sessionId) });
   const sessions = new Sessions({ settings, journal, homes, hostedVariables });
   const platform = { settings, sessions, services, journal };
-  app.use(localOnly).route("/", sandboxRoutes(platform)).route("/", gatewayRoutes(platform));
+  app.use(localOnly);
+  for (const routes of [inspectorRoutes, sandboxRoutes, gatewayRoutes]) app.route("/", routes(platform));
+  const reread = () => readSettings(options, projectEndpoint);
+  const watcher = options.watch ? restartOnChange(resolve(options.cwd ?? "."), platform, reread) : undefined;
   open();
 
   const endpoint = url + endpointPath(settings.name);
@@ -91,6 +96,7 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
       await session.kill();
     },
     close() {
+      watcher?.close();
       // Sandboxes need storage while they drain.
       closing ??= sessions.close().then(closeServer).then(services.close);
       return closing;
@@ -106,7 +112,7 @@ async function listen(app: NodeApp, routed: Promise<void>, wanted: number) {
   const { server, address } = await opening.catch(() => {
     throw new ConfigError(`Cannot listen on 127.0.0.1:${wanted}. Stop what uses the port, or choose another.`);
   });
-  const closeServer = () => new Promise<void>((resolve) => server.close(() => resolve()).closeAllConnections());
+  const closeServer = () => new Promise<void>((done) => server.close(() => done()).closeAllConnections());
   return { ...address, closeServer };
 }
 

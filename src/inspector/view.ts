@@ -22,8 +22,8 @@ export interface SandboxView {
   /** Why it stopped or failed. */
   reason: string | undefined;
   pid: number | undefined;
-  /** How many times a process was started for the session. */
-  starts: number;
+  /** When its latest process was started, or 0. */
+  startedAt: number;
   /** Requests in progress. */
   requests: number;
   lastUsedAt: number;
@@ -61,7 +61,8 @@ export interface SpanView {
   name: string;
   source: "gateway" | "agent";
   start: number;
-  end: number;
+  /** Absent while it is open. */
+  end: number | undefined;
   failed: boolean;
   attributes: Record<string, string>;
 }
@@ -105,4 +106,9 @@ export interface Overview {
   calls: CallView[];
   tasks: TaskView[];
   sandboxes: SandboxView[];
+}
+
+/** A task's state, from either A2A version, in the spelling of `TaskView`. */
+export function taskState(wire: string): string {
+  return wire.replace("TASK_STATE_", "").replaceAll("_", "-").toLowerCase();
 }

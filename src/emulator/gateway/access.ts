@@ -9,8 +9,12 @@ const BEARER = /^Bearer +(\S.*)$/i;
 const END_USER = /^[\w.:@-]{1,256}$/;
 const LONGEST_NAME = 64;
 
-/** What a route is part of: the project's records, the agent's endpoint, or one protocol on it. */
-export type Area = "records" | "endpoint" | ProtocolName;
+/** What a route is part of: the project's records, the agent's sessions, one of its protocols, or none of these. */
+export type Area = "records" | "sessions" | "unknown" | ProtocolName;
+
+export function protocolOf(area: Area): ProtocolName | undefined {
+  return area === "records" || area === "sessions" || area === "unknown" ? undefined : area;
+}
 
 /** Names the call's user, or throws what the platform answers to a call that may not go on. */
 export function admit(call: Call, area: Area): void {
@@ -21,10 +25,10 @@ export function admit(call: Call, area: Area): void {
     throw new Refusal("forbidden", "The caller has no role that allows this.");
   }
   if (access === "no-role" || name !== settings.name) throw new Refusal("agent_not_found", "The agent was not found.");
-  if (area !== "a2a" && !call.url.searchParams.has("api-version")) {
+  if (area !== "a2a" && area !== "unknown" && !call.url.searchParams.has("api-version")) {
     call.record.notes.push("The URL has no ?api-version=v1, which Foundry asks for.");
   }
-  if (area !== "records" && area !== "endpoint" && !settings.endpointProtocols.includes(area)) {
+  if (protocolOf(area) && !settings.endpointProtocols.includes(area)) {
     throw new Refusal("not_found", `The endpoint does not have ${area} among its protocols.`);
   }
 }

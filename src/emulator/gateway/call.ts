@@ -40,7 +40,7 @@ export class Call {
     this.headers = env.incoming.headers as HeaderMap;
     this.#outgoing = env.outgoing;
     const label = shorten(`${req.method} ${req.path.replace(SHARED_PREFIX, "")}`, 100);
-    this.#root = gatewaySpan(label, undefined);
+    this.#root = gatewaySpan("Gateway", undefined);
     this.record = {
       id: this.#root.id,
       traceId: TRACEPARENT.exec(this.headers.traceparent ?? "")?.[1] ?? randomBytes(16).toString("hex"),
@@ -129,18 +129,20 @@ export class Call {
   #finish(): void {
     const { record } = this;
     if (!this.#outgoing.writableEnded) record.problem ??= "The caller left.";
-    const { label: name, user, sessionId, status, problem } = record;
-    const attributes = Object.entries({ user, session: sessionId, status, problem }).filter(([, value]) => value);
+    const { label, user, sessionId, status, problem } = record;
+    const attributes = Object.entries({ request: label, user, session: sessionId, status, problem }).filter(
+      ([, value]) => value,
+    );
     this.#root.attributes = Object.fromEntries(attributes.map(([key, value]) => [key, String(value)]));
-    Object.assign(this.#root, { name, end: Date.now(), failed: problem !== undefined });
-    record.durationMs = this.#root.end - this.#root.start;
+    record.durationMs = Date.now() - record.startedAt;
+    Object.assign(this.#root, { end: record.startedAt + record.durationMs, failed: problem !== undefined });
     this.platform.journal.report({ type: "request", request: summaryOf(record) });
   }
 }
 
 function gatewaySpan(name: string, parentId: string | undefined): SpanView {
   const id = randomBytes(8).toString("hex");
-  return { id, parentId, name, source: "gateway", start: Date.now(), end: Date.now(), failed: false, attributes: {} };
+  return { id, parentId, name, source: "gateway", start: Date.now(), end: undefined, failed: false, attributes: {} };
 }
 
 function withoutSecrets(headers: HeaderMap): Record<string, string> {

@@ -13,9 +13,10 @@ export function headersForContainer(call: Call, served: ProtocolName): Record<st
     (name.startsWith("x-client-") && record.protocol !== "a2a") ||
     (name === SESSION_ID_HEADER && served === "invocations") ||
     (A2A_HEADERS.includes(name) && served === "a2a");
-  const missed = sent.map(([name]) => name).filter((name) => /^(x-client-|a2a-)/.test(name) && !isForwarded(name));
-  const noted = record.protocol === "a2a" ? missed.filter((name) => !A2A_HEADERS.includes(name)) : missed;
-  if (noted.length > 0) record.notes.push(`Not forwarded on this route: ${noted.join(", ")}.`);
+  // Callers expect these to arrive, and each does on another protocol.
+  const expected = record.protocol === "a2a" ? "x-client-" : "a2a-";
+  const dropped = sent.map(([name]) => name).filter((name) => name.startsWith(expected));
+  if (dropped.length > 0) record.notes.push(`Not forwarded on this route: ${dropped.join(", ")}.`);
 
   const headers = Object.fromEntries(sent.filter(([name]) => isForwarded(name)));
   headers.traceparent = `00-${record.traceId}-${record.id}-01`;

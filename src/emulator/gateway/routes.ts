@@ -5,7 +5,7 @@ import { Refusal } from "../refusal.js";
 import { Bridge } from "./a2a/bridge.js";
 import { serveCard } from "./a2a/card.js";
 import { serveRpc } from "./a2a/rpc.js";
-import { type Area, admit } from "./access.js";
+import { type Area, admit, protocolOf } from "./access.js";
 import { Call, type NodeContext } from "./call.js";
 import { serveInvocations } from "./invocations.js";
 import { endpointPath, type Platform, PROJECT_PATH } from "./platform.js";
@@ -37,11 +37,11 @@ export function gatewayRoutes(platform: Platform): NodeApp {
     jsonReply(versionRecord(settings, req.param("version"))),
   );
 
-  route("POST", `${endpoint}/sessions`, "endpoint", createSession);
-  route("GET", `${endpoint}/sessions`, "endpoint", listSessions);
-  route("GET", `${endpoint}/sessions/:id`, "endpoint", getSession);
-  route("DELETE", `${endpoint}/sessions/:id`, "endpoint", deleteSession);
-  route("POST", `${endpoint}/sessions/:id`, "endpoint", stopSession);
+  route("POST", `${endpoint}/sessions`, "sessions", createSession);
+  route("GET", `${endpoint}/sessions`, "sessions", listSessions);
+  route("GET", `${endpoint}/sessions/:id`, "sessions", getSession);
+  route("DELETE", `${endpoint}/sessions/:id`, "sessions", deleteSession);
+  route("POST", `${endpoint}/sessions/:id`, "sessions", stopSession);
 
   const responses = new ResponsesGateway();
   const followUp: Handler = (call) => responses.followUp(call);
@@ -64,9 +64,9 @@ export function gatewayRoutes(platform: Platform): NodeApp {
   route("POST", `${endpoint}/protocols/a2a`, "a2a", (call) => serveRpc(call, bridge));
   route("GET", `${endpoint}/protocols/a2a/agentCard/:version{v1\\.0|v0\\.3}`, "a2a", serveCard);
 
-  route("ALL", `${agents}/*`, "endpoint", refuseWith("not_found", "Foundry has no such route, or it is not emulated."));
-  route("ALL", `${PROJECT_PATH}/*`, "endpoint", refuseWith("model_not_emulated", NO_MODEL));
-  route("ALL", "/api/*", "endpoint", refuseWith("not_found", `The emulator's project is at ${PROJECT_PATH}.`));
+  route("ALL", `${agents}/*`, "unknown", refuseWith("not_found", "Foundry has no such route, or it is not emulated."));
+  route("ALL", `${PROJECT_PATH}/*`, "unknown", refuseWith("model_not_emulated", NO_MODEL));
+  route("ALL", "/api/*", "unknown", refuseWith("not_found", `The emulator's project is at ${PROJECT_PATH}.`));
   return app;
 }
 
@@ -77,7 +77,7 @@ function refuseWith(code: Refusal["code"], message: string): Handler {
 }
 
 async function serve(platform: Platform, context: NodeContext, area: Area, handler: Handler): Promise<Response> {
-  const call = new Call(platform, context, area === "records" || area === "endpoint" ? undefined : area);
+  const call = new Call(platform, context, protocolOf(area));
   let reply: Reply;
   try {
     admit(call, area);

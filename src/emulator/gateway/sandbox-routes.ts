@@ -25,7 +25,7 @@ export function sandboxRoutes({ services, journal }: Platform): NodeApp {
   });
 
   app.post("/otlp/:session/v1/:signal", async (context) => {
-    const session = context.req.param("session").replace(/^session-/, "");
+    const session = context.req.param("session");
     const body = await readBody(context.req, Number(context.req.header("content-length")), BODY_BYTES)
       .then((bytes) => objectIn(decodeText(bytes)))
       .catch(() => undefined);
@@ -39,8 +39,7 @@ export function sandboxRoutes({ services, journal }: Platform): NodeApp {
 
 /** The variables that send a session's program to these routes. */
 export function sandboxEndpoints(origin: string, sessionId: string): Variables {
-  // The prefix keeps an id such as ".." from being read as a path.
-  const collector = `${origin}/otlp/session-${sessionId}`;
+  const collector = `${origin}/otlp/${sessionId}`;
   return {
     FOUNDRY_PROJECT_ENDPOINT: origin + PROJECT_PATH,
     OTEL_EXPORTER_OTLP_PROTOCOL: "http/json",

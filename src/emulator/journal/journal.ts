@@ -85,7 +85,7 @@ export class Journal {
 
   #latest(sessionId: string, traceId: string | undefined): Entry | undefined {
     return [...this.#entries.values()].findLast(
-      ({ call }) => call.sessionId === sessionId && (!traceId || call.traceId === traceId),
+      ({ call }) => call.sessionId === sessionId && (traceId === undefined || call.traceId === traceId),
     );
   }
 

@@ -7,7 +7,7 @@ import { finishesWithin } from "../../host/time.js";
 import { READY_SECONDS, STOP_SECONDS } from "../guesses.js";
 import { Lines } from "../lines.js";
 import type { Variables } from "../manifest/variables.js";
-import { keepLatest } from "../recent.js";
+import { keepLatest, shorten } from "../recent.js";
 import { sandboxVariables } from "./environment.js";
 import { releasePort, reservePort } from "./ports.js";
 import { signalGroup, spawnGroup } from "./process-group.js";
@@ -15,6 +15,7 @@ import { probeReadiness } from "./readiness.js";
 
 const OUTPUT_LINES = 100;
 const LINE_LENGTH = 16 * 1024;
+const KEPT_LINE_LENGTH = 2048;
 const PROBE_PAUSE_MILLISECONDS = 20;
 const LAST_OUTPUT_MILLISECONDS = 1000;
 
@@ -98,7 +99,7 @@ export class Sandbox {
     this.url = `http://127.0.0.1:${port}`;
     this.pid = child.pid;
     this.#silent = readOutput(child, (line) => {
-      keepLatest(this.output, line, OUTPUT_LINES);
+      keepLatest(this.output, shorten(line, KEPT_LINE_LENGTH), OUTPUT_LINES);
       onLine?.(line);
     });
     this.#leaderGone = exitOf(child);

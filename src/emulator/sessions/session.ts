@@ -41,7 +41,7 @@ export class Session {
     this.user = user;
     this.disposable = disposable;
     this.#services = services;
-    const unused = { reason: undefined, pid: undefined, starts: 0, requests: 0, lastUsedAt: this.createdAt };
+    const unused = { reason: undefined, pid: undefined, startedAt: 0, requests: 0, lastUsedAt: this.createdAt };
     this.view = { sessionId: id, user, purpose, status: "stopped", ...unused };
   }
 
@@ -103,11 +103,10 @@ export class Session {
 
   async #start(): Promise<Sandbox> {
     const sandbox = await this.#services.launch(this);
-    const startedAt = performance.now();
     this.#sandbox = sandbox;
     this.output = sandbox.output;
     this.view.pid = sandbox.pid;
-    this.view.starts++;
+    this.view.startedAt = Date.now();
     if (this.#stopReason) void sandbox.kill();
     else this.#change("starting", undefined);
     try {
@@ -116,7 +115,7 @@ export class Session {
       await sandbox.kill();
       throw sessionNotReady(this.#stopReason ?? (error as Error).message);
     }
-    if (!this.#stopReason) this.#change("running", `It was ready in ${Math.round(performance.now() - startedAt)} ms.`);
+    if (!this.#stopReason) this.#change("running", `It was ready in ${Date.now() - this.view.startedAt} ms.`);
     return sandbox;
   }
 

@@ -64,8 +64,8 @@ export class Sessions {
 
   /** Finds the session or makes it. That starts no sandbox. */
   open(request: SessionRequest): Session {
-    if (!SESSION_ID.test(request.id)) {
-      throw new Refusal("bad_request", "A session id has up to 128 letters, digits and . _ : -");
+    if (request.user !== undefined && !SESSION_ID.test(request.id)) {
+      throw new Refusal("bad_request", "A session id is a letter or digit, and up to 127 more of those or . _ : -");
     }
     const known = this.find(request.id, request.user);
     if (known) return known;
@@ -117,7 +117,7 @@ export class Sessions {
       const idle = [...this.#admitted].filter(({ view }) => view.requests === 0);
       const leaving = idle.find(({ view }) => view.status === "stopping") ?? leastWanted(idle);
       if (!leaving) {
-        if (session.view.starts === 0) this.#byId.delete(session.id);
+        if (session.view.startedAt === 0) this.#byId.delete(session.id);
         throw new Refusal("session_quota_exceeded", `All ${maxSandboxes} sandboxes are serving a request.`);
       }
       await leaving.stop("Another session needed its place.");

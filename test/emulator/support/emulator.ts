@@ -8,6 +8,12 @@ import { userMessage } from "../../support/a2a.ts";
 
 export const BARE_AGENT = [process.execPath, resolve("test/emulator/support/bare-agent.mjs")];
 
+/** The options for an agent that is built on this package. */
+export const DESK_AGENT = {
+  command: [process.execPath, resolve("test/emulator/support/desk-agent.mjs")],
+  env: { LOG_LEVEL: "info" },
+};
+
 /** Starts an emulator, by default for the bare agent, and closes it after the test. */
 export async function emulate(options = {}) {
   const events = [];

@@ -11,7 +11,7 @@ import { jsonReply, type Reply } from "../reply.js";
 
 const CARD_PATH = "/a2a/.well-known/agent-card.json";
 // No caller can name this session, and it is in nobody's list.
-const CARD_SESSION = { id: "agent-card", user: undefined, purpose: "Agent card", disposable: true };
+const CARD_SESSION = { id: "_card", user: undefined, purpose: "Serves the card", disposable: true };
 
 type Card = Record<string, unknown>;
 

@@ -1,4 +1,5 @@
 import { mediaType } from "../../../host/headers.js";
+import { taskState } from "../../../inspector/view.js";
 import { listAt, objectIn, textAt } from "../../fields.js";
 import { Lines } from "../../lines.js";
 import { valueAt } from "../../manifest/index.js";
@@ -35,7 +36,7 @@ function note({ record, platform, user }: Call, message: unknown, isTurn: boolea
   for (const task of candidates) {
     const text = (...path: string[]) => shorten(textAt(task, ...path) ?? "", ID_LENGTH) || undefined;
     const id = text("taskId") ?? text("id");
-    const state = text("status", "state")?.replace("TASK_STATE_", "").replaceAll("_", "-").toLowerCase();
+    const state = taskState(text("status", "state") ?? "");
     if (!id || !state) continue;
     const place = { sessionId: record.sessionId, callId: record.id };
     platform.journal.noteTask(

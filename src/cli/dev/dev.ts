@@ -1,0 +1,39 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { startEmulator } from "../../emulator/emulator.js";
+import type { EmulatorOptions } from "../../emulator/options.js";
+import { CommandError, EXIT } from "../exit.js";
+import { print } from "../terminal.js";
+import { printBanner } from "./banner.js";
+import { eventPrinter } from "./events.js";
+
+export async function dev(typed: string[], options: EmulatorOptions & { verbose?: boolean }): Promise<void> {
+  const command = typed.length > 0 ? typed : undefined;
+  const emulator = await startEmulator({ ...options, command, onEvent: eventPrinter(options.verbose ?? false) });
+  const { settings } = emulator;
+  if (!command && settings.command[0] === "npm" && !existsSync(join(settings.folder, "package.json"))) {
+    await emulator.close();
+    const advice = "Go to the agent's folder, or give a command: agent-host dev -- node main.js";
+    throw new CommandError(`There is no package.json to run ${settings.command.join(" ")} from. ${advice}`, EXIT.usage);
+  }
+  const interrupted = interruption();
+  printBanner(emulator);
+  await interrupted;
+  print("Stopping the sandboxes.");
+  await emulator.close();
+}
+
+/** Resolves on the first signal. A later one ends the process at once, and the sandboxes go with it. */
+function interruption(): Promise<void> {
+  let firstAt: number | undefined;
+  return new Promise((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+      process.on(signal, () => {
+        firstAt ??= performance.now();
+        // Under npm one Ctrl-C arrives twice.
+        if (performance.now() - firstAt > 1000) process.exit(130);
+        resolve();
+      });
+    }
+  });
+}

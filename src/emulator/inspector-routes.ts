@@ -1,0 +1,75 @@
+import { once } from "node:events";
+import { readFile } from "node:fs/promises";
+import { Hono } from "hono";
+import type { Overview, ProtocolName } from "../inspector/view.js";
+import { endpointPath, type Platform } from "./gateway/platform.js";
+import type { NodeApp } from "./gateway/routes.js";
+
+const PROTOCOLS: ProtocolName[] = ["a2a", "responses", "invocations"];
+const WAIT_MILLISECONDS = 20_000;
+const SKIPPED_SECONDS = 121;
+
+const FILES = [
+  ["/", "index.html", "text/html; charset=utf-8"],
+  ["/inspector/main.js", "main.js", "text/javascript; charset=utf-8"],
+  ["/inspector/style.css", "style.css", "text/css; charset=utf-8"],
+  ["/inspector/icon.svg", "icon.svg", "image/svg+xml"],
+] as const;
+
+const POLICY = [
+  "default-src 'none'",
+  ...["script", "style", "img", "connect"].map((kind) => `${kind}-src 'self'`),
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+  "require-trusted-types-for 'script'",
+].join("; ");
+
+/** The inspector's page, and what it reads and does apart from calling the agent. */
+export function inspectorRoutes(platform: Platform): NodeApp {
+  const { journal, sessions, services } = platform;
+  const app: NodeApp = new Hono();
+
+  for (const [path, file, type] of FILES) {
+    const headers = { "content-type": type, "content-security-policy": POLICY, "cache-control": "no-cache" };
+    const location = new URL(`../inspector/page/${file}`, import.meta.url);
+    app.get(path, async () => new Response(await readFile(location), { headers }));
+  }
+
+  // With `after`, the answer waits until there is something newer than that revision.
+  app.get("/inspector/overview", async (context) => {
+    if (context.req.query("after") === journal.revision) {
+      await once(journal.changes, "change", { signal: AbortSignal.timeout(WAIT_MILLISECONDS) }).catch(() => {});
+    }
+    return context.json(overviewOf(platform));
+  });
+  app.get("/inspector/calls/:id", (context) => {
+    const call = journal.call(context.req.param("id"));
+    return call ? context.json(call) : context.notFound();
+  });
+  app.post("/inspector/sandboxes/:id/kill", async (context) => {
+    await sessions.get(context.req.param("id"))?.kill();
+    return context.body(null, 204);
+  });
+  // Lets a dead worker's lease lapse without the wait.
+  app.post("/inspector/clock/skip", (context) => {
+    services.clock.advance(SKIPPED_SECONDS);
+    return context.body(null, 204);
+  });
+  return app;
+}
+
+function overviewOf({ settings, journal, sessions }: Platform): Overview {
+  const { name, a2a, identity, maxSandboxes, endpointProtocols } = settings;
+  const protocols = PROTOCOLS.filter((protocol) => endpointProtocols.includes(protocol));
+  return {
+    revision: journal.revision,
+    agent: { name, endpoint: endpointPath(name), protocols, a2a, identity, maxSandboxes },
+    calls: journal.calls(),
+    tasks: journal.tasks(),
+    sandboxes: sessions
+      .list()
+      .map(({ view }) => view)
+      .reverse(),
+  };
+}

@@ -1,0 +1,47 @@
+import type { JSX } from "preact";
+import { jsonIn } from "../../host/fields.js";
+import type { CallDetail, HttpMessage } from "../view.js";
+import { Empty } from "./empty.js";
+import { Facts } from "./facts.js";
+import { Panel } from "./panel.js";
+
+export function RawRequest({ call: { method, url, request, forwarded } }: { call: CallDetail }): JSX.Element {
+  return (
+    <>
+      <pre>{`${method} ${url}`}</pre>
+      <Body message={request} />
+      {forwarded && (
+        <Panel title="Headers that reached the agent">
+          <Facts facts={forwarded} />
+        </Panel>
+      )}
+      <Panel title="Headers that the caller sent">
+        <Facts facts={request.headers} />
+      </Panel>
+    </>
+  );
+}
+
+export function RawReply({ call: { status, reply } }: { call: CallDetail }): JSX.Element {
+  if (status === undefined) return <Empty title="No reply has been sent" />;
+  return (
+    <>
+      <Panel title={`Headers, with status ${status}`}>
+        <Facts facts={reply.headers} />
+      </Panel>
+      <Body message={reply} />
+    </>
+  );
+}
+
+function Body({ message: { body, whole } }: { message: HttpMessage }): JSX.Element | null {
+  if (!body) return null;
+  const value = jsonIn(body);
+  // Indenting would change a body such as one with a 64-bit number, and this view must not.
+  const text = JSON.stringify(value) === body ? JSON.stringify(value, undefined, 2) : body;
+  return (
+    <Panel title="Body" extra={!whole && <small>Only its start, or not text</small>}>
+      <pre>{text}</pre>
+    </Panel>
+  );
+}

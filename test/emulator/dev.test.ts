@@ -1,0 +1,64 @@
+import { resolve } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { spawnNode } from "../support/process.ts";
+import { BARE_AGENT, callerOf, folderWith, isRunning } from "./support/emulator.ts";
+
+function dev(...args) {
+  const running = spawnNode([resolve("dist/cli/main.js"), "dev", "--port", "0", ...args], { cwd: folderWith({}) });
+  // Unlike SIGKILL, this lets it remove the sessions' files.
+  onTestFinished(async () => void (running.child.kill() && (await running.exited)));
+  return running;
+}
+
+async function started(...args) {
+  const running = dev(...args);
+  await expect.poll(running.output).toContain("Ctrl-C stops.");
+  const endpoint = /Endpoint +(\S+)/.exec(running.stdout())[1];
+  return { ...running, endpoint, ...callerOf({ endpoint }, "alice") };
+}
+
+test("it says where things are and what happens, and Ctrl-C leaves nothing behind", async () => {
+  const options = ["--name", "triage", "--no-identity", "--env", "A=b=c", "--a2a", "refused"];
+  const { endpoint, stdout, invoke, say, child, exited } = await started(...options, "--", ...BARE_AGENT);
+  expect(endpoint).toMatch(/^http:\/\/127.0.0.1:\d+\/api\/projects\/local\/agents\/triage\/endpoint$/);
+  const { pid, env, headers } = (await invoke("agent_session_id=s1")).body;
+  expect([env.A, headers["x-agent-user-id"]]).toEqual(["b=c", undefined]);
+  await say("Hi");
+  await invoke("agent_session_id=s2&do=crash");
+  await expect.poll(stdout).toMatch(/424 POST invocations/);
+  expect(stdout()).toMatch(/sandbox s1 running. It was ready in \d+ ms/);
+  expect(stdout()).toMatch(/200 POST invocations {2}alice, session s1, \d+ ms\n/);
+  expect(stdout()).toMatch(/200 SendMessage .* -32099 /);
+  expect(stdout()).toContain("sandbox s2 failed. The program exited with code 3.");
+  expect(stdout().match(/s2 \| The disk is on fire./g)).toHaveLength(1);
+
+  child.kill("SIGINT");
+  expect([await exited, isRunning(pid)]).toEqual([0, false]);
+});
+
+test("a program that cannot start shows its output, without its control codes", async () => {
+  const source = "console.log('\\x1b]0;title\\x07\\x1b[31mLoading'); throw new Error('No key.')";
+  const { stdout, invoke } = await started("--", process.execPath, "-e", source);
+  expect((await invoke()).status).toBe(424);
+  await expect.poll(stdout).toMatch(/424 POST invocations/);
+  expect(stdout()).toMatch(/failed. The program exited with code 1. It was never ready.\n.*\| Error: No key./s);
+  expect(stdout()).toMatch(/\| .*Loading\n/);
+  expect(stdout()).not.toMatch(/[^\P{Cc}\n]/u);
+});
+
+test.each([
+  [[], /no package.json.*agent-host dev -- node/],
+  [["--a2a", "on"], /native, bridge, refused/],
+  [["--port", "http"], /whole number/],
+  [["--env", "A"], /NAME=VALUE/],
+])("%j is a usage error", async (args, message) => {
+  const { exited, output } = dev(...args);
+  expect(await exited).toBe(2);
+  expect(output()).toMatch(message);
+});
+
+test("--help has examples", async () => {
+  const { exited, stdout } = dev("--help");
+  expect(await exited).toBe(0);
+  expect(stdout()).toMatch(/Examples:\n.*\n {2}agent-host dev/);
+});

@@ -1,0 +1,41 @@
+// An agent that streams, pauses, waits, fails and traces, as its message says.
+import { once } from "node:events";
+import { trace } from "@opentelemetry/api";
+import { defineAgent, foundryOpenAI, needsInput, serve } from "foundry-agent-host";
+
+const MARKUP = `<img src=x onerror="window.injected=1"><script>window.injected=1</script>`;
+
+function step(name, work) {
+  return trace.getTracer("desk").startActiveSpan(name, async (span) => {
+    await work?.(span);
+    span.end();
+  });
+}
+
+const agent = defineAgent({
+  name: "desk",
+  description: `Answers questions. ${MARKUP}`,
+  skills: [{ id: "answer", name: MARKUP, description: "Text in, text out.", examples: ["Hello"] }],
+  async *run(input, { resumed, signal, log, userId, history }) {
+    if (resumed) return yield `You chose ${resumed.answer}.`;
+    if (input === "ask") return needsInput("Which queue?");
+    if (input === "fail") throw new Error("The queue is on fire.");
+    if (input === "count") return yield `Earlier: ${(await history()).length}`;
+    if (input === "model") {
+      const { baseURL, fetch } = foundryOpenAI();
+      return yield await (await fetch(`${baseURL}/responses`, { method: "POST", body: "{}" })).text();
+    }
+    if (input === "wait") {
+      yield "Still thinking";
+      await once(signal, "abort");
+      return log.info("Gave up.");
+    }
+    await step("look up", () => step(input, (span) => span.setAttribute("input", input)));
+    log.info(`Heard ${input}`);
+    console.log(`Printed ${input}`);
+    yield `Hello, ${userId}. `;
+    yield `You said: ${input}`;
+  },
+});
+const cardModifier = (card) => ({ ...card, capabilities: { streaming: process.env.STREAMING !== "off" } });
+await serve(agent, { a2a: { cardModifier } });
