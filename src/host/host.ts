@@ -96,7 +96,7 @@ export function createHost(options: HostOptions): Host {
   function start(): Promise<boolean> {
     starting ??= hostScope.run(async () => {
       try {
-        await Promise.all([options.onStart?.(), ...protocols.map((protocol) => protocol.start?.())]);
+        await Promise.all([options.onStart?.(host), ...protocols.map((protocol) => protocol.start?.())]);
         started = true;
         telemetry.start();
       } catch (error) {
@@ -144,7 +144,7 @@ export function createHost(options: HostOptions): Host {
     return closing;
   }
 
-  return {
+  const host: Host = {
     app,
     credential,
     listen,
@@ -167,4 +167,5 @@ export function createHost(options: HostOptions): Host {
     },
     onShutdown: (callback) => void callbacks.push(callback),
   };
+  return host;
 }

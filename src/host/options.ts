@@ -1,6 +1,7 @@
 import type { TokenCredential } from "./credential.js";
 import { ConfigError } from "./errors.js";
 import type { HealthCheck } from "./health.js";
+import type { Host } from "./host.js";
 import type { Limits } from "./limits.js";
 import type { Logger } from "./log.js";
 import type { Protocol } from "./protocol.js";
@@ -16,7 +17,7 @@ export interface HostOptions {
   /** The checks of `GET /health`, by name. */
   health?: Record<string, HealthCheck>;
   /** Runs once the port is open. Protocol requests wait for it; if it fails, the host stops. */
-  onStart?: () => unknown;
+  onStart?: (host: Host) => unknown;
   /** Runs at shutdown, after the runs have ended. */
   onShutdown?: () => unknown;
   /** A pino logger to use instead of the host's own. */

@@ -102,6 +102,18 @@ test("a protocol is closed after the callbacks, once, even if a callback hangs",
   expect(order).toEqual(["callback", "protocol"]);
 });
 
+test("onStart is given the host, because it runs before serve() has returned that", async () => {
+  const source = `
+    import { defineAgent, serve } from "foundry-agent-host";
+    let token;
+    await serve(defineAgent({ name: "test", description: "A test.", run: () => token }), {
+      credential: { getToken: async () => "a token" },
+      onStart: async (host) => (token = await host.credential.getToken()),
+    });`;
+  const { url } = await startProgram(inline(source));
+  expect(await (await fetch(`${url}/invocations`, { method: "POST", body: "Hi" })).json()).toBe("a token");
+});
+
 test("a failed onStart exits 1 with the cause", async () => {
   const source = `
     import { createHost } from "foundry-agent-host";
