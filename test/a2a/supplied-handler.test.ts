@@ -65,3 +65,17 @@ test("hosted, a call id alone does not reach it", async () => {
   const { client } = await startHandler(echo);
   expect((await client.with({ "x-agent-foundry-call-id": "c" }).send("hi")).error.message).toContain("identity");
 });
+
+test("a result that the SDK cannot encode shows no exception text", async () => {
+  const broken = {
+    get id() {
+      throw new Error("pw=secret");
+    },
+  };
+  const requestHandler = new DefaultRequestHandler(testCard(), new InMemoryTaskStore(), scripted(echo));
+  requestHandler.getTask = async () => broken;
+  const { url, logs } = await startHost({ protocols: [a2a({ card: testCard(), requestHandler })] });
+  const { error } = await wireClient(url).get("t");
+  expect(error).toMatchObject({ code: -32603, message: expect.stringMatching(/^Internal error\. Correlation id/) });
+  expect(JSON.stringify(logs)).toContain("pw=secret");
+});

@@ -60,7 +60,8 @@ test("damaged tags keep nobody from a sound task", async () => {
   const damage = fc.dictionary(
     fc.constantFrom(...TAGS),
     fc.option(
-      tag.map((text) => text.slice(0, 256)),
+      // The service refuses any other tag.
+      tag.map((text) => text.slice(0, 256).toWellFormed()),
       { nil: undefined },
     ),
   );

@@ -1,13 +1,24 @@
 import { A2A_ERROR_CODE, A2AError, isJsonRpcError, isRestError, toJsonRpcError } from "@a2a-js/sdk/errors";
 import type { Scope } from "../../host/context.js";
 import { HostError } from "../../host/errors.js";
+import type { RpcReply } from "./envelope.js";
 
 /** An internal error (-32603) whose message was written for the caller. */
 class ShownError extends A2AError {
   constructor(text: string, scope: Scope, metadata?: Record<string, string>) {
     const correlationId = scope.ids.correlationId ?? "";
-    super({ message: `${text} Correlation id: ${correlationId}`, metadata: { correlationId, ...metadata } });
+    super({ message: text + signature(scope), metadata: { correlationId, ...metadata } });
   }
+}
+
+function signature(scope: Scope): string {
+  return ` Correlation id: ${scope.ids.correlationId ?? ""}`;
+}
+
+/** The SDK's dispatcher puts the text of an exception in its own codecs into the reply. This throws that again. */
+export function rethrowUnshown({ error }: RpcReply, scope: Scope): void {
+  if (error?.code !== A2A_ERROR_CODE.INTERNAL_ERROR || error.message.endsWith(signature(scope))) return;
+  throw new Error(error.message);
 }
 
 /** The caller may never have been told the task's id, and needs it to find out later how the task ended. */

@@ -28,11 +28,11 @@ const message = fields(
   { kind: text, contextId: text, taskId: text, metadata: struct, extensions: texts, referenceTaskIds },
 );
 
+const authentication = fields({}, { schemes: texts, credentials: text });
+const pushNotificationConfig = fields({}, { id: text, url: text, token: text, authentication });
+
 const historyLength = count(0);
-const configuration = fields(
-  {},
-  { acceptedOutputModes: texts, pushNotificationConfig: struct, historyLength, blocking: flag },
-);
+const configuration = fields({}, { acceptedOutputModes: texts, pushNotificationConfig, historyLength, blocking: flag });
 const send = fields({ message }, { configuration, metadata: struct });
 const task = fields({ id }, { historyLength, metadata: struct, pushNotificationConfigId: text });
 
@@ -43,7 +43,7 @@ export const legacy: Dialect = {
     ["tasks/get", task],
     ["tasks/cancel", task],
     ["tasks/resubscribe", task],
-    ["tasks/pushNotificationConfig/set", fields({ taskId: id, pushNotificationConfig: struct })],
+    ["tasks/pushNotificationConfig/set", fields({ taskId: id, pushNotificationConfig })],
     ["tasks/pushNotificationConfig/get", task],
     ["tasks/pushNotificationConfig/list", task],
     ["tasks/pushNotificationConfig/delete", task],

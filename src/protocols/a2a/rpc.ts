@@ -12,7 +12,7 @@ import { sseFrame } from "../../host/sse.js";
 import { bindCaller, bindTenant, builderOptions, type ContextBuilder } from "./call-context.js";
 import type { Dialect } from "./dialect.js";
 import { errorReply, type RpcReply, type RpcRequest, readEnvelope } from "./envelope.js";
-import { publicError } from "./errors.js";
+import { publicError, rethrowUnshown } from "./errors.js";
 import { checkParams } from "./schema.js";
 import { type CallTrace, type TraceSettings, traceCall } from "./tracing.js";
 import { v1 } from "./v1.js";
@@ -84,10 +84,12 @@ async function dispatch(
   bindTenant(context, params, tenants);
 
   const result = await dialect.dispatcher(handler).handle({ jsonrpc: "2.0", id, method, params }, context);
-  const outcome = Symbol.asyncIterator in result ? await opened(result as AsyncGenerator<RpcReply>) : { reply: result };
+  const outcome: Outcome =
+    Symbol.asyncIterator in result ? await opened(result as AsyncGenerator<RpcReply>) : { reply: result as RpcReply };
+  rethrowUnshown(outcome.reply, exchange.scope);
   const activated = context.activatedExtensions;
   if (activated?.length) exchange.responseHeaders[dialect.extensionsHeader] = activated.join(", ");
-  return outcome as Outcome;
+  return outcome;
 }
 
 /** Even "task not found" is thrown by a stream's first step, so that comes before any header is sent. */

@@ -22,10 +22,18 @@ const message = fields(
   { contextId: text, taskId: text, metadata: struct, extensions: texts, referenceTaskIds },
 );
 
+const authentication = fields({}, { scheme: text, credentials: text });
+const pushConfig = { id: text, url: text, token: text, authentication };
+
 const historyLength = count(0);
 const configuration = fields(
   {},
-  { acceptedOutputModes: texts, taskPushNotificationConfig: struct, historyLength, returnImmediately: flag },
+  {
+    acceptedOutputModes: texts,
+    taskPushNotificationConfig: fields({}, { tenant: text, taskId: text, ...pushConfig }),
+    historyLength,
+    returnImmediately: flag,
+  },
 );
 
 const STATES = Object.values(TaskState).filter((state) => state !== -1 && state !== "UNRECOGNIZED");
@@ -41,7 +49,7 @@ const filters = {
 const tenant = text;
 const send = fields({ message }, { tenant, configuration, metadata: struct });
 const paging = { pageSize: count(1, 100), pageToken: text };
-const push = fields({}, { tenant, id: text, taskId: text, url: text, token: text, authentication: struct, ...paging });
+const push = fields({}, { tenant, taskId: text, ...pushConfig, ...paging });
 
 export const v1: Dialect = {
   methods: new Map([
