@@ -6,7 +6,7 @@ import { startFoundryServices } from "foundry-agent-host/emulator";
 import { shortfalls } from "./exercise.mjs";
 import { disturbHosts, disturbStorage, LONGEST_DELAY_MILLISECONDS } from "./faults.mjs";
 import { startFleet } from "./fleet.mjs";
-import { copyBuild } from "./guards.mjs";
+import { buildInto } from "./guards.mjs";
 import { acknowledged, applyLoad, readEveryTask, usersOf } from "./load.mjs";
 import { randomFrom } from "./random.mjs";
 
@@ -19,7 +19,7 @@ export async function run({ seed, tasks, seconds, without, onCrash }) {
   const record = { calls: [], finalReads: [], faults: [], storageFaults: {}, deaths: {}, lapseMilliseconds };
   const directory = mkdtempSync(join(tmpdir(), "agent-host-chaos-"));
   process.on("exit", () => rmSync(directory, { recursive: true, force: true }));
-  const program = copyBuild(directory, without);
+  const program = await buildInto(directory, without);
   const services = await startFoundryServices({ tokens: [settings.token] });
   const env = { ...services.env, FOUNDRY_AGENT_NAME: "chaos", LOG_LEVEL: "fatal" };
   const fleet = await startFleet({ program, settings, env, record, onCrash });

@@ -16,8 +16,9 @@ const PROTOCOLS = {
   },
   invocations: {
     body: (text) => JSON.stringify(text),
-    textOf: (event) => (event.type === "delta" ? event.text : undefined),
-    isEnd: (event) => event.type === "result",
+    read: (data, name) => (data === "[DONE]" ? { done: true } : { [name]: JSON.parse(data) }),
+    textOf: (event) => event.delta,
+    isEnd: (event) => event.done,
   },
   responses: {
     body: (input) => JSON.stringify({ input, stream: true }),
@@ -28,17 +29,19 @@ const PROTOCOLS = {
 
 /** Reads one stream to its end, checks it, and gives the time that it took. */
 async function stream(port, protocol, text, { expected, onOpen }) {
-  const { body, textOf, isEnd } = PROTOCOLS[protocol];
+  const { body, read = (data) => JSON.parse(data), textOf, isEnd } = PROTOCOLS[protocol];
   const startedAt = performance.now();
   const headers = { ...RPC_HEADERS, accept: "text/event-stream" };
   const sent = request({ host: "127.0.0.1", port, path: `/${protocol}`, method: "POST", headers, agent: false });
   const [response] = await once(sent.end(body(text)), "response");
   onOpen?.();
   let received = "";
+  let name;
   let last;
   const lines = createInterface({ input: response }).on("line", (line) => {
-    if (!line.startsWith("data: {")) return;
-    last = JSON.parse(line.slice(6));
+    if (line.startsWith("event: ")) name = line.slice(7);
+    if (!line.startsWith("data: ")) return;
+    last = read(line.slice(6), name);
     received += textOf(last) ?? "";
   });
   await once(lines, "close");

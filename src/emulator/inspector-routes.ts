@@ -1,9 +1,11 @@
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
+import { join } from "node:path";
 import { Hono } from "hono";
 import type { Overview, ProtocolName } from "../inspector/view.js";
 import { endpointPath, type Platform } from "./gateway/platform.js";
 import type { NodeApp } from "./gateway/routes.js";
+import { PACKAGE_ROOT } from "./package-root.js";
 
 const PROTOCOLS: ProtocolName[] = ["a2a", "responses", "invocations"];
 const WAIT_MILLISECONDS = 20_000;
@@ -32,7 +34,7 @@ export function inspectorRoutes(platform: Platform): NodeApp {
 
   for (const [path, file, type] of FILES) {
     const headers = { "content-type": type, "content-security-policy": POLICY, "cache-control": "no-cache" };
-    const location = new URL(`../inspector/page/${file}`, import.meta.url);
+    const location = join(PACKAGE_ROOT, "dist/inspector/page", file);
     app.get(path, async () => new Response(await readFile(location), { headers }));
   }
 

@@ -3,8 +3,8 @@ import { BinaryWriter } from "@bufbuild/protobuf/wire";
 import { build } from "esbuild";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decodeTask } from "../../dist/protocols/a2a/stores/foundry/decode.js";
-import { encodeTask } from "../../dist/protocols/a2a/stores/foundry/encode.js";
+import { decodeTask } from "../../src/protocols/a2a/stores/foundry/decode.js";
+import { encodeTask } from "../../src/protocols/a2a/stores/foundry/encode.js";
 import { startStore, taskWith } from "./setup.ts";
 
 /** The SDK's generated codec. It comes with the gRPC binding, which is bundled here with nothing in place of gRPC. */

@@ -3,11 +3,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { cp, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-
-/** This package's own folder: a checkout, or a copy inside node_modules. */
-export const LIBRARY_ROOT: string = fileURLToPath(new URL("../../..", import.meta.url));
+import { PACKAGE_ROOT } from "../../emulator/package-root.js";
 
 interface PackageJson {
   name: string;
@@ -18,7 +15,7 @@ interface PackageJson {
   devDependencies: Record<string, string>;
 }
 
-export const library: PackageJson = JSON.parse(readFileSync(join(LIBRARY_ROOT, "package.json"), "utf8"));
+export const library: PackageJson = JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8"));
 
 export const TARBALL_NAME: string = `${library.name}-${library.version}.tgz`;
 
@@ -27,7 +24,7 @@ export async function packLibrary(): Promise<Buffer> {
   const copy = await mkdtemp(join(tmpdir(), "agent-host-init-"));
   try {
     for (const entry of [...library.files, "README.md", "LICENSE"]) {
-      const source = join(LIBRARY_ROOT, entry);
+      const source = join(PACKAGE_ROOT, entry);
       if (existsSync(source)) await cp(source, join(copy, entry), { recursive: true, dereference: true });
     }
     await writeFile(join(copy, "package.json"), JSON.stringify({ ...library, scripts: undefined }, undefined, 2));

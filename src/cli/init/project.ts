@@ -1,8 +1,9 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { LIBRARY_ROOT, library, TARBALL_NAME } from "./library.js";
+import { PACKAGE_ROOT } from "../../emulator/package-root.js";
+import { library, TARBALL_NAME } from "./library.js";
 
-const TEMPLATES = join(LIBRARY_ROOT, "templates", "agent");
+const TEMPLATES = join(PACKAGE_ROOT, "templates", "agent");
 /** The agent's name in the templates. */
 const PLACEHOLDER = "my-agent";
 
