@@ -59,7 +59,7 @@ export class Exchange {
 
   /** A JSON response. Set `responseHeaders` first. */
   reply(value: unknown, status = 200): Response {
-    const headers = { ...this.responseHeaders, "content-type": "application/json" };
+    const headers = { "content-type": "application/json", ...this.responseHeaders };
     this.#ownReply = new Response(JSON.stringify(value), { status, headers });
     return this.#ownReply;
   }

@@ -74,6 +74,6 @@ export class Reception {
     const level = status >= 400 ? "warn" : path === "/readiness" ? "debug" : "info";
     const durationMs = Math.round(milliseconds * 10) / 10;
     // Not through `scope.log`, which most requests never need to make.
-    this.#host.log[level]({ ...scope.logFields, method, path, status, durationMs }, `${method} ${path} ${status}`);
+    this.#host.log[level]({ method, path, status, durationMs, ...scope.logFields }, `${method} ${path} ${status}`);
   }
 }

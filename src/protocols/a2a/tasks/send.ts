@@ -45,7 +45,7 @@ async function loadReferences(live: LiveTasks, { request, context }: Sent): Prom
 async function startTask(live: LiveTasks, sent: Sent): Promise<Task | Message> {
   const ids = { id: randomUUID(), contextId: sent.request.message.contextId || randomUUID() };
   const status = hostStatus(ids, TaskState.TASK_STATE_SUBMITTED);
-  const task = withMessage({ ...ids, status, history: [], artifacts: [], metadata: undefined }, sent);
+  const task = withMessage({ status, history: [], artifacts: [], metadata: undefined, ...ids }, sent);
   if (live.ledger.admit) await live.ledger.admit(task, sent.context).catch(blameMessage);
   execute(live, sent, openTurn(live, sent, task));
   return sent.sender.answer;
