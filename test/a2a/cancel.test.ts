@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { getRequestContext } from "foundry-agent-host";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { echo, outline, scripted, startA2A, stateOf, textOf } from "../support/a2a.js";
 import { deferred } from "../support/deferred.js";
 
@@ -54,12 +54,6 @@ test("a cancel that loses to completion, or comes after it, gets -32002", async 
   expect((await client.cancel("nope")).error.code).toBe(-32001);
 });
 
-test("a task that pauses in answer to a cancel is canceled all the same", async () => {
-  let calls = 0;
-  const { client } = await startA2A(scripted(forever, ({ status }) => calls++ === 0 && status("INPUT_REQUIRED")));
-  expect(stateOf(await client.cancel((await client.start("hi")).id))).toBe("CANCELED");
-});
-
 test("a caller's disconnect cancels nothing, and the result is stored", async () => {
   const finish = deferred();
   const { client, logs } = await startA2A(async ({ task, chunk, status }) => {
@@ -74,4 +68,18 @@ test("a caller's disconnect cancels nothing, and the result is stored", async ()
   await expect.poll(() => logs.some(({ path }) => path === "/a2a")).toBe(true);
   finish.resolve();
   await expect.poll(async () => textOf(await client.get(id))).toBe("aborted: false");
+});
+
+test.each([
+  ["a Message", ({ message }) => message("Stopped."), "Stopped."],
+  ["another question", ({ status }) => status("INPUT_REQUIRED", "Are you sure?"), "The task was canceled."],
+])("a running and a paused task are canceled when cancelTask answers with %s", async (_, answer, lastWord) => {
+  const onCancel = vi.fn(answer);
+  const script = (agent) => (agent.text === "pause" ? [agent.task(), agent.status("INPUT_REQUIRED")] : forever(agent));
+  const { client } = await startA2A(scripted(script, onCancel));
+  for (const { id } of [await client.start("run"), await client.send("pause")]) {
+    const task = await client.cancel(id);
+    expect([stateOf(task), task.status.message.parts[0].text]).toEqual(["CANCELED", lastWord]);
+  }
+  expect(onCancel).toHaveBeenCalledTimes(2);
 });

@@ -128,6 +128,40 @@ describe("AUTH_REQUIRED", () => {
     expect(await outline(events)).toEqual(["status WORKING", "chunk hi", "status COMPLETED"]);
   });
 
+  test("a stream stays open when the Task event itself asks for the credential", async () => {
+    const credential = deferred();
+    const { client } = await startA2A(async ({ task, status }) => {
+      task("AUTH_REQUIRED");
+      await credential.promise;
+      status("COMPLETED");
+    });
+    const events = client.stream("hi");
+    const first = [(await events.next()).value, (await events.next()).value];
+    expect(first.map(stateOf)).toEqual(["SUBMITTED", "AUTH_REQUIRED"]);
+    credential.resolve();
+    expect(await outline(events)).toEqual(["status COMPLETED"]);
+  });
+
+  test.each([
+    ["an Error", new Error("No credential came.")],
+    ["an A2A error", new ContentTypeNotSupportedError("No credential came.")],
+  ])("an executor that gives up waiting with %s fails the task", async (_, error) => {
+    const giveUp = deferred();
+    const { client, logs } = await startA2A(async ({ task, status }) => {
+      task();
+      status("AUTH_REQUIRED");
+      await giveUp.promise;
+      throw error;
+    });
+    const events = client.stream("hi");
+    const { id } = (await events.next()).value.task;
+    expect(stateOf((await events.next()).value)).toBe("AUTH_REQUIRED");
+    giveUp.resolve();
+    expect(await outline(events)).toEqual(["status FAILED"]);
+    expect(JSON.stringify(await client.get(id))).not.toContain(error.message);
+    expect(logs.filter(({ err }) => err?.message === error.message)).toHaveLength(1);
+  });
+
   test("events count long after execute has returned, and need not end the pause", async () => {
     let late;
     const { client } = await startA2A(

@@ -8,7 +8,7 @@ type Step = (turn: Turn) => void;
 
 /**
  * One call of the executor, with its bus. What it publishes goes to its turn. AUTH_REQUIRED ends that turn, yet the
- * executor may go on when the credential arrives, however much later; its events then open a new turn.
+ * executor may go on when the credential arrives, however much later; its events, or its failure, open a new turn.
  */
 export class Execution {
   readonly scope: Scope;
@@ -38,14 +38,15 @@ export class Execution {
 
   async call(work: (bus: ExecutionEventBus) => Promise<void>): Promise<void> {
     this.running = true;
-    let outcome: Step = (turn) => turn.supervisor.settled();
+    let threw: Step | undefined;
     try {
       await this.scope.run(() => work(this.bus));
     } catch (error) {
-      outcome = (turn) => turn.threw(error);
+      threw = (turn) => turn.threw(error);
     }
     this.running = false;
-    this.#deliver(outcome, false);
+    if (threw) this.#deliver(threw, true);
+    else this.#deliver((turn) => turn.supervisor.settled(), false);
     this.onSettled?.();
   }
 
@@ -65,11 +66,15 @@ export class Execution {
     this.#deliver((turn) => turn.invalid("called finished() before the task reached a final or paused state"), false);
   }
 
-  /** Sends what follows, and the backlog, to a later turn of the same task. Without one, the backlog is dropped. */
+  /** Sends what follows, and the backlog, to a later turn of the same task. Without one, the backlog changes nothing. */
   moveTo(turn: Turn | undefined): void {
     const backlog = this.#backlog ?? [];
     this.#backlog = undefined;
-    if (!turn) return;
+    if (!turn) {
+      // The turn that has ended ignores events, but logs an exception.
+      for (const [step] of backlog) step(this.#turn);
+      return;
+    }
     this.#turn = turn;
     turn.supervisor.join(this);
     for (const [step, reopens] of backlog) this.#deliver(step, reopens);

@@ -8,7 +8,7 @@ import { timestampNow } from "../stores/timestamp.js";
 import type { LiveTasks } from "./live.js";
 import { Publisher } from "./publisher.js";
 import type { Sender } from "./sender.js";
-import { canceledStatus, isRunning, isSameStatus, statusUpdate } from "./states.js";
+import { awaitsAuth, canceledStatus, isPaused, isRunning, isSameStatus, statusUpdate } from "./states.js";
 import { Supervisor } from "./supervisor.js";
 
 export interface TurnPlan {
@@ -65,8 +65,9 @@ export class Turn {
   }
 
   threw(error: unknown): void {
+    const canRefuse = this.isOpen && !this.#heard && this.plan.sender !== undefined;
     if (this.supervisor.canceling) this.supervisor.settled();
-    else if (this.isOpen && !this.#heard && isProtocolError(error)) this.publisher.refuse(error);
+    else if (canRefuse && isProtocolError(error)) this.publisher.refuse(error);
     else if (this.isOpen || !this.scope.signal.aborted) {
       this.scope.log.error({ err: error, taskId: this.id }, "The executor threw.");
       this.#fail("The agent failed with an internal error.");
@@ -99,6 +100,8 @@ export class Turn {
     else this.publisher.create(task);
     const isTaken = !this.#hasTask && isRunning(status);
     this.#hasTask = true;
+    // A stream outlasts AUTH_REQUIRED, so it must have begun before that status ends the turn.
+    if (awaitsAuth(status) && this.plan.sender?.follower) this.#greet();
     if (status && !isTaken) this.#acceptStatus(statusUpdate(this, status));
     if (this.isOpen) this.#greet();
   }
@@ -106,12 +109,17 @@ export class Turn {
   #acceptStatus(update: TaskStatusUpdateEvent): void {
     this.#statusChanged = true;
     if (isRunning(update.status)) this.publisher.addStatus(update);
+    else if (this.supervisor.canceling && isPaused(update.status)) this.endCanceled();
     else this.publisher.finish(update);
   }
 
   #acceptMessage(message: Message): void {
     if (!this.#hasTask) {
       this.publisher.reply(message);
+      return;
+    }
+    if (this.supervisor.canceling) {
+      this.publisher.finish(statusUpdate(this, { ...canceledStatus(this), message }));
       return;
     }
     // A reply that leaves the status alone is a remark about the paused task. After work, it is the result.
