@@ -5,6 +5,7 @@ import { getRequestContext } from "foundry-agent-host";
 import { describe, expect, test } from "vitest";
 import { echo, outline, publisher, startA2A, stateOf, textOf } from "../support/a2a.js";
 import { deferred } from "../support/deferred.js";
+import { collect } from "../support/sse.js";
 
 const causeOf = (task) => task.status.message.parts[0].text;
 const quickSilence = { limits: { silenceSeconds: 0.05 } };
@@ -82,6 +83,21 @@ describe("a turn that ends well", () => {
     });
     expect(textOf(await client.send("hi"))).toBe("abc");
     expect((await outline(client.stream("hi"))).slice(1, 4)).toEqual(["chunk a", "chunk b", "chunk c"]);
+  });
+
+  test("metadata adds up over events, and does not change what a stream was sent earlier", async () => {
+    const { client } = await startA2A(({ task, chunk, status }) => {
+      task("WORKING", { metadata: { a: 0 } });
+      for (const metadata of [{ a: 1 }, { b: 2 }, JSON.parse('{"__proto__":3}')]) {
+        chunk("", { metadata, artifact: { artifactId: "out", parts: [{ text: "x" }], metadata } });
+      }
+      status("COMPLETED");
+    });
+    const [{ task }, { artifactUpdate }] = await collect(client.stream("hi"));
+    expect([task.metadata, artifactUpdate.artifact.metadata]).toEqual([{ a: 0 }, { a: 1 }]);
+    const { metadata, artifacts } = await client.get(task.id);
+    for (const sum of [metadata, artifacts[0].metadata])
+      expect(JSON.stringify(sum)).toBe('{"a":1,"b":2,"__proto__":3}');
   });
 
   test("a status without a timestamp gets one, and a repeated messageId runs again", async () => {

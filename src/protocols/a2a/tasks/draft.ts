@@ -3,7 +3,7 @@ import { isRunning } from "./states.js";
 
 /**
  * A task's state as a function of its events, with no I/O. Each event costs its own size, not the task's: the draft
- * appends to lists of its own, and shares the parts and messages in them, which nothing changes.
+ * adds to lists and metadata of its own, and shares the parts and messages, which nothing changes.
  */
 export class TaskDraft {
   readonly #task: Task;
@@ -13,7 +13,7 @@ export class TaskDraft {
 
   /** @param compact Appends text to the last text part, and keeps a running task's remarks out of its history. */
   constructor(task: Task, compact = false) {
-    this.#task = { ...task, history: [...task.history] };
+    this.#task = { ...task, history: [...task.history], metadata: merged(undefined, task.metadata) };
     this.#compact = compact;
     for (const artifact of task.artifacts) this.#put(artifact);
   }
@@ -21,8 +21,15 @@ export class TaskDraft {
   /** The task as it is now. Later events do not change it. */
   snapshot(): Task {
     const artifacts: Artifact[] = [];
-    for (const artifact of this.#artifacts.values()) artifacts.push({ ...artifact, parts: [...artifact.parts] });
-    return { ...this.#task, artifacts, history: [...this.#task.history] };
+    for (const artifact of this.#artifacts.values()) {
+      artifacts.push({
+        ...artifact,
+        parts: [...artifact.parts],
+        metadata: artifact.metadata && { ...artifact.metadata },
+      });
+    }
+    const { history, metadata } = this.#task;
+    return { ...this.#task, artifacts, history: [...history], metadata: metadata && { ...metadata } };
   }
 
   get status(): Task["status"] {
@@ -46,7 +53,7 @@ export class TaskDraft {
     for (const part of artifact.parts) this.#append(known.parts, part);
     known.name = artifact.name || known.name;
     known.description = artifact.description || known.description;
-    if (artifact.metadata) known.metadata = { ...known.metadata, ...artifact.metadata };
+    known.metadata = merged(known.metadata, artifact.metadata);
   }
 
   /** Takes in all of a Task event but its status. It adds to what is known, and removes nothing. */
@@ -57,7 +64,8 @@ export class TaskDraft {
   }
 
   #put(artifact: Artifact): void {
-    this.#artifacts.set(artifact.artifactId, { ...artifact, parts: [...artifact.parts] });
+    const metadata = merged(undefined, artifact.metadata);
+    this.#artifacts.set(artifact.artifactId, { ...artifact, parts: [...artifact.parts], metadata });
   }
 
   #append(parts: Part[], part: Part): void {
@@ -75,6 +83,11 @@ export class TaskDraft {
   }
 
   #addMetadata(metadata: Task["metadata"]): void {
-    if (metadata) this.#task.metadata = { ...this.#task.metadata, ...metadata };
+    this.#task.metadata = merged(this.#task.metadata, metadata);
   }
+}
+
+/** Adds to the draft's own object in place. It has no prototype, so that "__proto__" is a key like any other. */
+function merged(own: Task["metadata"], added: Task["metadata"]): Task["metadata"] {
+  return added ? Object.assign(own ?? Object.create(null), added) : own;
 }
