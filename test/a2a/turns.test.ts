@@ -10,6 +10,12 @@ import { collect } from "../support/sse.js";
 const causeOf = (task) => task.status.message.parts[0].text;
 const quickSilence = { limits: { silenceSeconds: 0.05 } };
 
+/** As an executor in JavaScript writes one, without the SDK's decoders. */
+const looseMessage = (fields) => ({
+  kind: "message",
+  data: { parts: [{ content: { $case: "text", value: "Hi" } }], ...fields },
+});
+
 describe("a turn that ends well", () => {
   test("blocking, returning at once and streaming agree", async () => {
     const { client } = await startA2A(echo);
@@ -100,6 +106,11 @@ describe("a turn that ends well", () => {
       expect(JSON.stringify(sum)).toBe('{"a":1,"b":2,"__proto__":3}');
   });
 
+  test("a role may be given by its name", async () => {
+    const { client } = await startA2A(({ bus }) => bus.publish(looseMessage({ role: "ROLE_AGENT" })));
+    expect((await client.send("hi")).message.role).toBe("ROLE_AGENT");
+  });
+
   test("a status without a timestamp gets one, and a repeated messageId runs again", async () => {
     const { client } = await startA2A(echo);
     const tasks = [await client.send("a", { messageId: "same" }), await client.send("b", { messageId: "same" })];
@@ -184,6 +195,10 @@ describe("a turn that does not end", () => {
     ["silence", () => {}, "limits.silenceSeconds"],
     ["finished()", ({ bus }) => bus.finished(), "finished()"],
     ["metadata that is not JSON", ({ chunk }) => chunk("a", { metadata: circular }), "not valid"],
+    ["metadata that is no object", ({ bus }) => bus.publish(looseMessage({ metadata: [1] })), "not valid"],
+    ["extensions that are no list", ({ bus }) => bus.publish(looseMessage({ extensions: "urn:x" })), "not valid"],
+    ["an id that is no string", ({ bus }) => bus.publish(looseMessage({ referenceTaskIds: [1] })), "not valid"],
+    ["an unknown role", ({ bus }) => bus.publish(looseMessage({ role: "assistant" })), "not valid"],
     ["an unknown state", ({ status }) => status("DONE"), "not valid"],
   ])("%s fails a working task with the cause", async (_, script, cause) => {
     const { client } = await startA2A((agent) => [agent.task("WORKING"), script(agent)], {}, quickSilence);

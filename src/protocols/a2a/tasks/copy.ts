@@ -1,6 +1,7 @@
 // Deep copies that know the A2A types, because `structuredClone` costs more than the rest of a call.
 // They also fill in the fields that an executor written in JavaScript leaves out.
 import { type Artifact, type Message, type Part, Role, type Task, type TaskStatus } from "@a2a-js/sdk";
+import { isJsonObject } from "../../../host/json.js";
 
 export function copyTask(task: Task): Task {
   return {
@@ -9,7 +10,7 @@ export function copyTask(task: Task): Task {
     status: task.status && copyStatus(task.status),
     artifacts: task.artifacts?.map(copyArtifact) ?? [],
     history: task.history?.map(copyMessage) ?? [],
-    metadata: copyJson(task.metadata),
+    metadata: copyMetadata(task.metadata),
   };
 }
 
@@ -24,9 +25,9 @@ export function copyMessage(message: Message): Message {
     taskId: message.taskId ?? "",
     role: message.role ?? Role.ROLE_AGENT,
     parts: message.parts?.map(copyPart) ?? [],
-    metadata: copyJson(message.metadata),
-    extensions: message.extensions?.slice() ?? [],
-    referenceTaskIds: message.referenceTaskIds?.slice() ?? [],
+    metadata: copyMetadata(message.metadata),
+    extensions: copyTexts(message.extensions),
+    referenceTaskIds: copyTexts(message.referenceTaskIds),
   };
 }
 
@@ -36,13 +37,13 @@ export function copyArtifact(artifact: Artifact): Artifact {
     name: artifact.name ?? "",
     description: artifact.description ?? "",
     parts: artifact.parts?.map(copyPart) ?? [],
-    metadata: copyJson(artifact.metadata),
-    extensions: artifact.extensions?.slice() ?? [],
+    metadata: copyMetadata(artifact.metadata),
+    extensions: copyTexts(artifact.extensions),
   };
 }
 
 function copyPart({ content, metadata, filename = "", mediaType = "" }: Part): Part {
-  return { content: copyContent(content), metadata: copyJson(metadata), filename, mediaType };
+  return { content: copyContent(content), metadata: copyMetadata(metadata), filename, mediaType };
 }
 
 function copyContent(content: Part["content"]): Part["content"] {
@@ -59,7 +60,19 @@ function copyContent(content: Part["content"]): Part["content"] {
   }
 }
 
+function copyTexts(texts: string[] | undefined): string[] {
+  if (!texts) return [];
+  if (Array.isArray(texts) && texts.every((text) => typeof text === "string")) return texts.slice();
+  throw new TypeError("extensions and referenceTaskIds must be lists of strings.");
+}
+
+export function copyMetadata(metadata: Task["metadata"]): Task["metadata"] {
+  const copy = copyJson(metadata);
+  if (copy === undefined || isJsonObject(copy)) return copy;
+  throw new TypeError("metadata must be an object.");
+}
+
 /** Copies the value as it will be sent, so that one which cannot be sent throws here and not in a later read. */
-export function copyJson<T>(value: T): T | undefined {
+function copyJson<T>(value: T): T | undefined {
   return value === undefined || value === null ? undefined : JSON.parse(JSON.stringify(value));
 }

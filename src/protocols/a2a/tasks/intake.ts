@@ -1,8 +1,17 @@
 import { randomUUID } from "node:crypto";
-import { type Artifact, type Message, type Part, TaskState, type TaskStatus, taskStateFromJSON } from "@a2a-js/sdk";
+import {
+  type Artifact,
+  type Message,
+  type Part,
+  Role,
+  roleFromJSON,
+  TaskState,
+  type TaskStatus,
+  taskStateFromJSON,
+} from "@a2a-js/sdk";
 import type { AgentExecutionEvent } from "@a2a-js/sdk/server";
 import { nanosecondsOf, timestampNow } from "../stores/timestamp.js";
-import { copyArtifact, copyJson, copyMessage, copyStatus, copyTask } from "./copy.js";
+import { copyArtifact, copyMessage, copyMetadata, copyStatus, copyTask } from "./copy.js";
 import type { TaskIds } from "./states.js";
 
 /**
@@ -23,13 +32,16 @@ export function admit(event: AgentExecutionEvent, { id, contextId }: TaskIds): A
     case "statusUpdate": {
       if (!event.data.status) throw new TypeError("A status update needs a status.");
       const status = checkedStatus(copyStatus(event.data.status), contextId);
-      return { kind: "statusUpdate", data: { taskId: id, contextId, status, metadata: copyJson(event.data.metadata) } };
+      return {
+        kind: "statusUpdate",
+        data: { taskId: id, contextId, status, metadata: copyMetadata(event.data.metadata) },
+      };
     }
     case "artifactUpdate": {
       const { artifact, append = false, lastChunk = false, metadata } = event.data;
       if (!artifact) throw new TypeError("An artifact update needs an artifact.");
       const copy = checkedArtifact(copyArtifact(artifact));
-      const data = { taskId: id, contextId, artifact: copy, append, lastChunk, metadata: copyJson(metadata) };
+      const data = { taskId: id, contextId, artifact: copy, append, lastChunk, metadata: copyMetadata(metadata) };
       return { kind: "artifactUpdate", data };
     }
     default:
@@ -51,6 +63,8 @@ function checkedStatus(status: TaskStatus, contextId: string): TaskStatus {
 }
 
 function checkedMessage(message: Message, contextId: string): Message {
+  message.role = roleFromJSON(message.role);
+  if (message.role === Role.UNRECOGNIZED) throw new TypeError("A message needs a role from Role, such as ROLE_AGENT.");
   message.messageId ||= randomUUID();
   message.contextId ||= contextId;
   requireText("A message's ids", message.messageId, message.contextId, message.taskId);
