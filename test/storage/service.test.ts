@@ -1,5 +1,5 @@
 import { StateStore } from "foundry-agent-host/storage";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { deferred } from "../support/deferred.ts";
 import { keysOf, onService } from "./backends.ts";
 
@@ -69,6 +69,19 @@ describe("requests", () => {
     const store = new StateStore("notes");
     await as("ada", () => Promise.all(Array.from({ length: 20 }, (_, n) => store.put(`k${n}`, {}))));
     expect(services.requests.recent.filter(({ path }) => !path.includes("/items")).length).toBeLessThanOrEqual(5);
+  });
+
+  test("listAll finds its place again among more than a page of items from one second", async () => {
+    const { asAda, store, faults } = await start();
+    vi.spyOn(Date, "now").mockReturnValue(Date.now());
+    onTestFinished(() => vi.restoreAllMocks());
+    await asAda(() => Promise.all(Array.from({ length: 210 }, (_, n) => store.put(`k${n}`, {}))));
+    const keys = keysOf(await asAda(() => store.listAll()));
+    let pages = 0;
+    const when = ({ path }) => path.includes("items:keys") && ++pages === 3;
+    faults.inject({ when, before: () => asAda(() => store.delete(keys[199])) });
+    expect(keysOf(await asAda(() => store.listAll()))).toEqual(keys);
+    expect(faults.hits).toBe(1);
   });
 
   test("keys serve as cursors too", async () => {

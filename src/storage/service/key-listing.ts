@@ -32,12 +32,12 @@ export class KeyListing {
 
   async all(filter: ListFilter): Promise<ItemInfo[]> {
     const found = new Map<string, ItemInfo>();
-    const cursors = new Set<string>();
+    const cursors = new Map<string, number>();
     let after: string | undefined;
     do {
       const { items, next } = await this.page({ ...filter, limit: MAX_PAGE_SIZE, after });
       for (const item of items) found.set(item.key, item);
-      after = unseen(next, cursors);
+      after = follow(next, cursors);
     } while (after);
     return [...found.values()];
   }
@@ -57,13 +57,13 @@ export class KeyListing {
   async #seek(options: ListOptions, createdAt: number): Promise<Page | undefined> {
     const isPassed = (item: ItemInfo) =>
       options.order === "asc" ? item.createdAt.getTime() < createdAt : item.createdAt.getTime() > createdAt;
-    const cursors = new Set<string>();
+    const cursors = new Map<string, number>();
     for (let after: string | undefined; ; ) {
       const page = await this.#request({ ...options, after });
       if (after && leadsNowhere(page)) return undefined;
       const items = page.items.filter((item) => !isPassed(item));
       if (items.length > 0 || !page.next) return { items, next: page.next };
-      after = unseen(page.next, cursors);
+      after = follow(page.next, cursors);
     }
   }
 
@@ -80,9 +80,11 @@ function leadsNowhere({ items, next }: Page): boolean {
   return items.length === 0 && !next;
 }
 
-function unseen(cursor: string | undefined, seen: Set<string>): string | undefined {
+/** Finding a lost place again can lead back over earlier pages, so a cursor may come up a few times. */
+function follow(cursor: string | undefined, uses: Map<string, number>): string | undefined {
   if (cursor === undefined) return undefined;
-  if (seen.has(cursor)) throw unreadable("pages that go round in a circle");
-  seen.add(cursor);
+  const earlier = uses.get(cursor) ?? 0;
+  if (earlier > RESTARTS) throw unreadable("pages that go round in a circle");
+  uses.set(cursor, earlier + 1);
   return cursor;
 }
