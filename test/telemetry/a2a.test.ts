@@ -1,6 +1,7 @@
 import { context, trace } from "@opentelemetry/api";
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
-import { a2a } from "foundry-agent-host/a2a";
+import { AgentError, defineAgent } from "foundry-agent-host";
+import { a2a, MemoryTaskStore } from "foundry-agent-host/a2a";
 import { beforeEach, expect, test, vi } from "vitest";
 import { echo, startA2A, testCard, userMessage, wireClient } from "../support/a2a.ts";
 import { deferred } from "../support/deferred.ts";
@@ -116,6 +117,37 @@ test("when hosted, an error in mid-stream fails both spans without its text, and
   expect(ended.map(({ name }) => name)).toEqual(["SendStreamingMessage", "invoke_agent deployed", "GetTask"]);
   for (const { status, attributes, events } of ended) {
     expect([status, attributes["error.type"], attributes["a2a.task.id"], events]).toEqual([ERROR, "-32603", "t1", []]);
+  }
+});
+
+test.each([
+  ["an AgentError", new AgentError("OUT_OF_STOCK", "SECRET"), "OUT_OF_STOCK"],
+  ["any other error", new Error("SECRET"), "INTERNAL_ERROR"],
+  ["nothing", undefined, undefined],
+])("a defineAgent turn that throws %s marks both spans accordingly, without its text", async (_, error, errorType) => {
+  vi.stubEnv("FOUNDRY_HOSTING_ENVIRONMENT", "1");
+  const agent = defineAgent({
+    name: "shop",
+    description: "Sells.",
+    async *run() {
+      yield "Looking";
+      if (error) throw error;
+    },
+  });
+  const { url } = await startHost({ protocols: [a2a({ agent, taskStore: new MemoryTaskStore() })] });
+  const client = wireClient(url).as("ada");
+  await client.send("hello");
+  await collect(client.stream("hello"));
+  const ended = await spans(4);
+  expect(ended.map(({ name }) => name)).toEqual([
+    "SendMessage",
+    "invoke_agent",
+    "SendStreamingMessage",
+    "invoke_agent",
+  ]);
+  for (const { status, attributes, events } of ended) {
+    expect([status, attributes["error.type"], events]).toEqual([error ? ERROR : UNSET, errorType, []]);
+    expect(JSON.stringify(attributes)).not.toContain("SECRET");
   }
 });
 
