@@ -11,8 +11,7 @@ const TIMEOUT_MILLISECONDS = 10_000;
 export function azureMonitor({ connectionString, entra }: AzureMonitorSettings, credential: Credential): Destination {
   const exporters = () => import("@azure/monitor-opentelemetry-exporter");
   const options = (): AzureMonitorExporterOptions => ({
-    // The exporter misreads a string with a space or a final semicolon.
-    connectionString: (connectionString.match(/[^;\s]+/g) ?? []).join(";"),
+    connectionString: tidied(connectionString),
     ...(entra && { credential }),
     // A sandbox's temporary files are lost before they would be sent, and all of its users can read them.
     disableOfflineStorage: true,
@@ -24,6 +23,16 @@ export function azureMonitor({ connectionString, entra }: AzureMonitorSettings, 
     logs: async () => keepAttributes(new (await exporters()).AzureMonitorLogExporter(options())),
     metrics: async () => new (await exporters()).AzureMonitorMetricExporter(options()),
   };
+}
+
+/** The exporter misreads a space, a final semicolon or a quote, and may then send to Azure's global endpoint. */
+function tidied(connectionString: string): string {
+  const pairs = connectionString.replace(/\s*=\s*/g, "=").match(/[^;\s]+/g) ?? [];
+  const hasKey = pairs.some((pair) => /^InstrumentationKey=/i.test(pair));
+  if (hasKey && pairs.every((pair) => /^\w+=[^"'=]*$/.test(pair))) return pairs.join(";");
+  throw new Error(
+    "APPLICATIONINSIGHTS_CONNECTION_STRING must look like InstrumentationKey=KEY;IngestionEndpoint=URL, without quotes.",
+  );
 }
 
 // The exporter drops these attributes, though Foundry's portal finds spans by them. They pass it under another name.

@@ -1,31 +1,40 @@
 import type { Destination } from "./outlet.js";
-import type { Signal } from "./settings.js";
+import type { OtlpSettings, TelemetrySettings } from "./settings.js";
 
-const PROTOBUF: Required<Destination> = {
-  name: "OTLP",
-  traces: async () => new (await import("@opentelemetry/exporter-trace-otlp-proto")).OTLPTraceExporter(),
-  logs: async () => new (await import("@opentelemetry/exporter-logs-otlp-proto")).OTLPLogExporter(),
-  metrics: async () => new (await import("@opentelemetry/exporter-metrics-otlp-proto")).OTLPMetricExporter(),
+const PROTOBUF = {
+  traces: async () => (await import("@opentelemetry/exporter-trace-otlp-proto")).OTLPTraceExporter,
+  logs: async () => (await import("@opentelemetry/exporter-logs-otlp-proto")).OTLPLogExporter,
+  metrics: async () => (await import("@opentelemetry/exporter-metrics-otlp-proto")).OTLPMetricExporter,
 };
 
-const JSON_TEXT: Required<Destination> = {
-  name: "OTLP",
-  traces: async () => new (await import("@opentelemetry/exporter-trace-otlp-http")).OTLPTraceExporter(),
-  logs: async () => new (await import("@opentelemetry/exporter-logs-otlp-http")).OTLPLogExporter(),
-  metrics: async () => new (await import("@opentelemetry/exporter-metrics-otlp-http")).OTLPMetricExporter(),
+const JSON_TEXT = {
+  traces: async () => (await import("@opentelemetry/exporter-trace-otlp-http")).OTLPTraceExporter,
+  logs: async () => (await import("@opentelemetry/exporter-logs-otlp-http")).OTLPLogExporter,
+  metrics: async () => (await import("@opentelemetry/exporter-metrics-otlp-http")).OTLPMetricExporter,
 };
 
-export function otlp(protocols: Partial<Record<Signal, string>>): Destination {
-  function exporters(protocol: string): Required<Destination> {
-    if (protocol === "http/protobuf") return PROTOBUF;
-    if (protocol === "http/json") return JSON_TEXT;
-    throw new Error(`OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or http/json, but it is "${protocol}".`);
-  }
-  const { traces, logs, metrics } = protocols;
+export function otlp({ traces, logs, metrics }: TelemetrySettings["otlp"]): Destination {
   return {
     name: "OTLP",
-    ...(traces && { traces: () => exporters(traces).traces() }),
-    ...(logs && { logs: () => exporters(logs).logs() }),
-    ...(metrics && { metrics: () => exporters(metrics).metrics() }),
+    ...(traces && { traces: async () => new (await exporters(traces).traces())({ url: urlOf(traces) }) }),
+    ...(logs && { logs: async () => new (await exporters(logs).logs())({ url: urlOf(logs) }) }),
+    ...(metrics && { metrics: async () => new (await exporters(metrics).metrics())({ url: urlOf(metrics) }) }),
   };
+}
+
+function exporters({ protocol }: OtlpSettings): typeof PROTOBUF | typeof JSON_TEXT {
+  if (!protocol || protocol.value.toLowerCase() === "http/protobuf") return PROTOBUF;
+  if (protocol.value.toLowerCase() === "http/json") return JSON_TEXT;
+  throw new Error(`${protocol.name} must be http/protobuf or http/json, but it is ${JSON.stringify(protocol.value)}.`);
+}
+
+/** Left to themselves, the exporters keep stray spaces, and send to localhost:4318 when they cannot read the variable. */
+function urlOf({ endpoint: { name, value }, path }: OtlpSettings): string {
+  // The value is not shown, because a URL can hold a password.
+  if (!/^https?:\/\//i.test(value) || !URL.canParse(value)) {
+    throw new Error(`${name} must be a URL that starts with https:// or http://.`);
+  }
+  const url = new URL(value);
+  if (path) url.pathname = url.pathname.replace(/\/+$/, "") + path;
+  return url.href;
 }

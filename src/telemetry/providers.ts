@@ -2,13 +2,14 @@ import { logs } from "@opentelemetry/api-logs";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BatchLogRecordProcessor, LoggerProvider } from "@opentelemetry/sdk-logs";
 import { MeterProvider, PeriodicExportingMetricReader } from "@opentelemetry/sdk-metrics";
-import { AlwaysOnSampler, BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
+import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { azureMonitor, type Credential } from "./azure-monitor.js";
 import { Flusher } from "./flusher.js";
 import { type Api, registered } from "./globals.js";
 import { otlp } from "./otlp.js";
 import { type Destination, type Exporter, guard } from "./outlet.js";
 import { w3c } from "./request-trace.js";
+import { samplerOf } from "./sampler.js";
 import type { Signal, TelemetrySettings } from "./settings.js";
 import { stampingProcessor } from "./stamping.js";
 
@@ -85,7 +86,7 @@ export async function registerProviders(
       new BasicTracerProvider({
         resource,
         spanProcessors: [stampingProcessor(settings.identity), ...spanProcessors],
-        ...(settings.sampleAll && { sampler: new AlwaysOnSampler() }),
+        sampler: samplerOf(settings.sampler, warn),
       }),
     );
   if (spanProcessors.length > 0 && !registered().trace) {

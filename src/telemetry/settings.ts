@@ -9,17 +9,29 @@ export interface AzureMonitorSettings {
   entra: boolean;
 }
 
+/** A variable's value, with its name for a warning. */
+export interface Setting {
+  name: string;
+  value: string;
+}
+
+/** Where one signal goes. The exporters read their other variables themselves. */
+export interface OtlpSettings {
+  endpoint: Setting;
+  /** What to add to the endpoint. One that is set for a single signal is used as it is. */
+  path: string;
+  protocol: Setting | undefined;
+}
+
 export interface TelemetrySettings {
   identity: Identity;
   /** The signals that go to a destination, if there is one for them. */
   signals: Signal[];
   azureMonitor: AzureMonitorSettings | undefined;
-  /** The protocol of each signal that has an endpoint. The exporters read their other variables themselves. */
-  otlp: Partial<Record<Signal, string>>;
+  otlp: Partial<Record<Signal, OtlpSettings>>;
   /** Whether any signal has a destination. */
   exporting: boolean;
-  /** Whether a trace is recorded even if the caller did not sample it. */
-  sampleAll: boolean;
+  sampler: { name: string; argument: string | undefined };
   /** How long spans and logs wait for company when no response or run ends. */
   delayMilliseconds: { traces: number; logs: number };
 }
@@ -39,11 +51,7 @@ export function telemetrySettings(variable: Variables): TelemetrySettings {
     (signal) => !is("OTEL_SDK_DISABLED", "true") && !is(`OTEL_${signal.toUpperCase()}_EXPORTER`, "none"),
   );
   const otlp: TelemetrySettings["otlp"] = {};
-  for (const signal of signals) {
-    const option = (name: string) =>
-      variable(`OTEL_EXPORTER_OTLP_${signal.toUpperCase()}_${name}`) ?? variable(`OTEL_EXPORTER_OTLP_${name}`);
-    if (option("ENDPOINT")) otlp[signal] = option("PROTOCOL")?.toLowerCase() ?? "http/protobuf";
-  }
+  for (const signal of signals) otlp[signal] = otlpSettings(variable, signal);
   return {
     identity: identity(variable),
     signals,
@@ -52,9 +60,25 @@ export function telemetrySettings(variable: Variables): TelemetrySettings {
       : undefined,
     otlp,
     exporting: signals.some((signal) => connectionString || otlp[signal]),
-    sampleAll: Boolean(connectionString) && !variable("OTEL_TRACES_SAMPLER"),
+    sampler: {
+      // The portal should show a call even if its caller did not sample the trace.
+      name: variable("OTEL_TRACES_SAMPLER") ?? (connectionString ? "always_on" : "parentbased_always_on"),
+      argument: variable("OTEL_TRACES_SAMPLER_ARG"),
+    },
     delayMilliseconds: { traces: delay("OTEL_BSP_SCHEDULE_DELAY"), logs: delay("OTEL_BLRP_SCHEDULE_DELAY") },
   };
+}
+
+function otlpSettings(variable: Variables, signal: Signal): OtlpSettings | undefined {
+  function setting(option: string): Setting | undefined {
+    const name = `OTEL_EXPORTER_OTLP_${option}`;
+    const value = variable(name);
+    return value ? { name, value } : undefined;
+  }
+  const own = setting(`${signal.toUpperCase()}_ENDPOINT`);
+  const endpoint = own ?? setting("ENDPOINT");
+  const protocol = setting(`${signal.toUpperCase()}_PROTOCOL`) ?? setting("PROTOCOL");
+  return endpoint && { endpoint, path: own ? "" : `/v1/${signal}`, protocol };
 }
 
 function identity(variable: Variables): Identity {

@@ -138,5 +138,5 @@ test("each signal can be turned off or set up by itself, and gRPC is refused by 
   await agent.exited;
   expect(collector.requests.map(({ url }) => url)).toEqual(["/v1/traces"]);
   expect(collector.spans[0].resource["service.name"]).toBe("renamed");
-  expect(agent.output()).toContain("must be http/protobuf or http/json");
+  expect(agent.output()).toContain("OTEL_EXPORTER_OTLP_METRICS_PROTOCOL must be http/protobuf or http/json");
 });
