@@ -64,3 +64,11 @@ test.each([
   await say("Hi");
   await textIn(lastTurn).toMatch(expected);
 });
+
+test("JSON is indented without a change to its values, and an error envelope is read out", async () => {
+  const { lastTurn, textIn, say } = await inspect(DESK_AGENT);
+  await say('{"id":9007199254740993}');
+  await textIn(lastTurn).toMatch(/^{\n"id": 9007199254740993\n}.*completed/s);
+  await say("fail");
+  await textIn(lastTurn).toMatch(/^fail\s+INTERNAL_ERROR\n[^{]+failed/);
+});

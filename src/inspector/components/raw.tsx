@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { jsonIn } from "../../host/fields.js";
+import { indented } from "../indent.js";
 import type { CallDetail, HttpMessage } from "../view.js";
 import { Empty } from "./empty.js";
 import { Facts } from "./facts.js";
@@ -36,12 +36,9 @@ export function RawReply({ call: { status, reply } }: { call: CallDetail }): JSX
 
 function Body({ message: { body, whole } }: { message: HttpMessage }): JSX.Element | null {
   if (!body) return null;
-  const value = jsonIn(body);
-  // Indenting would change a body such as one with a 64-bit number, and this view must not.
-  const text = JSON.stringify(value) === body ? JSON.stringify(value, undefined, 2) : body;
   return (
     <Panel title="Body" extra={!whole && <small>Only its start, or not text</small>}>
-      <pre>{text}</pre>
+      <pre>{indented(body)}</pre>
     </Panel>
   );
 }

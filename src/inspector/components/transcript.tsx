@@ -4,6 +4,7 @@ import { PROTOCOL_LABELS } from "../format.js";
 import { isPaused, isRunning, type Turn } from "../talk/turn.js";
 import type { ProtocolName } from "../view.js";
 import { Empty } from "./empty.js";
+import { Failure, Message } from "./message.js";
 import { State } from "./state.js";
 
 const NEAR_END_PIXELS = 60;
@@ -48,10 +49,11 @@ function TurnView({ turn, callId, onCall }: Selection & { turn: Turn }): JSX.Ele
   const isError = !isAside && !isPaused(state) && state !== "completed" && state !== "canceled";
   return (
     <article class="turn">
-      <p class="sent">{sent}</p>
+      <Message look="sent" text={sent} />
       <div class="received" aria-busy={isRunning(state)}>
-        {answer.trim() && <p class="answer">{answer.trim()}</p>}
-        {remark && <p class={isAside ? "aside" : isError ? "problem" : "answer"}>{remark}</p>}
+        {answer.trim() && <Message look="answer" text={answer.trim()} />}
+        {remark &&
+          (isError ? <Failure text={remark} /> : <Message look={isAside ? "aside" : "answer"} text={remark} />)}
         <footer>
           <State state={state} />
           {turn.callId && (

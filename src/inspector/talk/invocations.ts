@@ -17,7 +17,7 @@ export async function sendInvocations(exchange: Exchange): Promise<void> {
     else if (event === "progress") turn.remark = show(value);
     else if (textAt(value, "status") === "input_required") {
       Object.assign(turn, { state: "input-required", remark: textAt(value, "question") ?? "" });
-    } else if (data !== "[DONE]") turn.answer += `${turn.answer && "\n"}${show(value)}`;
+    } else if (data !== "[DONE]") turn.answer += `${turn.answer && "\n"}${typeof value === "string" ? value : data}`;
     exchange.changed();
   }
   if (turn.state === "working") Object.assign(turn, { state: "completed", remark: "" });
