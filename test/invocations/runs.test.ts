@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { getRequestContext } from "foundry-agent-host";
+import { defineAgent, getRequestContext } from "foundry-agent-host";
 import { invocations } from "foundry-agent-host/invocations";
 import { expect, test, vi } from "vitest";
 import { deferred } from "../support/deferred.js";
@@ -129,4 +129,22 @@ test("at the shutdown deadline the signal aborts, and the caller gets a 503", as
   await host.close();
   expect(signal.reason.code).toBe("shutdown");
   expect((await response).status).toBe(503);
+});
+
+test.each([
+  ["handler", { invoke: () => new Response() }],
+  ["agent", { agent: defineAgent({ name: "a", description: "b", run: () => "c" }) }],
+])("a draining host's refusal has the invocation's ids: %s", async (_name, options) => {
+  const { host } = await start(options);
+  const closing = host.close();
+  async function ask(method, path) {
+    const init = { method, headers: { "x-agent-invocation-id": "i1" } };
+    const { status, headers } = await host.fetch(new Request(`http://localhost/invocations${path}`, init));
+    return [status, headers.get("x-agent-invocation-id"), headers.get("x-agent-session-id")];
+  }
+  expect(await ask("POST", "?agent_session_id=s1")).toEqual([503, "i1", "s1"]);
+  expect(await ask("GET", "/i2")).toEqual([503, "i2", null]);
+  expect(await ask("POST", "/i3/cancel")).toEqual([503, "i3", null]);
+  expect(await ask("GET", "/docs/openapi.json")).toEqual([503, null, null]);
+  await closing;
 });

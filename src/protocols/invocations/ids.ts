@@ -27,6 +27,13 @@ export function identifyExisting(exchange: Exchange): InvocationIds {
   return identify(exchange, id);
 }
 
+/** For a request that the host refused before its route could run. Any other has its ids already. */
+export function identifyRefused(exchange: Exchange): void {
+  if (INVOCATION_ID_HEADER in exchange.responseHeaders) return;
+  if (exchange.req.param("id") !== undefined) identifyExisting(exchange);
+  else if (exchange.req.method === "POST") identifyNew(exchange);
+}
+
 function identify({ req, scope }: Exchange, invocationId: string): InvocationIds {
   const named = req.query("agent_session_id");
   // A bad name must not put the caller into the sandbox's session.

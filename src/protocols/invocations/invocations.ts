@@ -1,11 +1,11 @@
 import type { Exchange } from "../../host/exchange.js";
-import type { HostServices, MountedProtocol, Protocol, Route } from "../../host/protocol.js";
+import type { Failure, HostServices, Protocol, Route } from "../../host/protocol.js";
 import { withBaggage } from "../../telemetry/ambient.js";
 import { invokeAgent, refuseWithEnvelope } from "./agent.js";
 import { openApiOf } from "./agent-openapi.js";
 import { callHandler } from "./handler.js";
-import { identifyExisting, identifyNew } from "./ids.js";
-import { type Invoke, invokeHandler } from "./invoke.js";
+import { identifyExisting, identifyNew, identifyRefused } from "./ids.js";
+import { invokeHandler } from "./invoke.js";
 import { checkOptions, type InvocationsOptions } from "./options.js";
 
 /**
@@ -20,21 +20,22 @@ export function invocations(options: InvocationsOptions): Protocol {
   return {
     name: "invocations",
     mount: (host) => ({
-      ...mount(host, options),
+      routes: routesFor(host, options),
+      refuse(failure, exchange) {
+        identifyRefused(exchange);
+        return (options.agent ? refuseWithEnvelope : refuseWithError)(failure, exchange);
+      },
       example: (origin) => `curl ${origin}/invocations -H "content-type: application/json" -d "{}"`,
     }),
   };
 }
 
-function mount(host: HostServices, options: InvocationsOptions): MountedProtocol {
+function routesFor(host: HostServices, options: InvocationsOptions): Route[] {
   const { agent, audit } = options;
-  if (!agent) return { routes: routes(invokeHandler(options.invoke, host.runs), options, () => options.openApi) };
-  const invoke = invokeAgent({ agent, audit, host, protocol: "invocations" });
-  const document = () => options.openApi ?? openApiOf(agent, host.config);
-  return { routes: routes(invoke, options, document), refuse: refuseWithEnvelope };
-}
+  const invoke = agent
+    ? invokeAgent({ agent, audit, host, protocol: "invocations" })
+    : invokeHandler(options.invoke, host.runs);
 
-function routes(invoke: Invoke, options: InvocationsOptions, document: () => object | undefined): Route[] {
   function create(exchange: Exchange): Promise<Response> {
     const ids = identifyNew(exchange);
     const baggage = {
@@ -53,7 +54,7 @@ function routes(invoke: Invoke, options: InvocationsOptions, document: () => obj
   }
 
   function openApi(exchange: Exchange): Response {
-    const found = document();
+    const found = options.openApi ?? (agent && openApiOf(agent, host.config));
     return found ? exchange.reply(found) : missing(exchange, "No OpenAPI spec registered");
   }
 
@@ -67,5 +68,9 @@ function routes(invoke: Invoke, options: InvocationsOptions, document: () => obj
 
 function missing(exchange: Exchange, message: string): Response {
   exchange.blame("upstream");
-  return exchange.reply({ error: { code: "not_found", message } }, 404);
+  return refuseWithError({ status: 404, code: "not_found", message }, exchange);
+}
+
+function refuseWithError({ status, code, message }: Failure, exchange: Exchange): Response {
+  return exchange.reply({ error: { code, message } }, status);
 }
