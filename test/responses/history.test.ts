@@ -90,6 +90,18 @@ describe.each(PLACES)("history, %s", (place) => {
     expect((await say("c", { conversation })).history).toBe("");
   });
 
+  test("a repeated request does not make its earlier turn the conversation's latest", async () => {
+    const { post } = await startAgent(place, respond);
+    const first = { input: "a", conversation: "c", response_id: newId() };
+    await post(first);
+    await post({ input: "b", conversation: "c" });
+    expect((await post(first)).status).toBe(409);
+    expect((await post({ input: "c", conversation: "c" })).body.metadata).toMatchObject({
+      history: "aAbB",
+      state: "b",
+    });
+  });
+
   test("a reference is replaced by the stored item, or dropped", async () => {
     const { post, get } = await startAgent(place, ({ inputItems }) => `<${inputItems.map(textOf)}>`);
     const { body } = await post({ input: "a" });

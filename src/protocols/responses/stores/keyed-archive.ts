@@ -34,8 +34,12 @@ export class KeyedArchive implements Archive {
       add: async (response, input) => {
         const tag = responseTag(response.id);
         if (await this.#records.get("deleted", tag)) return false;
-        // In this order a crash leaves a place that leads nowhere, not a turn that its conversation lacks.
-        if (conversationId) await this.#conversations.join(conversationId, response.id, length);
+        if (conversationId) {
+          // A second place would make an earlier turn the latest.
+          if (await this.#records.get("start", tag)) return false;
+          // In this order a crash leaves a place that leads nowhere, not a turn that its conversation lacks.
+          await this.#conversations.join(conversationId, response.id, length);
+        }
         return this.#records.create("start", tag, { response, input });
       },
     };
@@ -84,7 +88,7 @@ export class KeyedArchive implements Archive {
     for (let place = length - 1; place >= 0; place--) {
       const id = await this.#conversations.member(conversationId, place);
       const turn = id && (await this.#turn(responseTag(id)));
-      // A request that was refused for its id has taken a place too.
+      // A request that lost a race for its id has taken a place too.
       if (turn && turn.response.conversation?.id === conversationId) yield turn;
     }
   }
