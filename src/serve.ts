@@ -4,11 +4,14 @@ import { ConfigError } from "./host/errors.js";
 import { createHost, type Host } from "./host/host.js";
 import type { HostOptions } from "./host/options.js";
 import type { A2AAgentOptions } from "./protocols/a2a/options.js";
+import type { ResponsesSettings } from "./protocols/responses/options.js";
 
-/** What `serve()` takes: the options of `createHost()` but for `protocols`, and two more. */
+/** What `serve()` takes: the options of `createHost()` but for `protocols`, and three more. */
 export interface ServeOptions extends Omit<HostOptions, "protocols">, Pick<AgentOptions, "audit"> {
   /** More options for `a2a()`, such as `viaInvocations` or `taskStore`. */
   a2a?: Omit<A2AAgentOptions, keyof AgentOptions>;
+  /** More options for `responses()`, such as `store`. */
+  responses?: ResponsesSettings;
 }
 
 /**
@@ -19,7 +22,7 @@ export interface ServeOptions extends Omit<HostOptions, "protocols">, Pick<Agent
  * await serve(defineAgent({ name: "shout", description: "Repeats text, louder.", run: (text) => text.toUpperCase() }));
  */
 export async function serve(agent: Agent, options: ServeOptions = {}): Promise<Host> {
-  const { audit, a2a: a2aOptions, ...hostOptions } = options;
+  const { audit, a2a: a2aOptions, responses: responsesOptions, ...hostOptions } = options;
   checkAgentOptions({ agent: agent ?? null, audit });
   if ("protocols" in options) throw new ConfigError("serve() takes no protocols. To choose them, use createHost().");
   // Imported here, so that an application that uses the root without serve() does not load the A2A SDK.
@@ -29,7 +32,11 @@ export async function serve(agent: Agent, options: ServeOptions = {}): Promise<H
     import("./protocols/responses/index.js"),
   ]);
   const served = { agent, audit };
-  const protocols = [a2a({ ...a2aOptions, ...served }), invocations(served), responses(served)];
+  const protocols = [
+    a2a({ ...a2aOptions, ...served }),
+    invocations(served),
+    responses({ ...responsesOptions, ...served }),
+  ];
   const host = createHost({ ...hostOptions, protocols });
   await host.run();
   return host;

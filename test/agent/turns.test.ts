@@ -133,6 +133,19 @@ describe.each(PROTOCOLS)("%s", (protocol, call) => {
     await host.close();
     expect(seen).toHaveReturnedWith(["failed"]);
   });
+
+  test("a turn that misses the shutdown deadline ends with the envelope", async () => {
+    const started = deferred();
+    const { url, host } = await startAgent({ run: () => started.resolve() ?? never() });
+    const reply = call(url, "Hi", { headers: { "x-client-correlation-id": "c-1" } });
+    await started.promise;
+    await host.close();
+    expect((await reply).outcome.envelope).toEqual({
+      detail: expect.stringContaining("shut down"),
+      correlationId: "c-1",
+      errorCode: "INTERNAL_ERROR",
+    });
+  });
 });
 
 describe.each(["responses", "conversation", "a2a"])("history on %s", (name) => {

@@ -9,10 +9,11 @@ import OpenAI from "openai";
 import * as v from "valibot";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
+import { memoryStore } from "../responses/setup.js";
 import { outline, stateOf, wireClient } from "../support/a2a.js";
 import { deferred } from "../support/deferred.js";
 import { collect } from "../support/sse.js";
-import { post, startAgent } from "./callers.js";
+import { callers, post, startAgent } from "./callers.js";
 
 async function* narrator(text, { progress }) {
   if (text === "early") throw new AgentError("BUSY", "Later.", { status: 429 });
@@ -267,6 +268,66 @@ describe("serve", () => {
     () => responses({ agent, respond() {} }),
     () => responses({ agent: { run() {} } }),
   ])("misuse %# throws", (misuse) => expect((async () => misuse())()).rejects.toMatchObject({ name: "ConfigError" }));
+});
+
+test("a response that the host fails has the envelope as its last message", async () => {
+  const store = memoryStore();
+  async function* run() {
+    yield "begun";
+    await new Promise(() => {});
+  }
+  async function start() {
+    const host = await serve(defineAgent({ name: "a", description: "b", run }), {
+      port: 0,
+      limits: { shutdownSeconds: 0 },
+      responses: { store },
+    });
+    onTestFinished(() => host.close());
+    const defaultHeaders = { "x-client-correlation-id": crypto.randomUUID() };
+    const { responses } = new OpenAI({ baseURL: host.address.url, apiKey: "unused", defaultHeaders });
+    return { host, responses, correlationId: defaultHeaders["x-client-correlation-id"] };
+  }
+  const [first, second] = [await start(), await start()];
+  const { correlationId } = first;
+  function expectEnvelope({ status, error, output }, cause) {
+    const envelope = JSON.parse(output.at(-1).content[0].text);
+    expect(envelope).toEqual({ detail: expect.stringContaining(cause), correlationId, errorCode: "INTERNAL_ERROR" });
+    expect([status, error]).toEqual(["failed", { code: "INTERNAL_ERROR", message: envelope.detail }]);
+  }
+
+  const lost = await first.responses.create({ input: "Hi", background: true });
+  expect(lost.metadata).toEqual({ correlationId, conversationId: lost.id });
+  const clock = vi.spyOn(Date, "now").mockReturnValue(Date.now() + 121_000);
+  expectEnvelope(await second.responses.retrieve(lost.id).finally(() => clock.mockRestore()), "stopped");
+
+  const stream = first.responses.stream({ input: "Hi" });
+  await stream.emitted("response.output_text.delta");
+  await first.host.close();
+  const interrupted = await stream.finalResponse();
+  expectEnvelope(interrupted, "shut down");
+  expect(interrupted.output.map(({ status }) => status)).toEqual(["incomplete", "completed"]);
+});
+
+test("a response without a user's message is bad input, not an empty turn", async () => {
+  const run = vi.fn(() => "ran");
+  const { url } = await startAgent({ run });
+  const messages = [{ role: "user", content: "Hi" }];
+  for (const body of [{ messages }, { input: [...messages, { role: "assistant", content: "Hello" }] }]) {
+    const { error } = await (await post(`${url}/responses`, body)).json();
+    expect(error).toEqual({ code: "VALIDATION_ERROR", message: expect.stringContaining("input must end with") });
+  }
+  expect(run).not.toHaveBeenCalled();
+});
+
+test("metadata that a caller passes on from a paused response does not mark the next as paused", async () => {
+  const { url } = await startAgent({ run: (_text, { resumed }) => resumed?.answer ?? needsInput("Sure?") });
+  const { id, metadata } = (await callers.responses(url, "Hi")).raw;
+  const body = { input: "yes", previous_response_id: id, metadata: { ...metadata, mine: "kept" } };
+  expect((await (await post(`${url}/responses`, body)).json()).metadata).toEqual({
+    correlationId: expect.any(String),
+    conversationId: id,
+    mine: "kept",
+  });
 });
 
 test("an A2A task that the host fails has the envelope too", async () => {

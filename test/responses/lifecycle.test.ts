@@ -101,6 +101,20 @@ test("events can be replayed for ten minutes after the end, and the response sta
   expect([(await get(`${id}?stream=true`)).status, (await get(id)).status]).toEqual([400, 200]);
 });
 
+test("past replayBytes the oldest events go, and the responses stay", async () => {
+  const { post, get, call } = await startAgent("local", echo, { store: memoryStore(), replayBytes: 1_200_000 });
+  // Five events hold the text.
+  const create = async (length) => (await post({ input: "x".repeat(length), background: true, stream: true })).body.id;
+  const replays = (ids) => Promise.all(ids.map(async (id) => (await get(`${id}?stream=true`)).status));
+  const ids = [await create(100_000), await create(100_000), await create(100_000)];
+  expect(await replays(ids)).toEqual([400, 200, 200]);
+  expect((await get(ids[0])).body.status).toBe("completed");
+
+  await call("DELETE", `/${ids[2]}`);
+  ids.push(await create(100_000), await create(300_000));
+  expect(await replays(ids)).toEqual([400, 200, 404, 200, 400]);
+});
+
 test("a handler that never waits keeps neither /readiness nor its own cancellation waiting", async () => {
   const { url, post, call } = await startAgent("local", function* () {
     for (;;) yield "x";

@@ -12,13 +12,18 @@ export const PLACES = ["local", "hosted"];
  * Starts a Responses agent, with local files or on the emulated Foundry. The result is a caller of its own, and
  * `as(user)` gives another. `again()` starts a second host on the same storage.
  */
-export async function startAgent(place, respond, { store, allowAnonymous, ...options } = {}) {
+export async function startAgent(
+  place,
+  respond,
+  { store, allowAnonymous, leaseSeconds, replayBytes, ...options } = {},
+) {
   const services = place === "hosted" ? await startServices() : undefined;
   // The tests of one file share the local files.
   const test = randomUUID();
   const identify = (user) => services?.as(user) ?? { "x-agent-user-id": `${user}-${test}` };
   async function again() {
-    const started = await startHost({ protocols: [responses({ respond, store, allowAnonymous })], ...options });
+    const protocol = responses({ respond, store, allowAnonymous, leaseSeconds, replayBytes });
+    const started = await startHost({ protocols: [protocol], ...options });
     const as = (user) => caller(started.url, () => identify(user));
     return { ...started, ...as("alice"), as, services, again };
   }

@@ -12,6 +12,8 @@ export function splitInput(items: Item[]): { earlier: Item[]; current: Item[] } 
 }
 
 export function sentIn(messages: Item[]): Sent {
+  // Unknown fields are allowed, so a body in the form of Chat Completions would otherwise be an empty turn.
+  if (messages.length === 0) throw invalidInput("The request's input must end with a message from the user.");
   const parts = messages.flatMap(({ content }) => (Array.isArray(content) ? content.filter(isJsonObject) : []));
   const files = parts.filter(({ type }) => type !== "input_text" && type !== "output_text").map(fileIn);
   return { texts: messages.flatMap((item) => partTexts(item, ["input_text", "output_text"])), data: [], files };

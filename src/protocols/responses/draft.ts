@@ -52,10 +52,7 @@ export class Draft {
   }
 
   #delta(delta: string): void {
-    if (delta && !this.output.isOpen) {
-      this.output.openItem({ type: "message", role: "assistant", content: [] });
-      this.output.openText(OUTPUT_TEXT);
-    }
+    if (delta && !this.output.isOpen) this.output.openMessage();
     this.output.append(delta);
   }
 

@@ -35,7 +35,6 @@ export function notFound(id: string, param = "response_id"): Refusal {
 }
 
 export const SERVER_ERROR = { code: "server_error", message: "An internal server error occurred." };
-export const SHUTDOWN_ERROR = { code: "server_error", message: "The agent shut down before it had finished." };
 export const STORAGE_ERROR = { code: "storage_error", message: "The response could not be stored." };
 
 export function errorReply(exchange: Exchange, status: number, body: ErrorBody): Response {

@@ -16,6 +16,7 @@ export class EventLog {
   readonly #retained: Batch[] | undefined;
   #waiting: string[] = [];
   #count = 0;
+  #retainedBytes = 0;
   #closed = false;
 
   /** @param replayable Keeps the events for readers that come later. */
@@ -25,6 +26,11 @@ export class EventLog {
 
   get replayable(): boolean {
     return this.#retained !== undefined;
+  }
+
+  /** The size of what is kept for replay, at a byte a character. */
+  get retainedBytes(): number {
+    return this.#retainedBytes;
   }
 
   emit(type: string, fields: object): void {
@@ -56,6 +62,7 @@ export class EventLog {
     const batch = { first: this.#count - count, count, text: this.#waiting.join("") };
     this.#waiting = [];
     this.#retained?.push(batch);
+    if (this.#retained) this.#retainedBytes += batch.text.length;
     for (const feed of this.#feeds) feed.push(batch, batch.text.length);
   }
 }

@@ -1,4 +1,5 @@
 export type { Output, PreviousTurn, Respond, ResponseContext, ResponseRequest, Text } from "./handler.js";
-export { type ResponsesOptions, responses } from "./responses.js";
+export type { ResponsesOptions } from "./options.js";
+export { responses } from "./responses.js";
 export type { ResponseStore } from "./stores/store.js";
 export { type Item, type ResponseObject, textOf } from "./wire.js";

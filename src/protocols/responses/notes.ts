@@ -12,6 +12,8 @@ export interface Notes {
   run?: string;
   /** The first response of the chain, unless that is this one. */
   first?: string | undefined;
+  /** While it runs: when its lease lapses, in milliseconds since 1970. */
+  until?: number;
   /** What the handler keeps for the next turn. */
   state?: unknown;
 }

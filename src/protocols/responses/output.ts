@@ -60,6 +60,18 @@ export class OutputWriter {
     return this.#item !== undefined;
   }
 
+  /** Opens an assistant's message, ready for `append`. */
+  openMessage(): void {
+    this.openItem({ type: "message", role: "assistant", content: [] });
+    this.openText(OUTPUT_TEXT);
+  }
+
+  addMessage(text: string): void {
+    this.openMessage();
+    this.append(text);
+    this.closeItem();
+  }
+
   openItem(fields: Item): void {
     this.closeItem();
     const item = this.#stamp({ ...fields, status: "in_progress" });

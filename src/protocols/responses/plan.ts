@@ -3,6 +3,7 @@ import { type Past, responseContext } from "./context.js";
 import { notFound, Refusal } from "./errors.js";
 import { entropy, itemIds } from "./ids.js";
 import { isReference, normaliseInput, resolveReferences, storedInput } from "./input.js";
+import { Lease, leaseEnd } from "./lease.js";
 import { detachNotes } from "./notes.js";
 import type { CreateRequest } from "./request.js";
 import type { Plan } from "./run.js";
@@ -16,7 +17,7 @@ export const DEFAULT_AGENT: AgentReference = { type: "agent_reference", name: "s
 
 /** Looks up what a request refers to, and works out what its run will do. */
 export async function planRun(service: Service, exchange: Exchange, request: CreateRequest): Promise<Plan> {
-  const { host, archive } = service;
+  const { host, archive, style, leaseSeconds } = service;
   const { responseId, conversationId, previousResponseId, agentReference } = request;
   const given = normaliseInput(request.sent.input);
   if (request.store || previousResponseId || conversationId || given.some(isReference)) service.admit(exchange.scope);
@@ -26,12 +27,17 @@ export async function planRun(service: Service, exchange: Exchange, request: Cre
   const scope = exchange.scope.fork();
   const first = past.previous?.notes.first ?? previousResponseId;
   const place = { responseId, conversationId, firstResponseId: first ?? responseId, query: exchange.req.query() };
-  const start = { response: initialResponse(request, scope.ids.sessionId ?? ""), notes: { run: entropy(), first } };
+  const metadata = style.metadata(request.metadata, { ...place, correlationId: scope.ids.correlationId });
+  const response = initialResponse({ ...request, metadata }, scope.ids.sessionId ?? "");
+  const notes = { run: entropy(), first };
+  const start = { response, notes: { ...notes, until: leaseEnd(leaseSeconds) } };
   const newItemId = itemIds(responseId);
   return {
-    ...start,
+    response,
+    notes,
     scope,
-    archive: request.store ? archive : undefined,
+    style,
+    storage: request.store ? { archive, lease: new Lease(archive, start, leaseSeconds) } : undefined,
     replayable: request.background && request.stream,
     stamp: (item) => ({ response_id: responseId, agent_reference: agentReference, ...item, id: newItemId(item.type) }),
     async open() {

@@ -7,6 +7,8 @@ import type { ResponseObject, Usage } from "./wire.js";
 /** How a response ends: its last status, and what the host counts it as. */
 export interface Ending extends Pick<ResponseObject, "status" | "error" | "incomplete_details"> {
   outcome: RunOutcome;
+  /** The text of a message that the host adds. */
+  lastWords?: string;
 }
 
 const count = v.pipe(v.number(), v.finite());

@@ -4,14 +4,16 @@ import type { HostServices } from "../../host/protocol.js";
 import type { Run } from "../../host/runs.js";
 import { finishesWithin } from "../../host/time.js";
 import { Draft } from "./draft.js";
-import { SERVER_ERROR, SHUTDOWN_ERROR, STORAGE_ERROR } from "./errors.js";
+import { SERVER_ERROR, STORAGE_ERROR } from "./errors.js";
 import { EventLog } from "./events.js";
 import type { Reply } from "./handler.js";
+import type { Lease } from "./lease.js";
 import type { Notes } from "./notes.js";
 import { OutputWriter } from "./output.js";
 import type { Ending } from "./remarks.js";
 import { saveEnd } from "./saving.js";
 import type { Archive } from "./stores/archive.js";
+import type { Explanation, ResponseStyle } from "./style.js";
 import { type Item, type ResponseObject, unixSeconds } from "./wire.js";
 
 /** How long an interrupted handler counts as running, so that shutdown waits for its `finally` blocks. */
@@ -23,8 +25,9 @@ export interface Plan {
   response: ResponseObject;
   notes: Notes & { run: string };
   scope: Scope;
-  /** Where the end goes, unless the response is not to be stored. */
-  archive: Archive | undefined;
+  style: ResponseStyle;
+  /** Unless the response is not to be stored. */
+  storage: { archive: Archive; lease: Lease } | undefined;
   replayable: boolean;
   stamp(item: Item): Item;
   /** Stores the start. */
@@ -78,15 +81,18 @@ export class ResponseRun {
 
   interrupt(reason: Interruption): void {
     if (this.#isDecided) return;
-    const { scope } = this.#plan;
-    const isShutdown = reason.code === "shutdown";
-    this.#end(isShutdown ? failure(SHUTDOWN_ERROR) : { status: "cancelled", outcome: "canceled" });
+    const { scope, style, response } = this.#plan;
+    const isCancel = reason.code === "canceled" || reason.code === "caller_left";
+    this.#end(
+      isCancel ? { status: "cancelled", outcome: "canceled" } : failure(style.explain(reason.message, response)),
+    );
     scope.run(() => scope.abort(reason));
   }
 
   async #start(): Promise<void> {
-    const { response, open } = this.#plan;
+    const { response, open, storage } = this.#plan;
     await open();
+    storage?.lease.keep(() => this.interrupt(new Interruption("abandoned", "Another process has ended the response.")));
     this.events.emit("response.created", { response });
     this.events.emit("response.in_progress", { response });
     if (!this.#isDecided) this.#handling = this.#handle();
@@ -102,7 +108,7 @@ export class ResponseRun {
       if (this.#isDecided) return scope.log.debug({ err: error }, "The handler threw after its response had ended.");
       scope.log.error({ err: error }, "The handler failed.");
       if (this.#draft.output.items.length === 0) this.#fault = { of: "handler", error };
-      this.#end(failure(SERVER_ERROR));
+      this.#end(failure({ error: SERVER_ERROR }));
       scope.abort(new Interruption("abandoned", "The response has failed."));
     }
   }
@@ -120,12 +126,14 @@ export class ResponseRun {
       run.end("failed");
       return { response: storageFailure(this.#plan.response), fault: { of: "storage", error } };
     }
-    const { outcome, ...ending } = await decided;
+    const { outcome, lastWords, ...ending } = await decided;
     this.#draft.output.closeItem(ending.status === "completed" ? "completed" : "incomplete");
+    if (lastWords) this.#draft.output.addMessage(lastWords);
     const intended: ResponseObject = { ...this.snapshot, ...ending };
     if (ending.status === "completed") intended.completed_at = unixSeconds();
     if (ending.status === "cancelled") intended.output = [];
-    const response = await this.#save(intended, retrySeconds);
+    const { storage } = this.#plan;
+    const response = (await storage?.lease.end(() => this.#save(storage.archive, intended, retrySeconds))) ?? intended;
     this.events.emit(`response.${response.status === "cancelled" ? "failed" : response.status}`, { response });
     this.events.close();
     const counted = this.#fault ? "failed" : outcome;
@@ -134,9 +142,8 @@ export class ResponseRun {
   }
 
   /** Gives what to announce. If the end cannot be stored, a failure without output may still fit. */
-  async #save(response: ResponseObject, retrySeconds: number): Promise<ResponseObject> {
-    const { archive, notes, scope } = this.#plan;
-    if (!archive) return response;
+  async #save(archive: Archive, response: ResponseObject, retrySeconds: number): Promise<ResponseObject> {
+    const { notes, scope } = this.#plan;
     try {
       return await saveEnd(archive, { response, notes: { ...notes, state: this.#draft.state } }, retrySeconds);
     } catch (error) {
@@ -149,8 +156,8 @@ export class ResponseRun {
   }
 }
 
-function failure(error: ResponseObject["error"]): Ending {
-  return { status: "failed", outcome: "failed", error };
+function failure(explanation: Explanation): Ending {
+  return { status: "failed", outcome: "failed", ...explanation };
 }
 
 function storageFailure(start: ResponseObject): ResponseObject {

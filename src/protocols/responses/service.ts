@@ -3,12 +3,15 @@ import type { HostServices } from "../../host/protocol.js";
 import type { Respond } from "./handler.js";
 import type { LiveResponses } from "./live.js";
 import type { Archive } from "./stores/archive.js";
+import type { ResponseStyle } from "./style.js";
 
 /** What the routes of one mounted protocol share. */
 export interface Service {
   host: HostServices;
   respond: Respond;
+  style: ResponseStyle;
   archive: Archive;
+  leaseSeconds: number;
   live: LiveResponses;
   /** Throws unless the archive can tell this caller from the others. */
   admit(scope: Scope): void;

@@ -2,6 +2,7 @@ import { Interruption } from "../../host/errors.js";
 import type { Exchange } from "../../host/exchange.js";
 import { badRequest, malformedId, notFound } from "./errors.js";
 import { isResponseId } from "./ids.js";
+import { failIfLost } from "./lease.js";
 import type { Live } from "./live.js";
 import { detachNotes } from "./notes.js";
 import { readPageQuery } from "./paging.js";
@@ -15,11 +16,14 @@ interface Found {
 }
 
 /** Storage is asked first, also about a run of this process: only it knows whose response this is. */
-async function find({ archive, live: inMemory }: Service, id: string): Promise<Found> {
+async function find({ archive, style, live: inMemory }: Service, id: string): Promise<Found> {
   const stored = await archive.get(id);
   if (!stored) throw notFound(id);
-  const { response, notes } = detachNotes(stored);
-  const live = inMemory.get(notes.run);
+  const noted = detachNotes(stored);
+  const live = inMemory.get(noted.notes.run);
+  const judged = isRunning(stored) && !live ? await failIfLost(archive, style, noted) : noted;
+  if (!judged) throw notFound(id);
+  const { response, notes } = judged;
   const current = isRunning(response) ? (live?.run?.snapshot ?? live?.unsaved ?? response) : response;
   // Until it ends, a foreground response belongs to the request that is waiting for it.
   if (isRunning(current) && !current.background && live) throw notFound(id);

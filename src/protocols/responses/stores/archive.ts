@@ -1,9 +1,11 @@
 import type { Link } from "../ids.js";
+import type { NotedResponse } from "../notes.js";
 import type { ItemPage, PageQuery } from "../paging.js";
 import type { Item, ResponseObject } from "../wire.js";
 
 /** The stored responses of the current request's caller. What another caller stored does not exist here. */
 export interface Archive {
+  readonly leases: Leases;
   /** What a new response would follow. It is `undefined` for a conversation that the caller may not use. */
   thread(link: Link): Promise<Thread | undefined>;
   get(id: string): Promise<ResponseObject | undefined>;
@@ -14,6 +16,14 @@ export interface Archive {
   inputItems(id: string, query: PageQuery): Promise<ItemPage>;
   /** Those of the items that exist. */
   items(ids: string[]): Promise<Item[]>;
+}
+
+/** The renewals of running responses' leases. Times are in milliseconds since 1970. */
+export interface Leases {
+  renew(start: NotedResponse, until: number): Promise<void>;
+  /** The end of the latest renewal that the stored response's own notes do not show, else 0. */
+  renewedUntil(id: string): Promise<number>;
+  clear(id: string): Promise<void>;
 }
 
 /** The turns that came before a response, fixed when it was asked for and read only on demand. */

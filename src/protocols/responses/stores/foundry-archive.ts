@@ -4,9 +4,10 @@ import type { Config } from "../../../host/config.js";
 import { isJsonObject } from "../../../host/json.js";
 import { badRequest } from "../errors.js";
 import type { Link } from "../ids.js";
+import { attachNotes } from "../notes.js";
 import { type ItemPage, itemPage, type PageQuery } from "../paging.js";
 import type { Item, ResponseObject } from "../wire.js";
-import type { Archive, Thread } from "./archive.js";
+import type { Archive, Leases, Thread } from "./archive.js";
 
 // Unverified: that -1 means no limit, and how many items one request may ask for.
 const NO_LIMIT = -1;
@@ -16,6 +17,12 @@ const DUPLICATE = /^(conflict|already_exists|duplicate) |already exists/i;
 
 /** Foundry's Responses storage, which knows the caller by the call id and keeps histories itself. */
 export class FoundryArchive implements Archive {
+  /** A renewal rewrites the start with a later time in its notes. Unverified: that the service takes such an update. */
+  readonly leases: Leases = {
+    renew: ({ response, notes }, until) => this.#update(attachNotes({ response, notes: { ...notes, until } })),
+    renewedUntil: async () => 0,
+    clear: async () => {},
+  };
   readonly #service: StorageService;
 
   constructor(config: Config) {
@@ -41,7 +48,7 @@ export class FoundryArchive implements Archive {
 
   async finish(response: ResponseObject): Promise<boolean> {
     try {
-      await this.#service.request({ method: "POST", path: pathOf(response.id), body: JSON.stringify(response) });
+      await this.#update(response);
       return true;
     } catch (error) {
       if (error instanceof StorageError && [400, 404, 409].includes(error.status ?? 0)) return false;
@@ -93,6 +100,10 @@ export class FoundryArchive implements Archive {
       if (status === 409 || (status === 400 && DUPLICATE.test(`${code} ${message}`))) return false;
       throw error;
     }
+  }
+
+  async #update(response: ResponseObject): Promise<void> {
+    await this.#service.request({ method: "POST", path: pathOf(response.id), body: JSON.stringify(response) });
   }
 
   async #read<T>(request: StorageRequest, isExpected: (body: unknown) => body is T): Promise<T | undefined> {

@@ -3,6 +3,7 @@ import { type ItemPage, type PageQuery, pageOf } from "../paging.js";
 import type { Item, ResponseObject } from "../wire.js";
 import type { Archive, Thread } from "./archive.js";
 import { Conversations } from "./conversations.js";
+import { KeyedLeases } from "./keyed-leases.js";
 import { type Kinds, Records } from "./records.js";
 import type { ResponseStore } from "./store.js";
 
@@ -10,12 +11,14 @@ type Turn = Kinds["start"];
 
 /** Responses in a `ResponseStore`. A turn holds a link to the one before it and no copy of its history. */
 export class KeyedArchive implements Archive {
+  readonly leases: KeyedLeases;
   readonly #records: Records;
   readonly #conversations: Conversations;
 
   constructor(store: ResponseStore) {
     this.#records = new Records(store);
     this.#conversations = new Conversations(this.#records);
+    this.leases = new KeyedLeases(this.#records);
   }
 
   async thread({ previousResponseId, conversationId }: Link): Promise<Thread> {
@@ -60,6 +63,7 @@ export class KeyedArchive implements Archive {
     await this.#records.create("deleted", tag, { previous: (await this.get(id))?.previous_response_id });
     await this.#records.delete("start", tag);
     await this.#records.delete("end", tag);
+    await this.leases.clear(id);
   }
 
   async inputItems(id: string, query: PageQuery): Promise<ItemPage> {

@@ -9,6 +9,8 @@ export interface Kinds {
   end: ResponseObject;
   /** All that is left of a deleted response, so that later turns still reach earlier ones. */
   deleted: { previous: string | undefined };
+  /** A renewal of a running response's lease. */
+  lease: { until: number };
   /** One place in a conversation. */
   member: { responseId: string };
 }
