@@ -13,6 +13,8 @@ const CREDENTIAL_MILLISECONDS = 60_000;
 export class TokenCache {
   readonly #credential: TokenCredential;
   readonly #refresh = new InFlight(() => this.#ask());
+  /** Ends with the refresh or soon after it began, so that a slow one does not delay each call anew. */
+  #patience: Promise<unknown> | undefined;
   #held: AccessToken | undefined;
 
   constructor(credential: TokenCredential) {
@@ -35,8 +37,10 @@ export class TokenCache {
 
   /** A token that is still valid bridges a slow or failed refresh. */
   async #renew(): Promise<AccessToken> {
+    const isNew = !this.#refresh.isRunning;
     const refreshing = this.#refresh.join();
-    await finishesWithin(refreshing, EARLY_REFRESH_WAIT_MILLISECONDS).catch(() => {});
+    if (isNew) this.#patience = finishesWithin(refreshing, EARLY_REFRESH_WAIT_MILLISECONDS).catch(() => {});
+    await this.#patience;
     return this.#held && this.#held.expiresOnTimestamp > Date.now() ? this.#held : refreshing;
   }
 

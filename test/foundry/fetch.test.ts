@@ -100,6 +100,17 @@ describe("tokens", () => {
     expect(tokens()).toEqual(["Bearer token-2", "Bearer token-2", "Bearer token-4"]);
   });
 
+  test("a refresh that hangs is waited for once, not by every call", async () => {
+    const getToken = vi.fn(() => new Promise(() => {}));
+    getToken.mockResolvedValueOnce({ token: "old", expiresOnTimestamp: Date.now() + 200_000 });
+    const { endpoint, tokens } = await start({ credential: { getToken } });
+    for (let call = 0; call < 2; call++) await foundryFetch(endpoint);
+    // With the clock stopped, a call that began another wait would never end.
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    await foundryFetch(endpoint).finally(vi.useRealTimers);
+    expect([tokens(), getToken.mock.calls.length]).toEqual([Array(3).fill("Bearer old"), 2]);
+  });
+
   test("one that was refused is not used again", async () => {
     const { endpoint, tokens } = await start({
       answer: (response, n) => response.writeHead(n === 1 ? 401 : 200).end(),
