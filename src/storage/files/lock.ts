@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { KeyedQueue } from "../../foundry/keyed-queue.js";
 import { StorageError } from "../../foundry/storage-error.js";
 import { ifMissing, makeFolder, namesIn, PRIVATE_FILE, removeIfEmpty, withOpenFile } from "./disk.js";
 
@@ -20,16 +21,11 @@ export interface LockedFile {
   remove(): Promise<void>;
 }
 
-const queues = new Map<string, Promise<unknown>>();
+const queue = new KeyedQueue();
 
 /** Runs `work` while no other process or call can change the file. It runs again if its lock was broken. */
 export function withLock<T>(path: string, work: (file: LockedFile) => Promise<T>): Promise<T> {
-  const run = () => contend(path, work);
-  const turn = (queues.get(path) ?? Promise.resolve()).then(run, run).finally(() => {
-    if (queues.get(path) === turn) queues.delete(path);
-  });
-  queues.set(path, turn);
-  return turn;
+  return queue.run(path, () => contend(path, work));
 }
 
 async function contend<T>(path: string, work: (file: LockedFile) => Promise<T>): Promise<T> {

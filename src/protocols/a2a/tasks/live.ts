@@ -1,5 +1,6 @@
 import { type Task, TaskState, type TaskStatus } from "@a2a-js/sdk";
 import type { AgentExecutor } from "@a2a-js/sdk/server";
+import { KeyedQueue } from "../../../foundry/keyed-queue.js";
 import type { Scope } from "../../../host/context.js";
 import type { HostServices } from "../../../host/protocol.js";
 import type { Runs } from "../../../host/runs.js";
@@ -30,7 +31,7 @@ export class LiveTasks {
   readonly #turns = new Map<string, Turn>();
   /** Calls of the executor that are still running, while their task awaits auth. */
   readonly #waiting = new Map<string, Execution[]>();
-  readonly #locks = new Map<string, Promise<unknown>>();
+  readonly #queue = new KeyedQueue();
 
   constructor(settings: TaskSettings, host: HostServices) {
     this.executor = settings.executor;
@@ -85,13 +86,7 @@ export class LiveTasks {
   }
 
   /** Runs `work` after earlier work on this task, so that reading it and starting its next turn are one step. */
-  async exclusively<T>(key: string, work: () => Promise<T>): Promise<T> {
-    const result = this.#locks.get(key)?.then(work, work) ?? work();
-    this.#locks.set(key, result);
-    try {
-      return await result;
-    } finally {
-      if (this.#locks.get(key) === result) this.#locks.delete(key);
-    }
+  exclusively<T>(key: string, work: () => Promise<T>): Promise<T> {
+    return this.#queue.run(key, work);
   }
 }
