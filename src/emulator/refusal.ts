@@ -9,6 +9,7 @@ const CATALOGUE = {
   session_not_accessible: { status: 403 },
   not_found: { status: 404 },
   agent_not_found: { status: 404 },
+  conflict: { status: 409 },
   session_not_ready: { status: 424 },
   session_quota_exceeded: { status: 429, details: "QuotaExceeded" },
   emulator_error: { status: 500 },

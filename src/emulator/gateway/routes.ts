@@ -12,6 +12,7 @@ import { endpointPath, type Platform, PROJECT_PATH } from "./platform.js";
 import { agentList, agentRecord, versionRecord } from "./records.js";
 import { jsonReply, type Reply, refusalReply } from "./reply.js";
 import { ResponsesGateway } from "./responses.js";
+import { deleteFile, downloadFile, listFiles, uploadFile } from "./session-files.js";
 import { createSession, deleteSession, getSession, listSessions, stopSession } from "./session-routes.js";
 
 export type NodeApp = Hono<{ Bindings: HttpBindings }>;
@@ -42,6 +43,10 @@ export function gatewayRoutes(platform: Platform): NodeApp {
   route("GET", `${endpoint}/sessions/:id`, "sessions", getSession);
   route("DELETE", `${endpoint}/sessions/:id`, "sessions", deleteSession);
   route("POST", `${endpoint}/sessions/:id`, "sessions", stopSession);
+  route("PUT", `${endpoint}/sessions/:id/files/content`, "sessions", uploadFile);
+  route("GET", `${endpoint}/sessions/:id/files/content`, "sessions", downloadFile);
+  route("GET", `${endpoint}/sessions/:id/files`, "sessions", listFiles);
+  route("DELETE", `${endpoint}/sessions/:id/files`, "sessions", deleteFile);
 
   const responses = new ResponsesGateway();
   const followUp: Handler = (call) => responses.followUp(call);

@@ -40,7 +40,7 @@ export async function stopSession(call: Call): Promise<Reply> {
   return emptyReply();
 }
 
-function ownSession({ platform, user }: Call, id = ""): Session {
+export function ownSession({ platform, user }: Call, id = ""): Session {
   const session = platform.sessions.find(id, user);
   if (!session) throw new Refusal("not_found", "The session was not found.");
   return session;

@@ -79,6 +79,13 @@ export class Sessions {
     return session;
   }
 
+  /** The session's `$HOME`, which is made when it is first needed. */
+  async homeOf(session: Session): Promise<string> {
+    const home = this.#homes.get(session) as string;
+    await mkdir(home, { recursive: true, mode: 0o700 });
+    return home;
+  }
+
   async delete(session: Session): Promise<void> {
     this.#byId.delete(session.id);
     await session.stop("Its session was deleted.");
@@ -96,8 +103,7 @@ export class Sessions {
     const { settings, journal, hostedVariables } = this.#options;
     await this.#admit(session);
     try {
-      const home = this.#homes.get(session) as string;
-      await mkdir(home, { recursive: true, mode: 0o700 });
+      const home = await this.homeOf(session);
       const { command, folder: cwd, env, name, version } = settings;
       const place = { home, sessionId: session.id, hosted: hostedVariables(session.id) };
       const onLine = (line: string) => journal.addOutput({ ...session.view }, line);
