@@ -9,6 +9,7 @@ import { type HeaderMap, SESSION_ID_HEADER } from "../../host/headers.js";
 import type { CallDetail, ProtocolName, SpanView } from "../../inspector/view.js";
 import { BODY_BYTES } from "../guesses.js";
 import { summaryOf } from "../journal/journal.js";
+import { Lines } from "../lines.js";
 import { shorten } from "../recent.js";
 import { Refusal } from "../refusal.js";
 import { excerptInto } from "./excerpt.js";
@@ -18,6 +19,9 @@ import type { Reply } from "./reply.js";
 const TRACEPARENT = /^[\da-f]{2}-(?!0{32})([\da-f]{32})-[\da-f]{16}-/;
 const SHARED_PREFIX = /^\/api\/projects\/local\/(agents\/[^/]+\/endpoint\/(protocols\/(openai\/)?)?)?/;
 const SECRET_HEADER = /^(authorization|cookie|proxy-authorization|api-key)$/;
+/** How a stream of Responses or Invocations ends its turn. */
+const LAST_EVENT = /^(event: ?(result|input_required|error|response\.(completed|failed|incomplete))|data: ?\[DONE\])$/;
+const LAST_EVENT_LENGTH = 64;
 
 export type NodeContext = Context<{ Bindings: HttpBindings }>;
 
@@ -30,6 +34,8 @@ export class Call {
   readonly record: CallDetail;
   /** Aborts when the reply has been sent or the caller has left. */
   readonly ended: AbortSignal;
+  /** Whether the reply has carried the end of its turn. Clients stop reading there, before the stream closes. */
+  isAnswered = false;
   readonly #outgoing: ServerResponse;
   readonly #root: SpanView;
 
@@ -112,9 +118,13 @@ export class Call {
     this.#outgoing.setHeader("content-security-policy", "sandbox");
     this.#outgoing.writeHead(status, record.reply.headers).flushHeaders();
     const excerpt = excerptInto(record.reply);
+    const lines = new Lines(LAST_EVENT_LENGTH, (line) => {
+      this.isAnswered ||= LAST_EVENT.test(line);
+    });
     try {
       for await (const chunk of body) {
         excerpt.write(chunk);
+        lines.write(chunk);
         this.platform.journal.changed();
         if (!this.#outgoing.write(chunk)) await once(this.#outgoing, "drain", { signal: this.ended });
       }
@@ -128,7 +138,7 @@ export class Call {
 
   #finish(): void {
     const { record } = this;
-    if (!this.#outgoing.writableEnded) record.problem ??= "The caller left.";
+    if (!this.#outgoing.writableEnded && !this.isAnswered) record.problem ??= "The caller left.";
     const { label, user, sessionId, status, problem } = record;
     const attributes = Object.entries({ request: label, user, session: sessionId, status, problem }).filter(
       ([, value]) => value,

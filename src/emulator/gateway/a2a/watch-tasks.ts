@@ -28,16 +28,19 @@ export function watchTasks(call: Call, reply: Reply, isTurn: boolean): Reply {
   return { ...reply, body: watched() };
 }
 
-function note({ record, platform, user }: Call, message: unknown, isTurn: boolean): void {
+function note(call: Call, message: unknown, isTurn: boolean): void {
+  const { record, platform, user } = call;
   const code = valueAt(message, ["error", "code"]);
   if (typeof code === "number") record.problem = shorten(`${code} ${textAt(message, "error", "message") ?? ""}`, 300);
   const result = valueAt(message, ["result"]);
+  if (valueAt(result, ["message"])) call.isAnswered = true;
   const candidates = [result, valueAt(result, ["task"]), valueAt(result, ["statusUpdate"]), ...listAt(result, "tasks")];
   for (const task of candidates) {
     const text = (...path: string[]) => shorten(textAt(task, ...path) ?? "", ID_LENGTH) || undefined;
     const id = text("taskId") ?? text("id");
     const state = taskState(text("status", "state") ?? "");
     if (!id || !state) continue;
+    call.isAnswered = state !== "submitted" && state !== "working";
     const place = { sessionId: record.sessionId, callId: record.id };
     platform.journal.noteTask(
       { id, contextId: text("contextId"), user, state, ...place, updatedAt: Date.now() },
