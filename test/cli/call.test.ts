@@ -1,3 +1,5 @@
+import { resolve } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { defineAgent } from "foundry-agent-host";
 import { a2a } from "foundry-agent-host/a2a";
 import { invocations } from "foundry-agent-host/invocations";
@@ -102,4 +104,21 @@ test("polls an invocation that was accepted", async () => {
     url === "/invocations/7" ? [200, { status: "completed" }] : [202, { invocation_id: "7" }],
   );
   expect((await agentHost(["call", `${url}/invocations`, "Hi"])).stdout).toBe('{"status":"completed"}\n');
+});
+
+test("polls a task in the session that runs it", async () => {
+  const task = (state) => ({ id: "t", status: { state: `TASK_STATE_${state}` } });
+  const { url, seen } = await startServer(({ method, body }) => {
+    if (method === "GET") return [200, cardFor("/rpc")];
+    if (body.includes("GetTask")) return [200, { result: task("COMPLETED") }];
+    return [200, { result: { task: task("WORKING") } }, { "x-agent-session-id": "s1" }];
+  });
+  expect((await agentHost(["call", url, "Hi"])).code).toBe(0);
+  expect(seen.slice(1).map(({ url }) => url)).toEqual(["/rpc", "/rpc?agent_session_id=s1"]);
+});
+
+test("waits for a silent agent longer than fetch itself would", async () => {
+  const { url } = await startServer(() => setTimeout(2500, [200, "Done"]));
+  const node = ["--import", resolve("test/cli/fixtures/impatient-fetch.mjs")];
+  expect(await agentHost(["call", `${url}/invocations`, "Hi"], { node })).toMatchObject({ code: 0, stdout: "Done\n" });
 });

@@ -56,3 +56,11 @@ test.each(["call", "doctor"])("%s does not print a token that the server quotes"
   });
   expect(stdout + stderr).toContain("Bad Bearer [token]");
 });
+
+test.each([
+  ["reviewer", "Hello, reviewer"],
+  ["x".repeat(65), "Hello, [token]"],
+])("with the token %s, an answer that quotes it reads %s", async (token, expected) => {
+  const { url } = await startServer(() => [200, `Hello, ${token}`]);
+  expect((await agentHost(["call", `${url}/invocations`, "Hi", "--token", token])).stdout).toBe(`${expected}\n`);
+});

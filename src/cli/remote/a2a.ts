@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { listAt, textAt } from "../../emulator/fields.js";
 import { valueAt } from "../../emulator/manifest/index.js";
+import { SESSION_ID_HEADER } from "../../host/headers.js";
 import { isJsonObject } from "../../host/json.js";
 import { A2A_HEADERS, type A2ARoute } from "./card.js";
 import { type Attempt, type Client, RemoteError } from "./client.js";
@@ -21,10 +22,13 @@ export async function sendA2A(client: Client, route: A2ARoute, turn: Turn): Prom
     // The stream of an answer may start with the task as it was, still paused.
     if (watch.outcome && !(taskId && valueAt(result, ["task"]))) break;
   }
+  // GetTask names no context, so without the session's id each poll would start a sandbox.
+  const session = lastAttempt(client).headers?.get(SESSION_ID_HEADER) ?? undefined;
+  const polled = { ...route, url: withQuery(inSession.url, { agent_session_id: session }) };
   while (!watch.outcome) {
     if (!watch.taskId) throw new RemoteError("The reply has no task and no message.", lastAttempt(client), "");
     await client.pause(POLL_MILLISECONDS);
-    watch.take({ task: await getTask(client, inSession, watch.taskId) });
+    watch.take({ task: await getTask(client, polled, watch.taskId) });
   }
   return watch.outcome;
 }

@@ -3,6 +3,7 @@ import { parseSseStream } from "@a2a-js/sdk";
 import { jsonIn } from "../../emulator/fields.js";
 import { valueAt } from "../../emulator/manifest/index.js";
 import { mediaType } from "../../host/headers.js";
+import { PATIENT_DISPATCHER } from "./dispatcher.js";
 
 /** One request, and what came of it. */
 export interface Attempt {
@@ -48,6 +49,7 @@ export interface ClientOptions {
   attempts?: Attempt[];
 }
 
+const LONGEST_USER_NAME = 64;
 const EVENT_BYTES = 64 * 1024 * 1024;
 
 export class Client {
@@ -95,7 +97,10 @@ export class Client {
     };
     try {
       const text = typeof body === "string" ? body : JSON.stringify(body);
-      return await this.#read(await fetch(url, { method, headers: sent, body: text, signal }), attempt);
+      return await this.#read(
+        await fetch(url, { method, headers: sent, body: text, signal, dispatcher: PATIENT_DISPATCHER }),
+        attempt,
+      );
     } catch (error) {
       throw this.#broken(error, attempt);
     }
@@ -111,7 +116,7 @@ export class Client {
     if (ok && mediaType(headers.get("content-type")) === "text/event-stream") {
       return { attempt, body: undefined, events: this.#events(response, attempt) };
     }
-    const body = this.#parse(await response.text());
+    const body = this.#parse(await response.text(), ok);
     if (!ok) throw new RemoteError(`HTTP ${status}`, attempt, body);
     return { attempt, body, events: undefined };
   }
@@ -119,7 +124,7 @@ export class Client {
   async *#events(response: Response, attempt: Attempt): NonNullable<Reply["events"]> {
     try {
       for await (const { type, data } of parseSseStream(response, EVENT_BYTES)) {
-        yield { type, data: this.#parse(data) };
+        yield { type, data: this.#parse(data, true) };
       }
     } catch (error) {
       throw this.#broken(error, attempt);
@@ -127,8 +132,11 @@ export class Client {
   }
 
   /** The JSON value that the text spells, else the text. */
-  #parse(text: string): unknown {
-    const shown = this.#hidden(text);
+  #parse(text: string, isAnswer: boolean): unknown {
+    const { origin, token = "" } = this.#options;
+    // Over plain HTTP a token goes only to this machine. There a short one is a user's name, which an answer may use.
+    const isName = origin.startsWith("http:") && token.length <= LONGEST_USER_NAME;
+    const shown = isAnswer && isName ? text : this.#hidden(text);
     return jsonIn(shown) ?? shown;
   }
 
@@ -138,7 +146,7 @@ export class Client {
     return new RemoteError(this.#hidden(message || code || "no reply"), attempt);
   }
 
-  /** A server may quote the token back. A short one is a user's name on the emulator, and no secret. */
+  /** A server may quote the token back. A very short one is no secret, and would match other words. */
   #hidden(text: string): string {
     const { token = "" } = this.#options;
     return token.length < 8 ? text : text.replaceAll(token, "[token]");

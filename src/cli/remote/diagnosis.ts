@@ -60,7 +60,7 @@ function fromBody({ body, code }: RemoteError, { foundry }: Target): Diagnosis |
       code: "a2a-refused",
       cause:
         "Foundry serves the card but refuses A2A calls: its bridge does not take hosted agents, and native A2A is not on.",
-      next: `declare a2a 1.0.0 under protocols and ask Microsoft to enable native A2A for the project. Until then, set viaInvocations and run: agent-host call ${shellWord(`${foundry.endpoint}/protocols/invocations`)} Hello --protocol a2a`,
+      next: `declare a2a 1.0.0 under protocols and ask Microsoft to enable native A2A for the project. Until then, call it on Responses or Invocations, or set viaInvocations and run: agent-host call ${shellWord(`${foundry.endpoint}/protocols/invocations`)} Hello --protocol a2a`,
     };
   }
   if (code !== -32009) return undefined;
