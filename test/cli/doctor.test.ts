@@ -105,3 +105,14 @@ test("deletes its session after Ctrl-C", async () => {
   running.child.kill("SIGINT");
   expect([await running.exited, await sessionsIn(emulator)]).toEqual([1, []]);
 });
+
+test.each([
+  ["1", "invocations"],
+  ["", null],
+])(
+  "on an endpoint with Invocations alone and VIA_INVOCATIONS=%s, the A2A route is %s",
+  async (VIA_INVOCATIONS, route) => {
+    const alone = { protocols: { invocations: "2.0.0" }, endpointProtocols: ["invocations"] };
+    expect(await doctor({ ...alone, env: { VIA_INVOCATIONS } })).toMatchObject({ code: 0, json: { a2aRoute: route } });
+  },
+);

@@ -14,7 +14,7 @@ export const ROUTE_NAMES: Record<RouteName, string> = {
   invocations: "over the Invocations route, which the card does not advertise",
 };
 
-/** Tries the card's route and then the way round it, and gives the one that carried a message. */
+/** Tries the card's route, if there is one, and then the way round it, and gives the one that carried a message. */
 export async function probeA2A(
   visit: Visit,
   requests: Requests,
@@ -30,7 +30,10 @@ export async function probeA2A(
     }
     if (!(sent instanceof RemoteError) || (sent.code !== -32099 && sent.code !== -32009)) return undefined;
   }
-  if (!route || records.enabled?.includes("invocations") === false) return undefined;
+  const isInvocable = visit.results.some(
+    ({ step, status, code }) => step === "invocations" && (status === "pass" || code === "bad-input"),
+  );
+  if (route ? records.enabled?.includes("invocations") === false : !isInvocable) return undefined;
 
   const wayRound = { url: visit.target.routes.invocations };
   const sent = await send("Sending A2A over Invocations", wayRound);
