@@ -10,3 +10,13 @@ export function timeoutOption(description: string, defaultSeconds: number): Opti
     throw new InvalidArgumentError("Give a number of seconds, up to 86400.");
   });
 }
+
+export function envOption(): Option {
+  return new Option("--env <NAME=VALUE>", "a variable for the agent; repeat it for more").argParser(addVariable);
+}
+
+function addVariable(text: string, earlier: Record<string, string> | undefined): Record<string, string> {
+  const [, name, value = ""] = /^([A-Za-z_]\w*)=(.*)$/s.exec(text) ?? [];
+  if (!name) throw new InvalidArgumentError("Write it as NAME=VALUE.");
+  return { ...earlier, [name]: value };
+}

@@ -38,7 +38,7 @@ export interface Settings {
 /** Throws a `ConfigError` for an option or a manifest that cannot be used. */
 export function readSettings(options: EmulatorOptions, projectEndpoint: string): Settings {
   const cwd = existingFolder(resolve(options.cwd ?? "."));
-  const variables = { ...withoutCloud(azdVariables(cwd)), FOUNDRY_PROJECT_ENDPOINT: projectEndpoint };
+  const variables = localVariables(cwd, projectEndpoint);
   const manifest = readManifest(cwd, { service: options.service, variables });
   const protocols = versionProtocols(options, manifest);
   const declared = manifest ? (manifest.endpointProtocols ?? [...protocols.keys()]) : undefined;
@@ -69,6 +69,11 @@ export function readSettings(options: EmulatorOptions, projectEndpoint: string):
     status: oneOf("status", options.status ?? "active", ["creating", "active", "failed", "deleting", "deleted"]),
     latestVersion: options.latestVersion ?? version,
   };
+}
+
+/** What a manifest's `${NAME}` expands from for a local run, which must not be led to Azure. */
+export function localVariables(folder: string, projectEndpoint: string | undefined): Variables {
+  return { ...withoutCloud(azdVariables(folder)), FOUNDRY_PROJECT_ENDPOINT: projectEndpoint };
 }
 
 function versionProtocols({ protocols, a2a }: EmulatorOptions, manifest: Manifest | undefined): Map<string, string> {

@@ -154,3 +154,7 @@ describe("reading", () => {
     expect(await check(folderWith())).toMatchObject({ ok: false, findings: [{ cause: "There is no such file." }] });
   });
 });
+
+test.each(["{", "null", '{ "defaultEnvironment": 1 }'])("an azd configuration of %s is passed over", async (text) => {
+  expect((await checkManifest(TEMPLATE, { files: { ".azure/config.json": text } })).code).toBe(0);
+});

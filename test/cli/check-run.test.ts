@@ -102,3 +102,15 @@ onLinux.each(["SIGINT", "SIGKILL"])("nothing outlives a check that gets %s", asy
   child.kill(signal);
   await expect.poll(running).toEqual([false, false]);
 });
+
+test("the agent gets the local project's endpoint where the manifest asks for it, and --env", async () => {
+  const cwd = project({ FAULT: "import", API_KEY: "x" });
+  const { json } = await check(
+    project({ FAULT: "", API_KEY: "$" + "{FOUNDRY_PROJECT_ENDPOINT}" }),
+    "--env",
+    "FAULT=import",
+  );
+  expect(json.findings[0].output).toMatch(/with the key http:\/\/127.0.0.1:\d+\/api\/projects\/local/);
+  const given = await check(cwd, "--env", "API_KEY=correct-horse-battery");
+  expect(given.json.findings[0].output).toContain("with the key [hidden]");
+});

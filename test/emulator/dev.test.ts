@@ -46,6 +46,11 @@ test("a program that cannot start shows its output, without its control codes", 
   expect(stdout()).not.toMatch(/[^\P{Cc}\n]/u);
 });
 
+test("it says which variables only Foundry can fill in", async () => {
+  const { stdout } = await started("--env", "KEY=$" + "{{connections.c.credentials.key}}", "--", ...BARE_AGENT);
+  expect(stdout()).toContain("note: KEY refers to a connection");
+});
+
 test.each([
   [[], /no package.json.*agent-host dev -- node/],
   [["--a2a", "on"], /native, bridge, refused/],

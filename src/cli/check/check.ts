@@ -1,8 +1,7 @@
 import { statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { type Manifest, ManifestError, readManifest } from "../../emulator/manifest/index.js";
-import { azdVariables } from "../../emulator/manifest/variables.js";
-import { withoutCloud } from "../../emulator/sandbox/environment.js";
+import { localVariables } from "../../emulator/settings.js";
 import { EXIT } from "../exit.js";
 import { print, printJson } from "../terminal.js";
 import { tally, verdictLines } from "../verdicts.js";
@@ -44,8 +43,7 @@ export async function check(path: string, options: CheckOptions): Promise<void> 
 
 function load(path: string, service: string | undefined): Manifest {
   const folder = statSync(path, { throwIfNoEntry: false })?.isFile() ? join(path, "..") : path;
-  // The agent is started with these, and must not be led to Azure.
-  const manifest = readManifest(path, { service, variables: withoutCloud(azdVariables(folder)) });
+  const manifest = readManifest(path, { service, variables: localVariables(folder, undefined) });
   if (manifest) return manifest;
   const fix = "Run this in the project's folder, or create a project with `agent-host init`.";
   throw new ManifestError(join(path, "azure.yaml"), 1, "There is no such file.", fix);
@@ -58,7 +56,7 @@ async function inspect(agent: Place, report: Report, options: CheckOptions): Pro
     report.skipped.push({ rule: "start", detail: "The manifest does not say what the agent serves." });
   } else if (options.run) await (await import("./run/run.js")).checkRunning(agent, report, options);
 
-  const secrets = secretsOf(agent);
+  const secrets = secretsOf(agent, options.env);
   for (const finding of report.findings) {
     finding.cause = hideSecrets(finding.cause, secrets);
     finding.output &&= hideSecrets(finding.output, secrets);

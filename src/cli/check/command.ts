@@ -1,6 +1,6 @@
 import { Command } from "commander";
 import { examples } from "../help.js";
-import { timeoutOption } from "../options.js";
+import { envOption, timeoutOption } from "../options.js";
 
 export function checkCommand(): Command {
   return new Command("check")
@@ -11,6 +11,7 @@ export function checkCommand(): Command {
     .argument("[path]", "the project's folder, or a manifest", ".")
     .option("--no-run", "check only the manifest")
     .option("--service <name>", "which agent, when the manifest has several")
+    .addOption(envOption())
     .option("--message <text>", "what to send on each protocol (default: the card's first example, else Hello)")
     .addOption(timeoutOption("how long to wait for the start, for each answer and for the exit", 20))
     .option("--json", "print one JSON object")

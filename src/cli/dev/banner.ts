@@ -22,9 +22,13 @@ export function printBanner({ name, url, urls, endpoint, settings }: Emulator): 
   print("Any bearer token works, and its text is the user. The first request starts a sandbox. Ctrl-C stops.\n");
 }
 
-function* warnings({ a2a, endpointProtocols, identity }: Emulator["settings"]): Generator<string> {
+function* warnings({ a2a, endpointProtocols, identity, env }: Emulator["settings"]): Generator<string> {
   if (a2a === "bridge" && endpointProtocols.includes("a2a")) {
     yield "Foundry is reported to refuse the A2A bridge for hosted agents. --a2a refused shows how.";
   }
   if (!identity) yield "The identity headers are withheld.";
+  for (const [name, value] of Object.entries(env)) {
+    if (!value?.includes("${{")) continue;
+    yield `${plain(name)} refers to a connection, which only Foundry can fill in. Give it a value with --env.`;
+  }
 }

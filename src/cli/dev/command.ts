@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { examples } from "../help.js";
+import { envOption } from "../options.js";
 
 export function devCommand(): Command {
   const a2a = new Option("--a2a <mode>", "default: native if the version declares a2a, else bridge");
@@ -16,7 +17,7 @@ export function devCommand(): Command {
     .option("--service <name>", "which agent, when azure.yaml has several")
     .addOption(a2a.choices(["native", "bridge", "refused"]))
     .option("--no-identity", "withhold the identity headers, as a preview gateway may")
-    .option("--env <NAME=VALUE>", "a variable for the agent; repeat it for more", addVariable)
+    .addOption(envOption())
     .option("--max-sandboxes <number>", "how many run at once (default: 10)", wholeNumber(1, 100))
     .option("--idle-seconds <number>", "when an idle one stops (default: the manifest's, else 900)", wholeSeconds)
     .option("--ready-seconds <number>", "how long one has to get ready (default: 30)", wholeSeconds)
@@ -42,9 +43,3 @@ function wholeNumber(min: number, max: number): (text: string) => number {
 }
 
 const wholeSeconds = wholeNumber(1, 86_400);
-
-function addVariable(text: string, earlier: Record<string, string> | undefined): Record<string, string> {
-  const [, name, value = ""] = /^([A-Za-z_]\w*)=(.*)$/s.exec(text) ?? [];
-  if (!name) throw new InvalidArgumentError("Write it as NAME=VALUE.");
-  return { ...earlier, [name]: value };
-}

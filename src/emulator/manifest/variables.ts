@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
+import { jsonIn, textAt } from "../fields.js";
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 
@@ -10,7 +11,7 @@ export function azdVariables(folder: string): Variables {
     const file = join(folder, ".azure", ...path);
     return existsSync(file) ? new TextDecoder().decode(readFileSync(file)) : undefined;
   };
-  const name = process.env.AZURE_ENV_NAME || JSON.parse(read("config.json") ?? "{}").defaultEnvironment;
+  const name = process.env.AZURE_ENV_NAME || textAt(jsonIn(read("config.json") ?? ""), "defaultEnvironment");
   return { ...process.env, ...(name && parseEnv(read(name, ".env") ?? "")) };
 }
 

@@ -23,8 +23,10 @@ export function* secretRules(agent: Place): Findings {
   }
 }
 
-/** What must not be printed: the file's secrets, and those that its variables expand to. */
-export function secretsOf(agent: Place): string[] {
-  const expanded = Object.entries(agent.manifest.env).filter(([name, value]) => looksSecret(value, name));
+/** What must not be printed: the file's secrets, those that its variables expand to, and those that were given. */
+export function secretsOf(agent: Place, given: Record<string, string> = {}): string[] {
+  const expanded = Object.entries({ ...agent.manifest.env, ...given }).filter(([name, value]) =>
+    looksSecret(value, name),
+  );
   return [...[...secretsIn(agent.root)].map(({ secret }) => secret), ...expanded.map(([, value]) => value)];
 }

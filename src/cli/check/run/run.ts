@@ -1,6 +1,9 @@
 import { statSync } from "node:fs";
+import { dirname } from "node:path";
+import { readManifest } from "../../../emulator/manifest/index.js";
 import { startSandbox } from "../../../emulator/sandbox/sandbox.js";
 import { type FoundryServices, startFoundryServices } from "../../../emulator/services/server.js";
+import { localVariables } from "../../../emulator/settings.js";
 import { finishesWithin } from "../../../host/time.js";
 import { withProgress } from "../../terminal.js";
 import type { Place, Report } from "../finding.js";
@@ -12,12 +15,15 @@ import { type RunOptions, Trial } from "./trial.js";
 
 /** Starts the agent as a sandbox would, with storage and tokens on loopback, and holds it to the container contract. */
 export async function checkRunning(agent: Place, report: Report, options: RunOptions): Promise<void> {
-  const { name, folder: cwd, env } = agent.manifest;
+  const { name, folder: cwd, file, service } = agent.manifest;
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
     return void report.skipped.push({ rule: "start", detail: "The project's folder is missing." });
   }
   const services = await startFoundryServices();
   try {
+    // Only now is there a project endpoint for the manifest's variables to refer to.
+    const variables = localVariables(dirname(file.path), services.projectEndpoint);
+    const env = { ...readManifest(file.path, { service, variables })?.env, ...options.env };
     // The emulator keeps its sandboxes on loopback. Here the agent must choose its address as it would on Foundry.
     const hosted = { ...services.env, AGENTSERVER_HOST: env.AGENTSERVER_HOST };
     const sandbox = await startSandbox({ command: observableCommand(agent.manifest), cwd, name, env, hosted });

@@ -3,6 +3,7 @@ import type { Finding, Place, Report } from "../finding.js";
 
 export interface RunOptions {
   message?: string;
+  env?: Record<string, string>;
   timeout: number;
 }
 
