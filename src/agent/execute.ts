@@ -13,6 +13,11 @@ export interface Result {
   streamed: boolean;
 }
 
+/** The value as it was when the turn ended. The agent's own object may have been changed since, by another turn. */
+export function snapshotOf({ value, text }: Result): unknown {
+  return typeof value === "string" ? value : JSON.parse(text);
+}
+
 export interface Execution {
   jsonDepth: number;
   onText?: ((text: string) => void) | undefined;
@@ -80,8 +85,16 @@ function resultOf(value: unknown): Result {
   return { value, text, streamed: false };
 }
 
-/** A Map, a Response or a promise that nobody awaited would reach the caller as `{}`. */
-function refuseOpaque(_key: string, value: unknown): unknown {
+/**
+ * A Map, a Response or a promise that nobody awaited would reach the caller as `{}`. An error would pass for a
+ * success, with fields such as the request that caused it.
+ */
+function refuseOpaque(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  // `value` is what toJSON() has made of it.
+  const given = this[key];
+  if (given instanceof Error) {
+    throw new TypeError(`An agent's result must be JSON, but it holds an error (${given.name}). Throw it instead.`);
+  }
   if (typeof value !== "object" || value === null || !(Symbol.toStringTag in value)) return value;
   throw new TypeError(`An agent's result must be JSON, but it holds a ${value[Symbol.toStringTag]}.`);
 }

@@ -37,6 +37,28 @@ describe.each(PROTOCOLS)("%s", (protocol, call) => {
     expect(logs.filter(({ err }) => err?.message === "boom")).toHaveLength(1);
   });
 
+  test("the caller gets the result as it was returned, whatever happens to that object later", async () => {
+    const shared = {};
+    const audit = () => Object.assign(shared, { owner: "another caller" });
+    const { url } = await startAgent({ run: (owner) => Object.assign(shared, { owner }) }, { audit });
+    expect((await call(url, "ann")).outcome).toEqual({ text: '{"owner":"ann"}' });
+  });
+
+  test("an error that is returned and not thrown fails the turn, and its fields stay private", async () => {
+    const error = Object.assign(new Error("secret"), { request: "secret" });
+    const results = {
+      bare: error,
+      nested: { errors: [error] },
+      json: Object.assign(new Error(), { toJSON: () => "secret" }),
+    };
+    const { url } = await startAgent({ run: (kind) => results[kind] });
+    for (const kind of Object.keys(results)) {
+      const { outcome } = await call(url, kind);
+      expect(outcome).toMatchObject({ envelope: { errorCode: "INTERNAL_ERROR" } });
+      expect(JSON.stringify(outcome)).not.toContain("secret");
+    }
+  });
+
   test("a stream that fails midway fails the turn", async () => {
     async function* run() {
       yield "Half";

@@ -1,4 +1,5 @@
 import { envelopeOf, publicError } from "../../agent/errors.js";
+import { snapshotOf } from "../../agent/execute.js";
 import { type ServedAgent, type TurnEnd, type TurnRequest, takeTurn } from "../../agent/turn.js";
 import { HostError } from "../../host/errors.js";
 import type { Exchange } from "../../host/exchange.js";
@@ -49,7 +50,7 @@ function reply(exchange: Exchange, end: TurnEnd): Response {
 }
 
 function bodyOf(end: Exclude<TurnEnd, { envelope: object }>): unknown {
-  if (end.outcome === "completed") return end.value;
+  if (end.outcome === "completed") return snapshotOf(end);
   return { status: "input_required", question: end.question, text: end.text || undefined };
 }
 
@@ -84,7 +85,7 @@ function lastFrames(end: TurnEnd): string {
   }
   const done = "data: [DONE]\n\n";
   if (end.outcome === "paused") return sseFrame(bodyOf(end), "input_required") + done;
-  return end.streamed ? done : sseFrame(end.value, "result") + done;
+  return end.streamed ? done : sseFrame(snapshotOf(end), "result") + done;
 }
 
 /** The host's own refusals, such as a full host, get the agent's envelope too. */
