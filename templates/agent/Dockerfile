@@ -6,7 +6,8 @@ COPY package*.json ./
 RUN if [ -f package-lock.json ]; then npm ci; else npm install; fi
 COPY tsconfig.json ./
 COPY src/ src/
-RUN npm run build && npm prune --omit=dev
+# --omit=dev would keep TypeScript, which a dependency names as an optional peer.
+RUN npm run build && npm pkg delete devDependencies && npm prune
 
 FROM node:24-bookworm-slim
 WORKDIR /app
