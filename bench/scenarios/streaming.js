@@ -15,7 +15,7 @@ const PROTOCOLS = {
     isEnd: ({ result }) => result.statusUpdate?.status.state === "TASK_STATE_COMPLETED",
   },
   invocations: {
-    body: (text) => JSON.stringify(text),
+    body: (text) => text,
     read: (data, name) => (data === "[DONE]" ? { done: true } : { [name]: JSON.parse(data) }),
     textOf: (event) => event.delta,
     isEnd: (event) => event.done,
