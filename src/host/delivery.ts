@@ -10,6 +10,7 @@ export class Delivery {
   failed = false;
   /** Since when a streamed body has waited for a caller that is not reading. */
   stalledSince: number | undefined;
+  #earlierStalls = 0;
   /** Cuts the response off when there is no socket to close, as with `host.fetch`. */
   cut: ((reason: Error) => void) | undefined;
   readonly #socket: Socket | undefined;
@@ -18,6 +19,17 @@ export class Delivery {
   constructor(scope: Scope, socket: Socket | undefined) {
     this.scope = scope;
     this.#socket = socket;
+  }
+
+  /** How long the body has waited for its caller in all. */
+  get stalledMilliseconds(): number {
+    return this.#earlierStalls + (this.stalledSince === undefined ? 0 : performance.now() - this.stalledSince);
+  }
+
+  /** The caller is ready for more. */
+  resume(): void {
+    this.#earlierStalls = this.stalledMilliseconds;
+    this.stalledSince = undefined;
   }
 
   onClose(listener: () => void): void {

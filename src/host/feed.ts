@@ -4,7 +4,7 @@ const CATCH_UP_MILLISECONDS = 1000;
 
 /**
  * The queue between a run and one of its subscribers. The run never waits for the subscriber: one that is over
- * `limits.subscriberBytes` and not catching up is dropped. It closes when the caller leaves.
+ * `limits.subscriberBytes` and too slow to catch up is dropped. It closes when the caller leaves.
  */
 export class Feed<T> implements AsyncIterableIterator<T> {
   readonly #delivery: Delivery;
@@ -32,7 +32,7 @@ export class Feed<T> implements AsyncIterableIterator<T> {
     this.#items.push({ value, bytes });
     this.#bytes += bytes;
     // The first look comes after this burst, which no reader could have kept up with.
-    if (this.#bytes > this.#limit) this.#watch ??= setTimeout(() => this.#judge(Number.POSITIVE_INFINITY));
+    if (this.#bytes > this.#limit) this.#watch ??= setTimeout(() => this.#observe());
     this.#wake?.();
   }
 
@@ -73,11 +73,16 @@ export class Feed<T> implements AsyncIterableIterator<T> {
     return this;
   }
 
-  #judge(bytesBefore: number): void {
+  #observe(): void {
     this.#watch = undefined;
     const bytes = this.#bytes;
     if (bytes <= this.#limit) return;
-    if (bytes < bytesBefore) this.#watch = setTimeout(() => this.#judge(bytes), CATCH_UP_MILLISECONDS);
-    else this.#delivery.drop(`over ${this.#limit} bytes were waiting for it (limits.subscriberBytes)`);
+    const stalled = this.#delivery.stalledMilliseconds;
+    this.#watch = setTimeout(() => {
+      // When a run makes output faster than the host can encode it, the subscriber is not to blame.
+      const isSlow = this.#delivery.stalledMilliseconds - stalled > CATCH_UP_MILLISECONDS / 2;
+      if (!isSlow || this.#bytes < bytes) this.#observe();
+      else this.#delivery.drop(`over ${this.#limit} bytes were waiting for it (limits.subscriberBytes)`);
+    }, CATCH_UP_MILLISECONDS);
   }
 }

@@ -30,7 +30,7 @@ export function relay(body: ReadableStream, delivery: Delivery, keepAliveSeconds
         });
       },
       async pull(controller) {
-        delivery.stalledSince = undefined;
+        delivery.resume();
         try {
           const { done, value } = await delivery.scope.run(() => reader.read());
           if (delivery.closed) return;

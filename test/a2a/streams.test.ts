@@ -113,3 +113,18 @@ test("a subscriber that keeps up survives a burst that is over the limit", async
   const { client } = await startA2A(script, {}, { limits: { subscriberBytes: 1000 } });
   expect(streamedText(await collect(client.stream("hi")))).toHaveLength(400_000);
 });
+
+test("a subscriber that keeps up survives a run that is faster than the host can send", async () => {
+  const script = async ({ task, chunk, status }) => {
+    task();
+    for (let turn = 0; turn < 100; turn++) {
+      for (const letter of "abc") chunk(letter.repeat(40_000));
+      // Like an agent that computes, it leaves the host one turn of the event loop in a while.
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 15);
+      await setImmediate();
+    }
+    status("COMPLETED");
+  };
+  const { client } = await startA2A(script, {}, { limits: { subscriberBytes: 1000 } });
+  expect(streamedText(await collect(client.stream("hi")))).toHaveLength(12_000_000);
+});
