@@ -90,3 +90,17 @@ test("misuse throws at construction", () => {
   expect(() => a2a({ executor })).toThrow("card");
   expect(() => a2a({ card, executor, leaseSeconds: 0 })).toThrow("leaseSeconds");
 });
+
+test("a card as it is read from a JSON file keeps its security schemes", async () => {
+  const flows = { clientCredentials: { tokenUrl: "https://example.com/token", scopes: { read: "Reads" } } };
+  const securitySchemes = {
+    a: { httpAuthSecurityScheme: { scheme: "Bearer" } },
+    b: { oauth2SecurityScheme: { flows } },
+  };
+  for (const card of [{ name: "plain", securitySchemes }, testCard({ securitySchemes })]) {
+    const { url } = await startA2A(echo, { card });
+    expect((await getCard(url)).securitySchemes).toEqual(securitySchemes);
+  }
+  const card = { name: "old", securitySchemes: { a: { type: "http", scheme: "bearer" } } };
+  expect(() => a2a({ card, executor: scripted(echo) })).toThrow('security scheme "a"');
+});

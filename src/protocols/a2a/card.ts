@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { AgentCard } from "@a2a-js/sdk";
+import { AgentCard, SecurityScheme } from "@a2a-js/sdk";
+import { ConfigError } from "../../host/errors.js";
 import type { Exchange } from "../../host/exchange.js";
 import { reachableHost } from "../../host/server.js";
 
@@ -19,7 +20,16 @@ export interface CardSettings {
 
 /** A copy with every field present, whichever ones a card written in JavaScript left out. */
 export function completeCard(card: AgentCard): AgentCard {
-  return AgentCard.fromJSON(JSON.parse(JSON.stringify(AgentCard.toJSON(card))));
+  const schemes = Object.entries(card.securitySchemes ?? {}).map(([name, given]) => [name, schemeOf(name, given)]);
+  const wire = AgentCard.toJSON({ ...card, securitySchemes: Object.fromEntries(schemes) });
+  return AgentCard.fromJSON(JSON.parse(JSON.stringify(wire)));
+}
+
+/** Here alone a card that was read from a JSON file differs from the SDK's type, whose encoder would send `{}`. */
+function schemeOf(name: string, given: SecurityScheme): SecurityScheme {
+  const result = given.scheme?.$case ? given : SecurityScheme.fromJSON(given);
+  if (result.scheme) return result;
+  throw new ConfigError(`The card's security scheme "${name}" needs an A2A 1.0 form, such as httpAuthSecurityScheme.`);
 }
 
 export function cardRoute({
