@@ -92,6 +92,19 @@ describe("viaInvocations", () => {
     }
   });
 
+  test("its answers and its refusals have the ids of an invocation", async () => {
+    const { url, host } = await startHost({ protocols: [native()] });
+    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "ListTasks" });
+    const call = async () => {
+      const init = { method: "POST", body, headers: { "x-agent-invocation-id": "i1" } };
+      const { status, headers } = await host.fetch(new Request(`${url}/invocations?agent_session_id=s1`, init));
+      return [status, headers.get("x-agent-invocation-id"), headers.get("x-agent-session-id")];
+    };
+    expect(await call()).toEqual([200, "i1", "s1"]);
+    await host.close();
+    expect(await call()).toEqual([503, "i1", "s1"]);
+  });
+
   test("the method's name decides the version", async () => {
     const send = async (options) => {
       const { url } = await startHost({ protocols: [native(options)] });

@@ -1,6 +1,7 @@
 import { AgentCard } from "@a2a-js/sdk";
 import { type A2ARequestHandler, defaultServerCallContextBuilder } from "@a2a-js/sdk/server";
 import type { Exchange } from "../../host/exchange.js";
+import { identifyNew, identifyRefused } from "../../host/invocation-ids.js";
 import { isJsonObject } from "../../host/json.js";
 import type { HostServices, MountedProtocol, Route } from "../../host/protocol.js";
 import { declaredTenants } from "./call-context.js";
@@ -38,7 +39,10 @@ export function mountRoutes(
     ...CARD_PATHS.map((path): Route => ({ method: "GET", path, handle: serveCard })),
   ];
   if (options.viaInvocations) {
-    const handle = (exchange: Exchange) => serveRpc(settings, exchange, true);
+    const handle = (exchange: Exchange) => {
+      identifyNew(exchange);
+      return serveRpc(settings, exchange, true);
+    };
     routes.push({ method: "POST", path: "/invocations", claims: isRpcRequest, handle });
   }
 
@@ -49,7 +53,10 @@ export function mountRoutes(
       compat = await import("./legacy.js");
       settings.legacy = compat.legacy;
     },
-    refuse: refuseRpc,
+    refuse(failure, exchange) {
+      if (/^\/invocations\/?$/.test(exchange.req.path)) identifyRefused(exchange);
+      return refuseRpc(failure, exchange);
+    },
     example: (origin) =>
       `curl ${origin}/a2a -H 'A2A-Version: 1.0' -H 'Content-Type: application/json' -d '${JSON.stringify(EXAMPLE)}'`,
   };

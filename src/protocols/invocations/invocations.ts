@@ -1,10 +1,10 @@
 import type { Exchange } from "../../host/exchange.js";
+import { identifyExisting, identifyNew, identifyRefused } from "../../host/invocation-ids.js";
 import type { Failure, HostServices, Protocol, Route } from "../../host/protocol.js";
 import { withBaggage } from "../../telemetry/ambient.js";
 import { invokeAgent, refuseWithEnvelope } from "./agent.js";
 import { openApiOf } from "./agent-openapi.js";
 import { callHandler } from "./handler.js";
-import { identifyExisting, identifyNew, identifyRefused } from "./ids.js";
 import { invokeHandler } from "./invoke.js";
 import { checkOptions, type InvocationsOptions } from "./options.js";
 

@@ -1,7 +1,7 @@
 import type { Exchange } from "../../host/exchange.js";
+import type { InvocationIds } from "../../host/invocation-ids.js";
 import type { RunOutcome, Runs } from "../../host/runs.js";
 import { callHandler, type InvocationHandler } from "./handler.js";
-import type { InvocationIds } from "./ids.js";
 
 /** Answers `POST /invocations`. */
 export type Invoke = (exchange: Exchange, ids: InvocationIds) => Promise<Response>;

@@ -1,6 +1,7 @@
+// The platform expects these on whatever answers under /invocations, which A2A can do too.
 import { randomUUID } from "node:crypto";
-import type { Exchange } from "../../host/exchange.js";
-import { SESSION_ID_HEADER } from "../../host/headers.js";
+import type { Exchange } from "./exchange.js";
+import { SESSION_ID_HEADER } from "./headers.js";
 
 const INVOCATION_ID_HEADER = "x-agent-invocation-id";
 const ACCEPTABLE = /^[\w.:-]{1,256}$/;
