@@ -1,3 +1,4 @@
+import { KeyedQueue } from "../../../foundry/keyed-queue.js";
 import type { Records } from "./records.js";
 
 /**
@@ -6,8 +7,7 @@ import type { Records } from "./records.js";
  */
 export class Conversations {
   readonly #records: Records;
-  /** The latest `join` of each conversation that has one in progress. */
-  readonly #joining = new Map<string, Promise<void>>();
+  readonly #joining = new KeyedQueue();
 
   constructor(records: Records) {
     this.#records = records;
@@ -27,16 +27,12 @@ export class Conversations {
   }
 
   /** Turns that come together queue up, or each would try every place that the others take. */
-  async join(conversationId: string, responseId: string, knownLength: number): Promise<void> {
-    const key = this.#records.key("member", conversationId);
-    const take = async () => {
+  join(conversationId: string, responseId: string, knownLength: number): Promise<void> {
+    return this.#joining.run(this.#records.key("member", conversationId), async () => {
       let place = knownLength;
       while (!(await this.#records.create("member", `${place} ${conversationId}`, { responseId }))) {
         place = Math.max(place + 1, await this.length(conversationId));
       }
-    };
-    const joined = this.#joining.get(key)?.then(take, take) ?? take();
-    this.#joining.set(key, joined);
-    await joined.finally(() => this.#joining.get(key) === joined && this.#joining.delete(key));
+    });
   }
 }
