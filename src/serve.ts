@@ -1,5 +1,6 @@
+import { checkAgent } from "./agent/check.js";
 import type { Agent } from "./agent/define.js";
-import { type AgentOptions, checkAgentOptions } from "./agent/options.js";
+import type { AgentOptions } from "./agent/options.js";
 import { ConfigError } from "./host/errors.js";
 import { createHost, type Host } from "./host/host.js";
 import type { HostOptions } from "./host/options.js";
@@ -23,7 +24,7 @@ export interface ServeOptions extends Omit<HostOptions, "protocols">, Pick<Agent
  */
 export async function serve(agent: Agent, options: ServeOptions = {}): Promise<Host> {
   const { audit, a2a: a2aOptions, responses: responsesOptions, ...hostOptions } = options;
-  checkAgentOptions({ agent: agent ?? null, audit });
+  checkAgent(agent);
   if ("protocols" in options) throw new ConfigError("serve() takes no protocols. To choose them, use createHost().");
   // Imported here, so that an application that uses the root without serve() does not load the A2A SDK.
   const [{ a2a }, { invocations }, { responses }] = await Promise.all([

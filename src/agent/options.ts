@@ -1,4 +1,5 @@
 import { ConfigError } from "../host/errors.js";
+import { FUNCTION, OBJECT, type Rule } from "../host/option-rules.js";
 import type { Audit } from "./audit.js";
 import { checkAgent } from "./check.js";
 import type { Agent } from "./define.js";
@@ -11,9 +12,9 @@ export interface AgentOptions {
   audit?: Audit | undefined;
 }
 
+export const AGENT_RULES: Record<keyof AgentOptions, Rule> = { agent: OBJECT, audit: FUNCTION };
+
 export function checkAgentOptions({ agent, audit }: { agent?: unknown; audit?: unknown }): void {
   if (agent !== undefined) checkAgent(agent);
-  if (audit !== undefined && (agent === undefined || typeof audit !== "function")) {
-    throw new ConfigError("The audit option must be a function, and needs the agent option.");
-  }
+  else if (audit !== undefined) throw new ConfigError("The audit option needs the agent option.");
 }

@@ -1,9 +1,10 @@
 import type { TokenCredential } from "./credential.js";
-import { ConfigError } from "./errors.js";
 import type { HealthCheck } from "./health.js";
 import type { Host } from "./host.js";
+import { isJsonObject } from "./json.js";
 import type { Limits } from "./limits.js";
 import type { Logger } from "./log.js";
+import { checkRules, FUNCTION, listOf, OBJECT, type Rule, TEXT, withMethods } from "./option-rules.js";
 import type { Protocol } from "./protocol.js";
 
 export interface HostOptions {
@@ -25,13 +26,24 @@ export interface HostOptions {
   limits?: Partial<Limits>;
 }
 
-export function checkHostOptions({ protocols, port, hostname }: HostOptions): void {
-  if (!Array.isArray(protocols) || protocols.some((protocol) => typeof protocol?.mount !== "function")) {
-    throw new ConfigError("protocols must be a list of what a2a(), invocations() and responses() return.");
-  }
-  if (port !== undefined && !(Number.isInteger(port) && port >= 0 && port <= 65_535)) {
-    throw new ConfigError(`port must be a whole number from 0 to 65535, but it is ${JSON.stringify(port)}.`);
-  }
+const isProtocol = (value: unknown) => typeof Object(value).mount === "function";
+const isPort = (value: unknown) =>
+  typeof value === "number" && Number.isInteger(value) && value >= 0 && value <= 65_535;
+const areChecks = (value: unknown) => isJsonObject(value) && Object.values(value).every(FUNCTION[0]);
+
+const RULES: Record<keyof HostOptions, Rule> = {
+  protocols: listOf(isProtocol, "what a2a(), invocations() and responses() return"),
+  port: [isPort, "a whole number from 0 to 65535"],
   // Node reads an empty host name as "every interface".
-  if (hostname?.trim() === "") throw new ConfigError("hostname must not be empty.");
+  hostname: TEXT,
+  credential: withMethods("getToken"),
+  health: [areChecks, "an object of functions"],
+  onStart: FUNCTION,
+  onShutdown: FUNCTION,
+  logger: withMethods("child", "info", "warn", "error"),
+  limits: OBJECT,
+};
+
+export function checkHostOptions(options: HostOptions): void {
+  checkRules("createHost()", options, RULES, ["protocols"]);
 }

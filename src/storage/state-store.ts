@@ -3,6 +3,7 @@ import { requireCallId } from "../host/caller.js";
 import { readConfig } from "../host/config.js";
 import { currentScope } from "../host/context.js";
 import type { TokenCredential } from "../host/credential.js";
+import { refuseStrays } from "../host/option-rules.js";
 import { type Backend, checkCondition, ignoring, type Write } from "./backend.js";
 import { FileBackend } from "./files/file-backend.js";
 import type { Item, ItemInfo, ListFilter, ListOptions, Page, Tags } from "./items.js";
@@ -37,7 +38,9 @@ export class StateStore<Value extends object = Record<string, unknown>> {
   readonly #check: StoreCheck;
   readonly #needsCaller: boolean;
 
-  constructor(name: string, { userIsolation = true, itemTtlSeconds, credential }: StateStoreOptions = {}) {
+  constructor(name: string, options: StateStoreOptions = {}) {
+    refuseStrays("StateStore", options, ["userIsolation", "itemTtlSeconds", "credential"]);
+    const { userIsolation = true, itemTtlSeconds, credential } = options;
     checkName("name", name);
     if (typeof userIsolation !== "boolean") throw invalid("userIsolation", "must be true or false");
     if (itemTtlSeconds !== undefined) checkTtl("itemTtlSeconds", itemTtlSeconds);

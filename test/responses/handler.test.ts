@@ -172,8 +172,8 @@ test("a handler can add metadata to a caller's 16 pairs", async () => {
 });
 
 test.each([
-  [{}, "respond function"],
-  [{ respond: echo, store: new Map() }, "get, create and delete"],
+  [{}, "exactly one of respond and agent"],
+  [{ respond: echo, store: new Map() }, "get(), create(), delete()"],
   [{ respond: echo, allowAnonymous: true }, "store of your own"],
 ])("misuse throws at construction: %j", (options, message) => {
   expect(() => responses(options)).toThrow(message);

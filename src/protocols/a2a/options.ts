@@ -1,7 +1,8 @@
 import type { AgentCard } from "@a2a-js/sdk";
 import type { A2ARequestHandler, AgentExecutor, TaskStore } from "@a2a-js/sdk/server";
-import { type AgentOptions, checkAgentOptions } from "../../agent/options.js";
+import { AGENT_RULES, type AgentOptions, checkAgentOptions } from "../../agent/options.js";
 import { ConfigError } from "../../host/errors.js";
+import { atLeast, checkRules, FUNCTION, OBJECT, type Rule, SWITCH, withMethods } from "../../host/option-rules.js";
 import type { ContextBuilder } from "./call-context.js";
 import type { CardModifier } from "./card.js";
 
@@ -54,20 +55,28 @@ export interface A2AHandlerOptions extends A2ASharedOptions {
 
 export type A2AOptions = A2AExecutorOptions | A2AHandlerOptions | A2AAgentOptions;
 
+const RULES: Record<keyof A2AOptions, Rule> = {
+  card: [(card) => Boolean(Object(card).name), "an AgentCard with a name"],
+  executor: withMethods("execute"),
+  requestHandler: OBJECT,
+  ...AGENT_RULES,
+  taskStore: withMethods("save", "load"),
+  leaseSeconds: atLeast(1),
+  cardModifier: FUNCTION,
+  contextBuilder: FUNCTION,
+  legacyCompat: SWITCH,
+  viaInvocations: SWITCH,
+  allowAnonymous: SWITCH,
+};
+
 export function checkA2AOptions(options: A2AOptions): void {
-  const { card, executor, requestHandler, agent, taskStore, leaseSeconds } = options;
-  const refuse = (message: string) => {
-    throw new ConfigError(`a2a(): ${message}`);
-  };
-  const forms = [executor, requestHandler, agent].filter(Boolean);
-  if (forms.length !== 1) refuse("give exactly one of executor, requestHandler and agent.");
-  checkAgentOptions(options);
-  if (executor && typeof executor.execute !== "function") refuse("executor must have an execute method.");
-  if (card ? !card.name : !agent) refuse("card must be an AgentCard with a name.");
-  if (requestHandler && (taskStore || leaseSeconds !== undefined)) {
-    refuse("taskStore and leaseSeconds do not apply to a requestHandler, which keeps its own store.");
+  checkRules("a2a()", options, RULES, options?.agent ? [] : ["card"]);
+  const { executor, requestHandler, agent, taskStore, leaseSeconds } = options;
+  if ([executor, requestHandler, agent].filter(Boolean).length !== 1) {
+    throw new ConfigError("a2a() needs exactly one of executor, requestHandler and agent.");
   }
-  if (leaseSeconds !== undefined && !(Number.isFinite(leaseSeconds) && leaseSeconds >= 1)) {
-    refuse(`leaseSeconds must be a number of at least 1, but it is ${leaseSeconds}.`);
+  checkAgentOptions(options);
+  if (requestHandler && (taskStore || leaseSeconds)) {
+    throw new ConfigError("taskStore and leaseSeconds do not apply to a requestHandler, which keeps its own store.");
   }
 }

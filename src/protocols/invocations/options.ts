@@ -1,6 +1,6 @@
-import { type AgentOptions, checkAgentOptions } from "../../agent/options.js";
+import { AGENT_RULES, type AgentOptions, checkAgentOptions } from "../../agent/options.js";
 import { ConfigError } from "../../host/errors.js";
-import { isJsonObject } from "../../host/json.js";
+import { checkRules, FUNCTION, OBJECT, type Rule } from "../../host/option-rules.js";
 import type { InvocationHandler } from "./handler.js";
 
 /** What `invocations()` takes. A route whose option is missing answers 404. */
@@ -22,17 +22,16 @@ interface OtherRoutes {
   openApi?: object;
 }
 
+const RULES: Record<keyof InvocationsOptions, Rule> = {
+  invoke: FUNCTION,
+  ...AGENT_RULES,
+  get: FUNCTION,
+  cancel: FUNCTION,
+  openApi: OBJECT,
+};
+
 export function checkOptions(options: InvocationsOptions): void {
-  if ((options?.invoke === undefined) === (options?.agent === undefined)) {
-    throw new ConfigError("invocations() needs exactly one of invoke and agent.");
-  }
+  checkRules("invocations()", options, RULES);
+  if (!options.invoke === !options.agent) throw new ConfigError("invocations() needs exactly one of invoke and agent.");
   checkAgentOptions(options);
-  for (const name of ["invoke", "get", "cancel"] as const) {
-    if (options[name] !== undefined && typeof options[name] !== "function") {
-      throw new ConfigError(`The ${name} option of invocations() must be a function.`);
-    }
-  }
-  if (options.openApi !== undefined && !isJsonObject(options.openApi)) {
-    throw new ConfigError("The openApi option of invocations() must be the document as an object.");
-  }
 }

@@ -1,5 +1,6 @@
-import { type AgentOptions, checkAgentOptions } from "../../agent/options.js";
+import { AGENT_RULES, type AgentOptions, checkAgentOptions } from "../../agent/options.js";
 import { ConfigError } from "../../host/errors.js";
+import { atLeast, checkRules, FUNCTION, type Rule, SWITCH, withMethods } from "../../host/option-rules.js";
 import type { Respond } from "./handler.js";
 import type { ResponseStore } from "./stores/store.js";
 
@@ -24,21 +25,19 @@ export interface ResponsesSettings {
   replayBytes?: number;
 }
 
-export function checkOptions(options: ResponsesOptions): void {
-  if (options?.agent ? options.respond : typeof options?.respond !== "function") {
-    throw new ConfigError("responses() needs a respond function or an agent, and not both.");
-  }
-  checkAgentOptions(options);
-  const { store, allowAnonymous, leaseSeconds, replayBytes } = options;
-  if (store && [store.get, store.create, store.delete].some((method) => typeof method !== "function")) {
-    throw new ConfigError("The store of responses() needs the methods get, create and delete.");
-  }
-  if (allowAnonymous && !store) throw new ConfigError("allowAnonymous applies only to a store of your own.");
-  checkAtLeast(1, "leaseSeconds", leaseSeconds);
-  checkAtLeast(0, "replayBytes", replayBytes);
-}
+const RULES: Record<keyof ResponsesOptions, Rule> = {
+  respond: FUNCTION,
+  ...AGENT_RULES,
+  store: withMethods("get", "create", "delete"),
+  allowAnonymous: SWITCH,
+  leaseSeconds: atLeast(1),
+  replayBytes: atLeast(0),
+};
 
-function checkAtLeast(least: number, name: string, value: number | undefined): void {
-  if (value === undefined || (Number.isFinite(value) && value >= least)) return;
-  throw new ConfigError(`The ${name} of responses() must be a number of at least ${least}, but it is ${value}.`);
+export function checkOptions(options: ResponsesOptions): void {
+  checkRules("responses()", options, RULES);
+  const { respond, agent, store, allowAnonymous } = options;
+  if (!respond === !agent) throw new ConfigError("responses() needs exactly one of respond and agent.");
+  checkAgentOptions(options);
+  if (allowAnonymous && !store) throw new ConfigError("allowAnonymous applies only to a store of your own.");
 }

@@ -1,6 +1,7 @@
 import type { ListTasksRequest, ListTasksResponse, Task } from "@a2a-js/sdk";
 import type { ServerCallContext, TaskStore } from "@a2a-js/sdk/server";
 import { ConfigError } from "../../../host/errors.js";
+import { refuseStrays } from "../../../host/option-rules.js";
 import { DEFAULT_TTL_SECONDS, NEVER_EXPIRES } from "../../../storage/limits.js";
 import { partitionOf } from "../call.js";
 import { copyTask } from "../tasks/copy.js";
@@ -27,7 +28,9 @@ export class MemoryTaskStore implements TaskStore {
   #sweptAt = Date.now();
 
   /** @param options.itemTtlSeconds How long a task is kept after its last write. Default: 30 days; -1 is for ever. */
-  constructor({ itemTtlSeconds = DEFAULT_TTL_SECONDS }: { itemTtlSeconds?: number } = {}) {
+  constructor(options: { itemTtlSeconds?: number } = {}) {
+    refuseStrays("MemoryTaskStore", options, ["itemTtlSeconds"]);
+    const { itemTtlSeconds = DEFAULT_TTL_SECONDS } = options;
     if (!(itemTtlSeconds > 0 || itemTtlSeconds === NEVER_EXPIRES))
       throw new ConfigError("itemTtlSeconds must be positive or -1.");
     this.#lifetime = itemTtlSeconds === NEVER_EXPIRES ? Number.POSITIVE_INFINITY : itemTtlSeconds * 1000;

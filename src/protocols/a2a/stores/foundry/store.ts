@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { ListTasksRequest, ListTasksResponse, Task } from "@a2a-js/sdk";
 import { UnsupportedOperationError } from "@a2a-js/sdk/errors";
 import type { ServerCallContext, TaskStore } from "@a2a-js/sdk/server";
+import { refuseStrays } from "../../../../host/option-rules.js";
 import type { StateStoreOptions } from "../../../../storage/state-store.js";
 import { copyTask } from "../../tasks/copy.js";
 import { isRunning, isTerminal } from "../../tasks/states.js";
@@ -29,6 +30,7 @@ export class FoundryTaskStore implements TaskStore {
   readonly #access: Access;
 
   constructor(name: string, options: FoundryTaskStoreOptions = {}) {
+    refuseStrays("FoundryTaskStore", options, ["itemTtlSeconds", "credential"]);
     this.name = name;
     this.#access = new Access(name, options);
     this.#ledger = new FoundryLedger(this.#access);
