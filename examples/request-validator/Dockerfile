@@ -6,7 +6,8 @@ COPY foundry-agent-host-*.tgz foundry-agent-host.tgz
 COPY container/ ./
 RUN npm install
 COPY *.ts src/
-RUN npm run build && npm prune --omit=dev
+# --omit=dev would keep TypeScript, which a dependency names as an optional peer.
+RUN npm run build && npm pkg delete devDependencies && npm prune
 
 FROM node:24-bookworm-slim
 WORKDIR /app
