@@ -11,6 +11,15 @@ interface Options {
   signer?: Signer | undefined;
 }
 
+const EXAMPLE = {
+  service: "search",
+  version: "1.8.0",
+  environment: "staging",
+  description: "Rank exact matches above partial ones.",
+  requestedBy: "search-team",
+  testsPassed: true,
+};
+
 export function requestValidator({ threshold, model, signer }: Options) {
   async function judge(request: ChangeRequest): Promise<Omit<Verdict, "correlationId">> {
     const rules = applyRules(request);
@@ -40,6 +49,7 @@ export function requestValidator({ threshold, model, signer }: Options) {
           "requestedBy and testsPassed, and optionally approvedBy, rollbackPlan, migratesData and downtimeMinutes. " +
           "Returns the verdict.",
         tags: ["validation", "change-management"],
+        examples: [JSON.stringify(EXAMPLE)],
       },
     ],
     input: ChangeRequest,

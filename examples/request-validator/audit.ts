@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
-import type { AuditRecord } from "foundry-agent-host";
+import { type AuditRecord, getRequestContext } from "foundry-agent-host";
 import { StateStore } from "foundry-agent-host/storage";
 
 // The store shows each caller their own items only.
@@ -12,6 +12,8 @@ function tagsFor(correlationId: string) {
 
 export async function keepRecord(record: AuditRecord): Promise<void> {
   await store.create(randomUUID(), record, { tags: tagsFor(record.correlationId) });
+  // The inspector finds it in the log.
+  getRequestContext().log.info({ audit: record }, "The audit record was stored.");
 }
 
 /** A page of the caller's records, oldest first. Pass `next` as `after` for the following one. */
