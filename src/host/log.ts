@@ -2,6 +2,7 @@ import { type DestinationStream, type Logger, pino } from "pino";
 import { exportLogLine, traceFields } from "../telemetry/ambient.js";
 import type { Config } from "./config.js";
 import { readableLine } from "./readable-log.js";
+import { timestampNow } from "./time.js";
 
 export type { Logger };
 
@@ -36,7 +37,7 @@ export function createLogger(config: Config): Logger {
     {
       level: config.logLevel,
       base: { agentName: config.agentName, agentVersion: config.agentVersion },
-      timestamp: pino.stdTimeFunctions.isoTime,
+      timestamp: () => `,"time":"${timestampNow()}"`,
       formatters: { level: (level) => ({ level }) },
       mixin: traceFields as () => object,
       // The default would copy every line's fields, even when there are no ids to add.

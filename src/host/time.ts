@@ -25,3 +25,23 @@ export function pacer(): () => Promise<void> | undefined {
     });
   };
 }
+
+let endOfTurn: Promise<void> | undefined;
+
+/** Resolves for all who wait at once, when the event loop has read every socket that is ready. */
+export function turnEnded(): Promise<void> {
+  endOfTurn ??= setImmediate().then(() => {
+    endOfTurn = undefined;
+  });
+  return endOfTurn;
+}
+
+let lastMillisecond = 0;
+let lastTimestamp = "";
+
+/** The current time in ISO 8601. A busy host asks many times in one millisecond. */
+export function timestampNow(): string {
+  const now = Date.now();
+  if (now !== lastMillisecond) [lastMillisecond, lastTimestamp] = [now, new Date(now).toISOString()];
+  return lastTimestamp;
+}

@@ -22,13 +22,3 @@ export function timestampOf(nanoseconds: bigint): string {
   const decimals = String(rest).padStart(9, "0");
   return new Date(Number(seconds) * 1000).toISOString().replace(".000", `.${decimals.replace(/(000){1,2}$/, "")}`);
 }
-
-let lastMillisecond = 0;
-let lastTimestamp = "";
-
-/** The current time as a status timestamp. A busy host asks many times in one millisecond. */
-export function timestampNow(): string {
-  const now = Date.now();
-  if (now !== lastMillisecond) [lastMillisecond, lastTimestamp] = [now, new Date(now).toISOString()];
-  return lastTimestamp;
-}

@@ -10,7 +10,8 @@ import {
   taskStateFromJSON,
 } from "@a2a-js/sdk";
 import type { AgentExecutionEvent } from "@a2a-js/sdk/server";
-import { nanosecondsOf, timestampNow } from "../stores/timestamp.js";
+import { timestampNow } from "../../../host/time.js";
+import { nanosecondsOf } from "../stores/timestamp.js";
 import { copyArtifact, copyMessage, copyMetadata, copyStatus, copyTask } from "./copy.js";
 import type { TaskIds } from "./states.js";
 

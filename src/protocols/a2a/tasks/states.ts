@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { Role, TaskState, type TaskStatus, type TaskStatusUpdateEvent } from "@a2a-js/sdk";
 import type { RunOutcome } from "../../../host/runs.js";
-import { nanosecondsOf, timestampNow } from "../stores/timestamp.js";
+import { timestampNow } from "../../../host/time.js";
+import { nanosecondsOf } from "../stores/timestamp.js";
 
 const OUTCOMES: Partial<Record<TaskState, RunOutcome>> = {
   [TaskState.TASK_STATE_COMPLETED]: "completed",
