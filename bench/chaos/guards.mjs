@@ -48,12 +48,11 @@ export async function buildInto(directory, invariant) {
   return join(directory, "agent.mjs");
 }
 
-/** An esbuild plugin that makes the edit as the file is read. */
+/** A plugin of the bundler that makes the edit as the file is read. */
 function removing({ file, edit: [pattern, replacement] }) {
   const edited = resolve("src/protocols/a2a", file);
   const code = readFileSync(edited, "utf8");
   const found = [...code.matchAll(new RegExp(pattern, "g"))].length;
   if (found !== 1) throw new Error(`${file} has ${pattern} ${found} times, not once. Update bench/chaos/guards.mjs.`);
-  const load = ({ path }) => (path === edited ? { contents: code.replace(pattern, replacement), loader: "ts" } : null);
-  return { name: "remove-guard", setup: (build) => build.onLoad({ filter: /\.ts$/ }, load) };
+  return { name: "remove-guard", load: (path) => (path === edited ? code.replace(pattern, replacement) : null) };
 }

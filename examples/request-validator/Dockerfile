@@ -6,8 +6,7 @@ COPY foundry-agent-host-*.tgz foundry-agent-host.tgz
 COPY container/ ./
 RUN npm install
 COPY *.ts src/
-# --omit=dev would keep TypeScript, which a dependency names as an optional peer.
-RUN npm run build && npm pkg delete devDependencies && npm prune
+RUN npm run build && npm prune --omit=dev
 
 FROM node:24-bookworm-slim
 WORKDIR /app

@@ -6,8 +6,7 @@ COPY package*.json ./
 RUN if [ -f package-lock.json ]; then npm ci; else npm install; fi
 COPY tsconfig.json ./
 COPY src/ src/
-# --omit=dev would keep TypeScript, which a dependency names as an optional peer.
-RUN npm run build && npm pkg delete devDependencies && npm prune
+RUN npm run build && npm prune --omit=dev
 
 FROM node:24-bookworm-slim
 WORKDIR /app
