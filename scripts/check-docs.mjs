@@ -1,12 +1,14 @@
+// Usage: check-docs.mjs [PAGE...]
 // Compiles the examples and each `ts` block of the manual against the build, and checks the manual's local links.
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { tsc } from "./tsc.mjs";
 
 const OUT = ".doc-blocks";
-const pages = [".", "docs", "examples"]
+const manual = [".", "docs", "examples"]
   .flatMap((folder) => readdirSync(folder, { recursive: folder !== "." }).map((name) => join(folder, name)))
   .filter((path) => path.endsWith(".md") && !path.includes("node_modules"));
+const pages = process.argv.length > 2 ? process.argv.slice(2) : manual;
 
 function anchorsOf(page) {
   const headings = readFileSync(page, "utf8").match(/(?<=^#+ ).*/gm) ?? [];
@@ -20,11 +22,14 @@ function anchorsOf(page) {
 
 rmSync(OUT, { recursive: true, force: true });
 mkdirSync(OUT);
+process.on("exit", () => rmSync(OUT, { recursive: true }));
+const files = [];
 for (const page of pages) {
   const text = readFileSync(page, "utf8");
-  for (const block of text.matchAll(/^```(?:ts|typescript)\n(.*?)^```$/gms)) {
+  for (const block of text.matchAll(/^```(?:ts|typescript)\r?\n(.*?)^```$/gms)) {
     const line = text.slice(0, block.index).split("\n").length;
-    writeFileSync(join(OUT, `${page.replace(/\W/g, "-")}-line-${line}.ts`), block[1]);
+    files.push(`${page.replace(/\W/g, "-")}-line-${line}.ts`);
+    writeFileSync(join(OUT, files.at(-1)), block[1]);
   }
   for (const [link, path, anchor] of text.matchAll(/\]\((?!https?:)([^)#\s]*)(?:#([^)]*))?\)/g)) {
     const target = path ? join(dirname(page), path) : page;
@@ -36,9 +41,10 @@ for (const page of pages) {
 const config = {
   extends: "../tsconfig.json",
   compilerOptions: { noEmit: true, declaration: false, rootDir: "..", outDir: null, allowImportingTsExtensions: true },
-  include: [".", "../examples"],
+  files,
+  include: ["../examples"],
   exclude: ["../examples/**/*.test.ts"],
 };
 writeFileSync(join(OUT, "tsconfig.json"), JSON.stringify(config));
 tsc("--project", OUT);
-rmSync(OUT, { recursive: true });
+console.log(`Compiled ${files.length} blocks of ${pages.length} pages.`);
