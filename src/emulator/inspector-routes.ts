@@ -2,12 +2,12 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Hono } from "hono";
-import type { Overview, ProtocolName } from "../inspector/view.js";
-import { endpointPath, type Platform } from "./gateway/platform.js";
+import { type Overview, PROTOCOLS } from "../inspector/view.js";
+import type { Platform } from "./gateway/platform.js";
 import type { NodeApp } from "./gateway/routes.js";
 import { PACKAGE_ROOT } from "./package-root.js";
+import { endpointPath } from "./paths.js";
 
-const PROTOCOLS: ProtocolName[] = ["a2a", "responses", "invocations"];
 const WAIT_MILLISECONDS = 20_000;
 const SKIPPED_SECONDS = 121;
 

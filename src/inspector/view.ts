@@ -1,6 +1,7 @@
 // What the emulator tells its page. Times are milliseconds since 1970.
 
-export type ProtocolName = "a2a" | "responses" | "invocations";
+export const PROTOCOLS = ["a2a", "responses", "invocations"] as const;
+export type ProtocolName = (typeof PROTOCOLS)[number];
 
 export interface AgentView {
   name: string;

@@ -1,4 +1,5 @@
-import { keysAt, type Manifest, type Path, valueAt } from "../../emulator/manifest/index.js";
+import { keysAt, type Manifest } from "../../emulator/manifest/index.js";
+import { type Path, valueAt } from "../../host/fields.js";
 
 export interface Finding {
   severity: "error" | "warning";

@@ -1,5 +1,5 @@
-import { textAt } from "../../emulator/fields.js";
 import type { EmulatorEvent } from "../../emulator/journal/events.js";
+import { textAt } from "../../host/fields.js";
 import type { CallView, LogView, SandboxView } from "../../inspector/view.js";
 import { paint, plain, print } from "../terminal.js";
 

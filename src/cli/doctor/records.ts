@@ -1,5 +1,5 @@
-import { listAt, textAt } from "../../emulator/fields.js";
-import { keysAt, valueAt } from "../../emulator/manifest/index.js";
+import { keysAt } from "../../emulator/manifest/index.js";
+import { listAt, textAt, valueAt } from "../../host/fields.js";
 import { comparePlanes } from "../planes.js";
 import { RemoteError } from "../remote/client.js";
 import { UPDATE_ENDPOINT } from "../remote/diagnosis.js";

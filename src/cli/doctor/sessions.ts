@@ -1,4 +1,4 @@
-import { textAt } from "../../emulator/fields.js";
+import { textAt } from "../../host/fields.js";
 import { SESSION_ID_HEADER } from "../../host/headers.js";
 import { RemoteError } from "../remote/client.js";
 import type { Visit } from "./visit.js";

@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { listAt, textAt } from "../../emulator/fields.js";
-import { valueAt } from "../../emulator/manifest/index.js";
+import { listAt, textAt, valueAt } from "../../host/fields.js";
 import { SESSION_ID_HEADER } from "../../host/headers.js";
 import { isJsonObject } from "../../host/json.js";
 import { A2A_HEADERS, type A2ARoute } from "./card.js";

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseSseStream } from "@a2a-js/sdk";
-import { jsonIn } from "../../emulator/fields.js";
-import { valueAt } from "../../emulator/manifest/index.js";
+import { jsonIn, valueAt } from "../../host/fields.js";
 import { mediaType } from "../../host/headers.js";
 import { PATIENT_DISPATCHER } from "./dispatcher.js";
 

@@ -1,5 +1,5 @@
 import { asText } from "../../agent/input.js";
-import { textAt } from "../../emulator/fields.js";
+import { textAt } from "../../host/fields.js";
 import { EXIT } from "../exit.js";
 import { shellWord } from "../terminal.js";
 import type { RemoteError } from "./client.js";

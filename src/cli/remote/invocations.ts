@@ -1,6 +1,5 @@
 import { asText } from "../../agent/input.js";
-import { jsonIn, textAt } from "../../emulator/fields.js";
-import { valueAt } from "../../emulator/manifest/index.js";
+import { jsonIn, textAt, valueAt } from "../../host/fields.js";
 import { SESSION_ID_HEADER } from "../../host/headers.js";
 import { type Client, RemoteError, type Reply } from "./client.js";
 import { withQuery } from "./target.js";

@@ -1,4 +1,4 @@
-import { listAt } from "../../emulator/fields.js";
+import { listAt } from "../../host/fields.js";
 import { RemoteError } from "./client.js";
 import type { Outcome } from "./turn.js";
 

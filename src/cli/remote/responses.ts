@@ -1,5 +1,4 @@
-import { listAt, textAt } from "../../emulator/fields.js";
-import { valueAt } from "../../emulator/manifest/index.js";
+import { listAt, textAt, valueAt } from "../../host/fields.js";
 import { type Client, RemoteError } from "./client.js";
 import { Answer, type Outcome, type Turn } from "./turn.js";
 

@@ -1,8 +1,8 @@
 import { isPrivateChannel } from "../../foundry/endpoint.js";
+import { PROTOCOLS, type ProtocolName } from "../../inspector/view.js";
 import { CommandError, EXIT } from "../exit.js";
 
-export const PROTOCOLS = ["a2a", "responses", "invocations"] as const;
-export type ProtocolName = (typeof PROTOCOLS)[number];
+export { PROTOCOLS, type ProtocolName };
 
 /** Where an agent's routes are. */
 export interface Target {

@@ -3,12 +3,6 @@ import type { FoundryServices } from "../services/server.js";
 import type { Sessions } from "../sessions/sessions.js";
 import type { Settings } from "../settings.js";
 
-export const PROJECT_PATH = "/api/projects/local";
-
-export function endpointPath(name: string): string {
-  return `${PROJECT_PATH}/agents/${name}/endpoint`;
-}
-
 /** The parts of one emulator, which its routes share. */
 export interface Platform {
   settings: Settings;

@@ -1,6 +1,7 @@
 import type { HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { Hono } from "hono";
+import { endpointPath, PROJECT_PATH } from "../paths.js";
 import { Refusal } from "../refusal.js";
 import { Bridge } from "./a2a/bridge.js";
 import { serveCard } from "./a2a/card.js";
@@ -8,7 +9,7 @@ import { serveRpc } from "./a2a/rpc.js";
 import { type Area, admit, protocolOf } from "./access.js";
 import { Call, type NodeContext } from "./call.js";
 import { serveInvocations } from "./invocations.js";
-import { endpointPath, type Platform, PROJECT_PATH } from "./platform.js";
+import type { Platform } from "./platform.js";
 import { agentList, agentRecord, versionRecord } from "./records.js";
 import { jsonReply, type Reply, refusalReply } from "./reply.js";
 import { ResponsesGateway } from "./responses.js";

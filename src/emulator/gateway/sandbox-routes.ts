@@ -3,11 +3,12 @@ import { pipeline } from "node:stream";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { Hono } from "hono";
 import { decodeText, readBody } from "../../host/body.js";
-import { objectIn } from "../fields.js";
+import { objectIn } from "../../host/fields.js";
 import { BODY_BYTES } from "../guesses.js";
 import { readLogs, readSpans } from "../journal/otlp.js";
 import type { Variables } from "../manifest/variables.js";
-import { type Platform, PROJECT_PATH } from "./platform.js";
+import { PROJECT_PATH } from "../paths.js";
+import type { Platform } from "./platform.js";
 import type { NodeApp } from "./routes.js";
 
 /** What sandboxes call: the project's storage, and a collector of their traces and logs. */

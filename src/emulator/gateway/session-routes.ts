@@ -1,4 +1,4 @@
-import { objectIn, textAt } from "../fields.js";
+import { objectIn, textAt } from "../../host/fields.js";
 import { Refusal } from "../refusal.js";
 import type { Session } from "../sessions/session.js";
 import { newSessionId } from "../sessions/sessions.js";

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
+import { objectIn } from "../../host/fields.js";
 import type { LogView } from "../../inspector/view.js";
-import { objectIn } from "../fields.js";
 
 /** Reads a line of a program's output: a JSON log record, or else plain text. */
 export function readLogLine(line: string): LogView {

@@ -1,7 +1,7 @@
 // Reads OTLP's JSON encoding. It comes from any program, so no field is taken for granted.
+
+import { listAt, textAt, valueAt } from "../../host/fields.js";
 import type { LogView, SpanView } from "../../inspector/view.js";
-import { listAt, textAt } from "../fields.js";
-import { valueAt } from "../manifest/index.js";
 import { shorten } from "../recent.js";
 
 const VALUE_LENGTH = 4096;

@@ -1,10 +1,11 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { type Path, valueAt } from "../../host/fields.js";
 import { isJsonObject } from "../../host/json.js";
 import { azdVariables, expand, type Variables } from "./variables.js";
-import { ManifestError, type Path, YamlFile } from "./yaml-file.js";
+import { ManifestError, YamlFile } from "./yaml-file.js";
 
-export { ManifestError, type Path, YamlFile };
+export { ManifestError, YamlFile };
 
 export interface ManifestSkill {
   id: string;
@@ -54,13 +55,6 @@ export function readManifest(place: string, options: ManifestOptions = {}): Mani
   if (!path) return undefined;
   const file = new YamlFile(path);
   return describe(file, chooseService(file, options.service), options.variables ?? azdVariables(dirname(path)));
-}
-
-/** The value at a path, or `undefined`. */
-export function valueAt(data: unknown, path: Path): unknown {
-  const child = (parent: unknown, key: string | number) =>
-    typeof parent === "object" && parent && Object.hasOwn(parent, key) ? Reflect.get(parent, key) : undefined;
-  return path.reduce(child, data) ?? undefined;
 }
 
 /** The keys of the map or list at a path. */

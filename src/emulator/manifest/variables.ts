@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
-import { jsonIn, textAt } from "../fields.js";
+import { jsonIn, textAt } from "../../host/fields.js";
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 

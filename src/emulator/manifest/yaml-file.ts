@@ -3,9 +3,7 @@ import { basename } from "node:path";
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, type Pair, parseDocument } from "yaml";
 import { decodeText } from "../../host/body.js";
 import { ConfigError } from "../../host/errors.js";
-
-/** Keys and indexes that lead to a value. */
-export type Path = readonly (string | number)[];
+import type { Path } from "../../host/fields.js";
 
 /** A manifest that cannot be used at all. */
 export class ManifestError extends ConfigError {

@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import type { TokenCredential } from "../../host/credential.js";
 import { openServer } from "../../host/server.js";
+import { PROJECT_PATH } from "../paths.js";
 import { Clock } from "./clock.js";
 import { Faults } from "./faults.js";
 import { Identity } from "./identity.js";
@@ -8,7 +9,6 @@ import { errorReply } from "./replies.js";
 import { RequestLog } from "./request-log.js";
 import { createStorageApp } from "./storage-app.js";
 
-const PROJECT_PATH = "/api/projects/local";
 const TOKEN_PATH = "/identity/token";
 
 export interface FoundryServicesOptions {

@@ -1,4 +1,5 @@
-import { listAt, textAt } from "../../../emulator/fields.js";
+import { CARD_PATH } from "../../../emulator/paths.js";
+import { listAt, textAt } from "../../../host/fields.js";
 import { fetchCard, routeOf } from "../../remote/card.js";
 import { type Client, RemoteError } from "../../remote/client.js";
 import { caught } from "../../remote/probe.js";
@@ -6,7 +7,6 @@ import type { Findings, Place } from "../finding.js";
 import { declaration } from "../rules/protocols.js";
 import type { Trial } from "./trial.js";
 
-const CARD_PATH = "/a2a/.well-known/agent-card.json";
 const FIX = "Make the two agree: which one callers see depends on the A2A route.";
 
 export async function checkServedCard(trial: Trial, client: Client): Promise<void> {

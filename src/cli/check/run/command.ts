@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { objectIn, textAt } from "../../../emulator/fields.js";
 import type { Manifest } from "../../../emulator/manifest/index.js";
+import { objectIn, textAt } from "../../../host/fields.js";
 
 /**
  * The command that starts the agent. npm dies of SIGTERM and hides how the agent ended, and no image should run it.

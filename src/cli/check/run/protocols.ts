@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { textAt } from "../../../emulator/fields.js";
 import type { FoundryServices } from "../../../emulator/services/server.js";
+import { textAt } from "../../../host/fields.js";
 import { CALL_ID_HEADER, CORRELATION_ID_HEADER, USER_ID_HEADER } from "../../../host/headers.js";
 import { sendA2A } from "../../remote/a2a.js";
 import { Client, RemoteError } from "../../remote/client.js";

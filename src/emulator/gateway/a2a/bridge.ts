@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
+import { listAt, objectIn, textAt, valueAt } from "../../../host/fields.js";
 import { errorReply, type RpcError, type RpcReply, type RpcRequest } from "../../../protocols/a2a/envelope.js";
 import type { Version } from "../../../protocols/a2a/version.js";
-import { listAt, objectIn, textAt } from "../../fields.js";
 import { BRIDGED_STATES, bridgedRequest } from "../../guesses.js";
-import { valueAt } from "../../manifest/index.js";
 import { Recent } from "../../recent.js";
 import { Refusal } from "../../refusal.js";
 import { sessionIdFor } from "../../sessions/sessions.js";

@@ -1,15 +1,13 @@
+import { listAt, objectIn, valueAt } from "../../../host/fields.js";
 import { isJsonObject } from "../../../host/json.js";
-import { listAt, objectIn } from "../../fields.js";
 import { KEPT_CARD_FIELDS, NATIVE_STREAMING } from "../../guesses.js";
-import { valueAt } from "../../manifest/index.js";
+import { CARD_PATH, endpointPath } from "../../paths.js";
 import { Refusal } from "../../refusal.js";
 import type { Settings } from "../../settings.js";
 import type { Call } from "../call.js";
 import { forward, replyText } from "../forward.js";
-import { endpointPath } from "../platform.js";
 import { jsonReply, type Reply } from "../reply.js";
 
-const CARD_PATH = "/a2a/.well-known/agent-card.json";
 // No caller can name this session, and it is in nobody's list.
 const CARD_SESSION = { id: "_card", user: undefined, purpose: "Serves the card", disposable: true };
 

@@ -1,8 +1,7 @@
+import { listAt, objectIn, textAt, valueAt } from "../../../host/fields.js";
 import { mediaType } from "../../../host/headers.js";
 import { taskState } from "../../../inspector/view.js";
-import { listAt, objectIn, textAt } from "../../fields.js";
 import { Lines } from "../../lines.js";
-import { valueAt } from "../../manifest/index.js";
 import { shorten } from "../../recent.js";
 import type { Call } from "../call.js";
 import type { Reply } from "../reply.js";
