@@ -49,16 +49,18 @@ async function stream(port, protocol, text, { expected, onOpen }) {
   return performance.now() - startedAt;
 }
 
-const chunks = (port, protocol, count) => stream(port, protocol, `${count}`, { expected: CHUNK.repeat(count) });
+const chunks = (port, protocol, count, pace = "") =>
+  stream(port, protocol, `${count}${pace}`, { expected: CHUNK.repeat(count) });
 
 export async function streaming() {
   const [ours, stock] = await inTurn(3, ["ours", "stock"], (name) =>
     withServer(name, {}, async ({ port }) => {
       await chunks(port, "a2a", 200);
-      return { ms: await chunks(port, "a2a", 2000) };
+      return { ms: await chunks(port, "a2a", 2000), paced: await chunks(port, "a2a", 2000, " paced") };
     }),
   );
-  report(`ours: ${show(ours.ms)} ms; stock: ${show(stock.ms)} ms`);
+  report(`one in each turn of the event loop, ours: ${show(ours.paced)} ms; stock: ${show(stock.paced)} ms`);
+  report(`in one burst, ours: ${show(ours.ms)} ms; stock: ${show(stock.ms)} ms`);
   target(stock.ms >= 50 * ours.ms, `${show(stock.ms / ours.ms)} times faster than stock (at least 50)`);
 }
 

@@ -28,7 +28,10 @@ function released() {
   return release;
 }
 
-/** Task, WORKING, one artifact, COMPLETED. A number streams that many chunks instead, and "hold" waits for SIGUSR2. */
+/**
+ * Task, WORKING, one artifact, COMPLETED. A number streams that many chunks instead: in one burst, or with "paced" after
+ * it one in each turn of the event loop. "hold" waits for SIGUSR2.
+ */
 export const executor = {
   async execute({ taskId, contextId, userMessage }, bus) {
     const text = userMessage.parts[0].content.value;
@@ -37,9 +40,10 @@ export const executor = {
     bus.publish({ kind: "task", data: task });
     update("statusUpdate", { status: status(WORKING) });
     if (text === "hold") await released();
-    const count = Number(text) || 0;
+    const count = Number.parseInt(text, 10) || 0;
     if (count === 0) update("artifactUpdate", { artifact: artifact(text), append: false, lastChunk: true });
     for (let sent = 1; sent <= count; sent++) {
+      if (text.endsWith("paced")) await new Promise(setImmediate);
       update("artifactUpdate", { artifact: artifact(CHUNK), append: sent > 1, lastChunk: sent === count });
     }
     update("statusUpdate", { status: status(COMPLETED) });
