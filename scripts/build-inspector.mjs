@@ -13,5 +13,5 @@ export function buildInspector() {
     format: "esm",
     metafile: true,
   });
-  return Object.keys(metafile.inputs);
+  return Object.keys(metafile.outputs["dist/inspector/page/main.js"].inputs);
 }

@@ -18,11 +18,11 @@ const textOf = (units) => fc.string({ unit: fc.constantFrom(...units), minLength
 
 test("a shell gives curl exactly the URL, the headers and the body", () => {
   const bodies = textOf([...pieces, "\n", "\t", "\x03", "\x1b", "\x85"]);
-  const property = fc.property(textOf(pieces), bodies, (text, body) => {
-    const request = { headers: { "x-client-a": text, host: "localhost" }, body, whole: true };
+  const property = fc.property(textOf(pieces), textOf([...pieces, "\x9b"]), bodies, (text, header, body) => {
+    const request = { headers: { "x-client-a": header, host: "localhost" }, body, whole: true };
     const command = curlCommand({ method: "POST", url: `http://localhost/?${text}`, request });
     const { args, input } = run(command);
-    expect(args.slice(2, 7)).toEqual(["-X", "POST", `http://localhost/?${text}`, "-H", `x-client-a: ${text}`]);
+    expect(args.slice(2, 7)).toEqual(["-X", "POST", `http://localhost/?${text}`, "-H", `x-client-a: ${header}`]);
     expect([args[7], input ?? args[8]]).toEqual([input ? "--data-binary" : "--data-raw", body]);
     expect(command).not.toMatch(/[^\P{Cc}\n]/u);
   });

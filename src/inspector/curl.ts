@@ -10,15 +10,22 @@ export function curlCommand({ method, url, request }: Pick<CallDetail, "method" 
   const headers = Object.entries(request.headers).filter(([name]) => !OWN_HEADER.test(name));
   const lines = [
     `curl --no-buffer --globoff -X ${quote(method)} ${quote(url)}`,
-    ...headers.map(([name, value]) => `-H ${quote(value ? `${name}: ${value}` : `${name};`)}`),
+    ...headers.map(([name, value]) => `-H ${word(value ? `${name}: ${value}` : `${name};`)}`),
   ];
   const command = (...last: string[]) => [...lines, ...last].join(" \\\n  ");
   if (!request.whole) return command("--data-binary @body");
   if (!request.body) return command();
   if (!request.body.match(CONTROL)) return command(`--data-raw ${quote(request.body)}`);
-  // A terminal would act on a pasted control character, even inside quotes.
-  const escaped = request.body.replaceAll("\\", "\\\\").replace(CONTROL, octal);
-  return `printf %b ${quote(escaped)} | ${command("--data-binary @-")}`;
+  return `${printing(request.body)} | ${command("--data-binary @-")}`;
+}
+
+/** A terminal would act on a pasted control character, even inside quotes. */
+function printing(text: string): string {
+  return `printf %b ${quote(text.replaceAll("\\", "\\\\").replace(CONTROL, octal))}`;
+}
+
+function word(text: string): string {
+  return text.match(CONTROL) ? `"$(${printing(text)})"` : quote(text);
 }
 
 function quote(text: string): string {

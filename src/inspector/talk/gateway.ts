@@ -1,5 +1,8 @@
+import { parseSseStream } from "@a2a-js/sdk";
 import { jsonIn, textAt } from "../../host/fields.js";
 import type { Caller, Exchange } from "./turn.js";
+
+const EVENT_BYTES = 64 * 1024 * 1024;
 
 export interface GatewayRequest {
   /** With one, the request is a POST. */
@@ -45,26 +48,14 @@ export async function* readEvents(response: Response): AsyncGenerator<ReplyEvent
   if (!response.body || !response.headers.get("content-type")?.includes("text/event-stream")) {
     return yield { event: "reply", data: await response.text() };
   }
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let read = await reader.read(); !read.done; read = await reader.read()) {
-    const frames = (rest + read.value).split(/\r?\n\r?\n/);
-    rest = frames.pop() ?? "";
-    for (const frame of frames) {
-      const data = field(frame, "data");
-      if (data.length > 0) yield { event: field(frame, "event")[0] ?? "message", data: data.join("\n") };
-    }
-  }
-}
-
-function field(frame: string, name: string): string[] {
-  const lines = frame.split(/\r?\n/).filter((line) => line.startsWith(`${name}:`));
-  return lines.map((line) => line.slice(name.length + 1).replace(/^ /, ""));
+  for await (const { type, data } of parseSseStream(response, EVENT_BYTES)) yield { event: type, data };
 }
 
 async function requireOk(response: Response): Promise<void> {
   if (response.ok) return;
   const text = await response.text();
   const body = jsonIn(text);
+  // The page shows an agent's own envelope alike on every protocol.
+  if (textAt(body, "errorCode")) throw new Refused(text);
   throw new Refused(`${response.status}: ${textAt(body, "error", "message") ?? textAt(body, "detail") ?? text}`);
 }

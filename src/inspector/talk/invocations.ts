@@ -12,13 +12,14 @@ export async function sendInvocations(exchange: Exchange): Promise<void> {
   const response = await openTurn(exchange, `invocations?agent_session_id=${thread.id}`, request);
   for await (const { event, data } of readEvents(response)) {
     const value = jsonIn(data) ?? data;
-    if (event === "error") throw new Refused(textAt(value, "detail") ?? data);
-    if (event === "delta") turn.answer += show(value);
+    if (event === "error") throw new Refused(data);
+    if (event === "delta") turn.answer += typeof value === "string" ? value : data;
     else if (event === "progress") turn.remark = show(value);
     else if (textAt(value, "status") === "input_required") {
       Object.assign(turn, { state: "input-required", remark: textAt(value, "question") ?? "" });
     } else if (data !== "[DONE]") turn.answer += `${turn.answer && "\n"}${typeof value === "string" ? value : data}`;
     exchange.changed();
   }
-  if (turn.state === "working") Object.assign(turn, { state: "completed", remark: "" });
+  const state = response.status === 202 ? "accepted" : "completed";
+  if (turn.state === "working") Object.assign(turn, { state, remark: "" });
 }

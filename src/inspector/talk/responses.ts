@@ -26,7 +26,8 @@ function settle(turn: Turn, response: unknown): void {
   );
   const texts = messages.filter(Boolean);
   const isQuestion = textAt(response, "metadata", "status") === "input_required";
-  turn.remark = (isQuestion ? texts.pop() : textAt(response, "error", "message")) ?? "";
+  const isEnvelope = status === "failed" && textAt(jsonIn(texts.at(-1) ?? ""), "errorCode");
+  turn.remark = (isQuestion || isEnvelope ? texts.pop() : textAt(response, "error", "message")) ?? "";
   turn.answer = texts.join("\n\n");
   turn.state = isQuestion ? "input-required" : status.replace("cancelled", "canceled");
 }
