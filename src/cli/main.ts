@@ -20,8 +20,10 @@ const program = new Command("agent-host")
   .exitOverride();
 for (const command of commands) program.addCommand(command.copyInheritedSettings(program));
 
-// A reader such as `head` may leave early.
-process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : EXIT.failed));
+// A reader such as `head` may leave early. The command goes on, to clean up and to give its exit code.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", ({ code }: NodeJS.ErrnoException) => code === "EPIPE" || process.exit(EXIT.failed));
+}
 
 try {
   await program.parseAsync();

@@ -29,7 +29,8 @@ export function* comparePlanes(
     const about = { severity: "error", protocol, plane: "version" } as const;
     const wanted = PROTOCOL_VERSIONS.get(protocol);
     if (wanted && version && version !== wanted) {
-      const why = version < wanted ? "is old: it gets no identity headers, and Foundry is retiring it" : "is not known";
+      const isOld = /^v?[01]\b/.test(version);
+      const why = isOld ? "is old: it gets no identity headers, and Foundry is retiring it" : "is not known";
       const cause = `Version ${version} of ${protocol} ${protocol === "a2a" ? "is not a container protocol version" : why}.`;
       yield { ...about, rule: "protocol-version", cause, fix: `Write version: ${wanted}.` };
     }

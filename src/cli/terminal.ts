@@ -14,8 +14,10 @@ export function plain(text: string): string {
 
 /** Text as one word of a command that the user will paste into a shell. */
 export function shellWord(text: string): string {
-  if (/^[\w./:@=-]+$/.test(text)) return text;
-  return /["$`!]|\\$/.test(text) ? `'${plain(text).replaceAll("'", "'\\''")}'` : `"${plain(text)}"`;
+  const word = plain(text);
+  if (/^[\w./:@=-]+$/.test(word)) return word;
+  // Double quotes work in Windows' shells too.
+  return /["$`!\\]/.test(word) ? `'${word.replaceAll("'", "'\\''")}'` : `"${word}"`;
 }
 
 /** Writes a line of the result. */

@@ -110,7 +110,9 @@ async function listen(app: NodeApp, routed: Promise<void>, wanted: number) {
   }
   const opening = openServer((request, node) => routed.then(() => app.fetch(request, node)), "127.0.0.1", wanted);
   const { server, address } = await opening.catch(() => {
-    throw new ConfigError(`Cannot listen on 127.0.0.1:${wanted}. Stop what uses the port, or choose another.`);
+    throw new ConfigError(
+      `Cannot listen on 127.0.0.1:${wanted}. Stop what uses the port, or choose another with --port or the option port.`,
+    );
   });
   const closeServer = () => new Promise<void>((done) => server.close(() => done()).closeAllConnections());
   return { ...address, closeServer };

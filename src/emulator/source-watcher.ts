@@ -2,7 +2,9 @@ import { createHash } from "node:crypto";
 import { type FSWatcher, lstatSync, readdirSync, readFileSync, watch } from "node:fs";
 import { basename, join, relative } from "node:path";
 
-const SOURCE_FILE = /\.([cm]?[jt]sx?|py|cs|go|rs|java|rb)$|^(package\.json|tsconfig\.json|azure\.ya?ml|\.env)$/;
+// Not every .txt file: the emulator's own output may be going to one.
+const SOURCE_FILE =
+  /\.([cm]?[jt]sx?|py|cs|go|rs|java|rb|json|ya?ml|md|prompty)$|(^|[\\/])\.env$|(prompt|instruction).*\.txt$/i;
 const SKIPPED_FOLDER = /^(\..*|node_modules|__pycache__|venv|coverage|target|obj)$/;
 const BUILT = /(^|[\\/])(dist|build|out)[\\/]/;
 const FOLDERS = 2000;
@@ -83,7 +85,7 @@ export class SourceWatcher {
     try {
       const stats = lstatSync(path);
       if (stats.isDirectory() && !SKIPPED_FOLDER.test(name)) this.#addFolder(path, activity);
-      if (!stats.isFile() || !SOURCE_FILE.test(name)) return;
+      if (!stats.isFile() || !SOURCE_FILE.test(relative(this.#root, path))) return;
       const content = stats.size > DIGESTED_BYTES ? String(stats.mtimeMs) : readFileSync(path);
       this.#compare(path, createHash("sha256").update(content).digest("base64"), activity);
     } catch {

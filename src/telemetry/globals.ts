@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 
@@ -32,6 +31,8 @@ export async function applicationApi(): Promise<Api> {
 }
 
 function applicationApiPath(): string | undefined {
+  // Not imported: an application's ESM bundle declares this name in its banner.
+  const { createRequire } = process.getBuiltinModule("node:module");
   try {
     return createRequire(resolve(process.argv[1] ?? "[eval]")).resolve("@opentelemetry/api");
   } catch {

@@ -1,5 +1,7 @@
+import { execFileSync } from "node:child_process";
 import { resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
+import { stripVTControlCharacters } from "node:util";
 import { defineAgent } from "foundry-agent-host";
 import { a2a } from "foundry-agent-host/a2a";
 import { invocations } from "foundry-agent-host/invocations";
@@ -49,11 +51,15 @@ test("takes a card's URL, a route or a bare host, and standard input as Windows 
     [`${url}/.well-known/agent-card.json`]: "a2a",
     [`${url}/responses/`]: "responses",
     [`127.0.0.1:${port}`]: "a2a",
+    [`'${url}/.well-known/agent-card.json/'`]: "a2a",
   };
   for (const [form, protocol] of Object.entries(forms)) {
     const { json } = await agentHost(["call", form, "--json"], { input: "\uFEFFGrüße\r\n" });
     expect(json).toMatchObject({ protocol, text: "Echo: Grüße" });
   }
+  const utf16 = await agentHost(["call", url], { input: Buffer.from("\uFEFFGrüße\r\n", "utf16le") });
+  expect(utf16.stdout).toBe("Echo: Grüße\n");
+  expect((await agentHost(["call", url], { input: Buffer.from("Grüße", "latin1") })).code).toBe(2);
 });
 
 test.each([
@@ -121,4 +127,41 @@ test("waits for a silent agent longer than fetch itself would", async () => {
   const { url } = await startServer(() => setTimeout(2500, [200, "Done"]));
   const node = ["--import", resolve("test/cli/fixtures/impatient-fetch.mjs")];
   expect(await agentHost(["call", `${url}/invocations`, "Hi"], { node })).toMatchObject({ code: 0, stdout: "Done\n" });
+});
+
+test.each([
+  ['{"orderId":9007199254740993,"price":1.10}', "application/json"],
+  ["3.10", "text/plain"],
+  ['"Quoted"', "text/plain"],
+  ["1e3", "text/event-stream"],
+])("prints the invocation's answer %s as it was sent", async (text, type) => {
+  const body = type === "text/event-stream" ? `data: ${text}\n\n` : text;
+  const { url } = await startServer(() => [200, body, { "content-type": type }]);
+  expect((await agentHost(["call", `${url}/invocations`, "Hi"])).stdout).toBe(`${text}\n`);
+});
+
+test("an invocation with no status to poll is accepted, not completed", async () => {
+  const { url } = await startServer(() => [202, { queued: true }]);
+  const { code, json } = await agentHost(["call", `${url}/invocations`, "Hi", "--json"]);
+  expect([code, json.state, json.text]).toEqual([0, "accepted", '{"queued":true}']);
+});
+
+test.each(["c\\\x01", "a\\\\b", "$\x1b[0m(echo run)", "it's"])(
+  "the id %j stays one word of the hint",
+  async (contextId) => {
+    const task = { id: "; echo run #", contextId, status: { state: "TASK_STATE_INPUT_REQUIRED" } };
+    const { url } = await startServer(({ method }) => [200, method === "GET" ? cardFor("/rpc") : { result: { task } }]);
+    const flags = /To answer, add: (.*)/.exec((await agentHost(["call", url, "Hi"])).stderr)[1];
+    const words = execFileSync("sh", ["-c", `printf '%s\\n' ${flags}`], { encoding: "utf8" }).split("\n");
+    const printable = stripVTControlCharacters(contextId).replace("\x01", "");
+    expect(words.slice(2, -1)).toEqual(["--context", printable, "--task", task.id]);
+  },
+);
+
+test("says what is wrong with the emulator's project, or another agent's name", async () => {
+  const { projectEndpoint } = await startFoundry({ name: "triage" });
+  const project = await agentHost(["call", projectEndpoint, "Hi", "--token", "ann"]);
+  expect([project.code, project.stderr]).toEqual([2, expect.stringContaining("/agents/NAME")]);
+  const { stderr } = await agentHost(["call", `${projectEndpoint}/agents/other`, "Hi", "--token", "ann"]);
+  expect(stderr).toMatch(/is called triage.*Next: .*agent-host dev/s);
 });

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { agentHost, folderWith } from "./command.ts";
 import { checkManifest, edited, TEMPLATE, withEnv } from "./manifests.ts";
@@ -98,9 +99,22 @@ test("a Python agent on the bridge has no error", async () => {
   expect(code).toBe(0);
 });
 
-test("a Dockerfile that starts npm gets a warning", async () => {
-  const { found } = await checkManifest(TEMPLATE, { files: { Dockerfile: 'FROM node\r\nCMD ["npm", "start"]\r\n' } });
-  expect(found).toEqual(["warning dockerfile @ path: Dockerfile"]);
+test.each([
+  ['CMD ["npm", "start"]', true],
+  ["  CMD npm start", true],
+  ["CMD exec npm start", true],
+  ['CMD ["/bin/sh", "-c", "node main.js"]', true],
+  ['CMD ["sh", "-c", "exec npm start"]', true],
+  ['CMD ["sh", "-c", "./prepare && exec node main.js"]', false],
+  ["CMD exec node main.js", false],
+])("a Dockerfile with %s gets a warning: %s", async (line, warns) => {
+  const { found } = await checkManifest(TEMPLATE, { files: { Dockerfile: `FROM node\r\n${line}\r\n` } });
+  expect(found).toEqual(warns ? ["warning dockerfile @ path: Dockerfile"] : []);
+});
+
+test("only a version before 2 is called old", async () => {
+  const { json } = await checkManifest(edited({ "version: 2.0.0": 'version: "2.0"' }));
+  expect(json.findings[0].cause).toBe("Version 2.0 of responses is not known.");
 });
 
 test("the text report gives line, cause and fix, and never a secret", async () => {
@@ -114,9 +128,19 @@ test("the text report gives line, cause and fix, and never a secret", async () =
 describe("reading", () => {
   const broken = edited({ "version: 2.0.0": "version: 1.0.0" });
 
-  test("a byte-order mark and CRLF change nothing", async () => {
-    const windows = await checkManifest(`\uFEFF${broken.replaceAll("\n", "\r\n")}`);
+  test.each(["utf8", "utf16le"])("%s with a byte-order mark and CRLF changes nothing", async (encoding) => {
+    const windows = await checkManifest(Buffer.from(`\uFEFF${broken.replaceAll("\n", "\r\n")}`, encoding));
     expect(windows.json).toEqual((await checkManifest(broken)).json);
+  });
+
+  test("azd's variables are read from UTF-16, and a file that is not Unicode is named", async () => {
+    const check = (encoding, mark) => {
+      const variables = Buffer.from(`${mark}NAME="Büro"`, encoding);
+      const files = { ".azure/config.json": '{ "defaultEnvironment": "dev" }', ".azure/dev/.env": variables };
+      return checkManifest(edited({ '    name: "my-agent"': "    name: $" + "{NAME}" }), { files });
+    };
+    expect((await check("utf16le", "\uFEFF")).json).toEqual((await check("utf8", "")).json);
+    expect((await check("latin1", "")).json).toMatchObject({ ok: false, file: join(".azure", "dev", ".env") });
   });
 
   test("anchors and merge keys are followed to the line that holds the value", async () => {

@@ -1,9 +1,11 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { expect, test } from "vitest";
+import { buildSync } from "esbuild";
+import { describe, expect, test } from "vitest";
 import { loopbackCertificate } from "../telemetry/support/certificate.ts";
 import { agentHost, folderWith, startCommand } from "./command.ts";
 import { edited, TEMPLATE } from "./manifests.ts";
+import { startServer } from "./servers.ts";
 
 const CARD = `    agentCard:
       description: Takes text and returns it.
@@ -113,4 +115,39 @@ test("the agent gets the local project's endpoint where the manifest asks for it
   expect(json.findings[0].output).toMatch(/with the key http:\/\/127.0.0.1:\d+\/api\/projects\/local/);
   const given = await check(cwd, "--env", "API_KEY=correct-horse-battery");
   expect(given.json.findings[0].output).toContain("with the key [hidden]");
+});
+
+test("no telemetry goes to the manifest's collector", async () => {
+  const { url, seen } = await startServer(() => [200]);
+  const env = { OTEL_EXPORTER_OTLP_ENDPOINT: url, OTEL_EXPORTER_OTLP_METRICS_ENDPOINT: `${url}/v1/metrics` };
+  expect([(await check(project(env, "agent.mjs"))).code, seen]).toEqual([0, []]);
+});
+
+onLinux("SIGTERM is not judged through a launcher that hides the exit", async () => {
+  const cwd = project({}, "agent.mjs");
+  const path = join(cwd, "azure.yaml");
+  writeFileSync(path, readFileSync(path, "utf8").replace("npm start", "npm run start --silent"));
+  const { json } = await check(cwd);
+  expect(json).toMatchObject({ findings: [], skipped: [{ rule: "sigterm" }] });
+});
+
+describe("an agent that is bundled as ESM", () => {
+  function bundled(banner) {
+    const outfile = join(folderWith(), "main.mjs");
+    const stdin = { contents: readFileSync("test/cli/fixtures/agent.mjs", "utf8"), resolveDir: "." };
+    buildSync({ stdin, outfile, bundle: true, platform: "node", format: "esm", banner: { js: banner } });
+    return project({ WRITE_RETRY_SECONDS: "0.1" }, outfile);
+  }
+
+  test("passes with the manual's banner", async () => {
+    const [, banner] = /--banner:js='(.*)'/.exec(readFileSync("docs/deploy.md", "utf8"));
+    expect((await check(bundled(banner))).found).toEqual([]);
+  });
+
+  test("fails without it, with the cause in a few lines", async () => {
+    const { found, json } = await check(bundled(""));
+    expect(found).toEqual(["error responses", "error a2a"]);
+    expect(json.findings[1].output).toContain("Dynamic require of");
+    expect(json.findings[1].output).not.toContain('"level"');
+  });
 });

@@ -116,3 +116,26 @@ test.each([
     expect(await doctor({ ...alone, env: { VIA_INVOCATIONS } })).toMatchObject({ code: 0, json: { a2aRoute: route } });
   },
 );
+
+test("leaves alone a session that the pasted URL names", async () => {
+  const emulator = await startFoundry();
+  const url = `${emulator.urls.invocations}&agent_session_id=mine`;
+  await agentHost(["call", url, "Hi", "--token", "ann"]);
+  expect((await agentHost(["doctor", url, "--token", "ann"])).code).toBe(0);
+  expect(await sessionsIn(emulator)).toMatchObject([{ agent_session_id: "mine" }]);
+});
+
+test("starts no more sessions once one gets no reply, and says that it is left", async () => {
+  const emulator = await startFoundry({ command: "node -e setTimeout(Date,9999)", a2a: "bridge" });
+  const { json } = await agentHost(["doctor", emulator.endpoint, "--token", "ann", "--timeout", "2", "--json"]);
+  expect(json.results.slice(-2).map(({ code }) => code)).toEqual(["unreachable", "sessions-left"]);
+  expect(await sessionsIn(emulator)).toHaveLength(1);
+});
+
+test("cleans up and gives its exit code when its reader has left", async () => {
+  const emulator = await startFoundry({ a2a: "refused" });
+  const { child, exited } = startCommand(["doctor", emulator.endpoint, "--token", "ann"]);
+  child.stdout.destroy();
+  child.stderr.destroy();
+  expect([await exited, await sessionsIn(emulator)]).toEqual([1, []]);
+});

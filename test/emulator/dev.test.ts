@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { spawnNode } from "../support/process.ts";
-import { BARE_AGENT, callerOf, folderWith, isRunning } from "./support/emulator.ts";
+import { BARE_AGENT, callerOf, DESK_AGENT, folderWith, isRunning } from "./support/emulator.ts";
 
 function dev(...args) {
   const running = spawnNode([resolve("dist/cli/main.js"), "dev", "--port", "0", ...args], { cwd: folderWith({}) });
@@ -46,9 +46,16 @@ test("a program that cannot start shows its output, without its control codes", 
   expect(stdout()).not.toMatch(/[^\P{Cc}\n]/u);
 });
 
-test("it says which variables only Foundry can fill in", async () => {
-  const { stdout } = await started("--env", "KEY=$" + "{{connections.c.credentials.key}}", "--", ...BARE_AGENT);
-  expect(stdout()).toContain("note: KEY refers to a connection");
+test("it says which variables only Foundry can fill in, and which are empty", async () => {
+  const variables = ["--env", "KEY=$" + "{{connections.c.credentials.key}}", "--env", "STYLE="];
+  const { stdout } = await started(...variables, "--", ...BARE_AGENT);
+  expect(stdout()).toMatch(/note: KEY refers to a connection.*note: STYLE is empty/s);
+});
+
+test("a command can be one quoted argument, and a failed task is marked", async () => {
+  const { say, stdout } = await started("--", DESK_AGENT.command.map((word) => `"${word}"`).join(" "));
+  await say("fail");
+  await expect.poll(stdout).toMatch(/200 SendMessage .* The task ended as failed./);
 });
 
 test.each([

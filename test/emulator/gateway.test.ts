@@ -181,3 +181,22 @@ function statusOf(url, method, headers) {
     sent.on("error", reject).flushHeaders();
   });
 }
+
+test("a Responses body arrives as it was sent, with its session, unless it is not UTF-8", async () => {
+  const { respond } = await emulate();
+  for (const sent of ['{ "seed": 9007199254740993, "agent_session_id": null }\n', "{ }"]) {
+    const { body, session } = await respond(sent);
+    expect(body.body).toContain(sent.slice(0, sent.indexOf(" }")));
+    expect(JSON.parse(body.body).agent_session_id).toBe(session);
+  }
+  expect((await respond(Buffer.from('{"input":"café"}', "latin1"))).status).toBe(400);
+});
+
+test("the record of a refused request has its body, its headers as typed, and no key", async () => {
+  const { invoke, url } = await emulate({ access: { alice: "expired" } });
+  const headers = { "x-client-name": Buffer.from("Émile").toString("latin1"), "x-api-key": "s3cr3t" };
+  const reply = await invoke("", { body: "Hi", headers });
+  const { request } = await (await fetch(`${url}/inspector/calls/${reply.headers.get("apim-request-id")}`)).json();
+  expect(request).toMatchObject({ body: "Hi", whole: true, headers: { "x-client-name": "Émile" } });
+  expect(JSON.stringify(request)).not.toContain("s3cr3t");
+});

@@ -57,3 +57,12 @@ test("azure.yaml is read again, and a broken one changes nothing", async () => {
   await expect.poll(() => notices().at(-1)).toMatch(/^azure.yaml:1: .* The earlier settings stay.$/);
   expect((await respond({})).body.env.QUEUE).toBe("two");
 });
+
+test("rules and prompts count as source, and other text does not", async () => {
+  const { write, notices } = await watching({ "rules.json": "1", "prompts/system.txt": "1" });
+  write("output.txt", "2");
+  write("rules.json", "2");
+  await expect.poll(notices).toEqual(["rules.json changed."]);
+  write("prompts/system.txt", "2");
+  await expect.poll(notices).toHaveLength(2);
+});

@@ -1,5 +1,5 @@
 import { buffer } from "node:stream/consumers";
-import { decodeText } from "../../host/body.js";
+import { savedText } from "../../emulator/saved-text.js";
 import { CommandError, EXIT } from "../exit.js";
 import { type Attempt, Client, RemoteError } from "../remote/client.js";
 import { diagnose, exitCodeOf } from "../remote/diagnosis.js";
@@ -24,6 +24,8 @@ export async function call(url: string, message: string | undefined, options: Ca
   const token = await findToken(target.url, options.token);
   const client = new Client({ origin: target.url.origin, token }).within(options.timeout);
 
+  // The rest of a long answer would go to nobody.
+  process.stdout.once("error", () => process.exit());
   const stopProgress = showProgress(`Calling ${target.foundry?.agent ?? target.url.host}`);
   let isMidLine = false;
   function endLine(): void {
@@ -55,16 +57,16 @@ export async function call(url: string, message: string | undefined, options: Ca
 async function readInput(argument: string | undefined): Promise<string> {
   if (process.stdin.isTTY && !argument) throw new CommandError("Give a message, or pipe one in.", EXIT.usage);
   try {
-    return decodeText(await buffer(process.stdin)).replace(/\r?\n$/, "");
+    return savedText(await buffer(process.stdin)).replace(/\r?\n$/, "");
   } catch {
-    throw new CommandError("Standard input is not UTF-8 text.", EXIT.usage);
+    throw new CommandError("Standard input is not Unicode text. Send it as UTF-8.", EXIT.usage);
   }
 }
 
 function report(sent: Sent, { json }: CallOptions): void {
   const { state, detail } = sent;
   const isPaused = state.endsWith("_required");
-  process.exitCode = state === "completed" ? EXIT.ok : isPaused ? EXIT.paused : EXIT.failed;
+  process.exitCode = ["completed", "accepted"].includes(state) ? EXIT.ok : isPaused ? EXIT.paused : EXIT.failed;
   if (json) printJson(sent);
   else if (process.exitCode === EXIT.failed) printError(`The turn ended as ${state}. ${detail ?? ""}`);
   else note(state + howToGoOn(sent, isPaused));

@@ -28,6 +28,9 @@ function* warnings({ a2a, endpointProtocols, identity, env }: Emulator["settings
   }
   if (!identity) yield "The identity headers are withheld.";
   for (const [name, value] of Object.entries(env)) {
+    if (value === "") {
+      yield `${plain(name)} is empty: what it refers to is not set, or is withheld because it may lead to Azure. Give it a value with --env.`;
+    }
     if (!value?.includes("${{")) continue;
     yield `${plain(name)} refers to a connection, which only Foundry can fill in. Give it a value with --env.`;
   }

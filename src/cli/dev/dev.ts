@@ -8,7 +8,9 @@ import { printBanner } from "./banner.js";
 import { eventPrinter } from "./events.js";
 
 export async function dev(typed: string[], options: EmulatorOptions & { verbose?: boolean }): Promise<void> {
-  const command = typed.length > 0 ? typed : undefined;
+  const [first] = typed;
+  // One argument may be a whole command in quotes.
+  const command = typed.length > 1 || (first && existsSync(first)) ? typed : first;
   const emulator = await startEmulator({ ...options, command, onEvent: eventPrinter(options.verbose ?? false) });
   const { settings } = emulator;
   if (!command && settings.command[0] === "npm" && !existsSync(join(settings.folder, "package.json"))) {

@@ -1,6 +1,6 @@
 import type { EmulatorEvent } from "../../emulator/journal/events.js";
-import { textAt } from "../../host/fields.js";
-import type { CallView, LogView, SandboxView } from "../../inspector/view.js";
+import { logText } from "../../emulator/journal/logs.js";
+import type { CallView, SandboxView } from "../../inspector/view.js";
 import { paint, plain, print } from "../terminal.js";
 
 const FAILURE_LINES = 30;
@@ -17,7 +17,7 @@ export function eventPrinter(verbose: boolean): (event: EmulatorEvent) => void {
       const { sandbox, log } = event;
       const isShown = verbose || (sandbox.status === "running" && LOUD_LEVELS.includes(log.level));
       upToDate[isShown ? "add" : "delete"](sandbox.sessionId);
-      if (isShown) printOutput(sandbox, logText(log));
+      if (isShown) printOutput(sandbox, logText(log, "stack"));
     }
     if (event.type === "sandbox") {
       const { sandbox, output } = event;
@@ -44,11 +44,6 @@ function printSandbox({ sessionId, status, reason, pid }: SandboxView): void {
 function printOutput({ sessionId }: SandboxView, text: string): void {
   const margin = paint("gray", `${shortId(sessionId).padStart(8)} |`);
   for (const line of plain(text || "(no output)").split("\n")) print(`${margin} ${line}`);
-}
-
-function logText({ level, message, fields }: LogView): string {
-  const stack = textAt(fields, "err", "stack");
-  return level === "output" ? message : `${level}: ${message}${stack ? `\n${stack}` : ""}`;
 }
 
 function printLine(text: string): void {

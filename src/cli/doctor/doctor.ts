@@ -19,7 +19,7 @@ interface DoctorOptions {
 }
 
 export async function doctor(endpoint: string, options: DoctorOptions): Promise<void> {
-  const { foundry, ...target } = parseTarget(endpoint);
+  const { foundry } = parseTarget(endpoint);
   if (!foundry) {
     const shape = "https://ACCOUNT.services.ai.azure.com/api/projects/PROJECT/agents/NAME";
     throw new CommandError(
@@ -27,6 +27,8 @@ export async function doctor(endpoint: string, options: DoctorOptions): Promise<
       EXIT.usage,
     );
   }
+  // A pasted URL's query can name a session of the user's, which the clean-up would delete.
+  const target = parseTarget(foundry.endpoint);
   const token = await findToken(target.url, options.token).catch((error: CommandError) =>
     error.exitCode === EXIT.denied ? error : Promise.reject(error),
   );

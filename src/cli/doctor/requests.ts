@@ -40,7 +40,7 @@ export async function sendRequests(
   };
   try {
     // After any other refusal the requests may still work, each in a session of its own.
-    if (session instanceof RemoteError && [424, 429].includes(session.attempt.status ?? 0)) {
+    if (session instanceof RemoteError && [424, 429, undefined].includes(session.attempt.status)) {
       return void visit.fail("session", session);
     }
     await probeOthers(visit, requests, records, card !== undefined);

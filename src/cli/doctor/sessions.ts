@@ -21,7 +21,11 @@ export async function deleteSessions(visit: Visit, created: string | undefined):
     const reply = await visit.rest("Deleting a session", "DELETE", url);
     if (reply instanceof RemoteError && reply.attempt.status !== 404) left.push(id);
   }
-  if (left.length > 0) {
+  if (!created && posts.some(({ status }) => status === undefined)) {
+    const detail = "A request got no reply, so a session that it started cannot be named. It stops when idle.";
+    const next = `GET ${visit.target.foundry.endpoint}/sessions?api-version=v1`;
+    visit.report({ step: "clean-up", status: "warning", code: "sessions-left", detail, next });
+  } else if (left.length > 0) {
     const detail = `These sessions could not be deleted, and stop when idle: ${left.join(", ")}.`;
     const next = `DELETE ${visit.target.foundry.endpoint}/sessions/ID?api-version=v1`;
     visit.report({ step: "clean-up", status: "warning", code: "sessions-left", detail, next });

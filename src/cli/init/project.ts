@@ -39,7 +39,7 @@ function packageJson(name: string) {
     engines: library.engines,
     scripts: {
       start: "node --import tsx src/main.ts",
-      test: "tsc --noEmit && node --import tsx --test test/agent.test.ts",
+      test: "tsc --noEmit && node --import tsx --test test/*.test.ts",
       build: "tsc",
       dev: "agent-host dev",
       check: "agent-host check",

@@ -46,7 +46,7 @@ async function* rpc(client: Client, { url, tenant }: A2ARoute, method: string, p
   const request = { jsonrpc: "2.0", id: 1, method, params: { ...params, tenant } };
   const accept = method === "SendStreamingMessage" ? "text/event-stream, application/json" : "application/json";
   const { attempt, body, events } = await client.request("POST", url, request, { ...A2A_HEADERS, accept });
-  for await (const { data } of events ?? [{ data: body }]) {
+  for await (const { body: data } of events ?? [{ body }]) {
     const code = valueAt(data, ["error", "code"]);
     if (code) throw new RemoteError(`JSON-RPC error ${code}`, attempt, data);
     if (!isJsonObject(data) || !data.result) throw new RemoteError("The reply is not JSON-RPC.", attempt, "");

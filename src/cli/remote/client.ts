@@ -32,11 +32,17 @@ export class RemoteError extends Error {
   }
 }
 
-export interface Reply {
-  attempt: Attempt;
-  /** The body, unless it is a stream of events. */
+/** A body or an event. Only `text` is exact: parsing rounds a long number. */
+export interface Content {
+  text: string;
+  /** The JSON value that the text spells, else the text. */
   body: unknown;
-  events: AsyncIterable<{ type: string; data: unknown }> | undefined;
+}
+
+/** Its content is empty if it is a stream of events. */
+export interface Reply extends Content {
+  attempt: Attempt;
+  events?: AsyncIterable<Content & { type: string }>;
 }
 
 export interface ClientOptions {
@@ -113,30 +119,29 @@ export class Client {
       attempt.hadToken &&= new URL(response.url).origin === this.#options.origin;
     }
     if (ok && mediaType(headers.get("content-type")) === "text/event-stream") {
-      return { attempt, body: undefined, events: this.#events(response, attempt) };
+      return { attempt, text: "", body: undefined, events: this.#events(response, attempt) };
     }
-    const body = this.#parse(await response.text(), ok);
-    if (!ok) throw new RemoteError(`HTTP ${status}`, attempt, body);
-    return { attempt, body, events: undefined };
+    const content = this.#parse(await response.text(), ok);
+    if (!ok) throw new RemoteError(`HTTP ${status}`, attempt, content.body);
+    return { attempt, ...content };
   }
 
   async *#events(response: Response, attempt: Attempt): NonNullable<Reply["events"]> {
     try {
       for await (const { type, data } of parseSseStream(response, EVENT_BYTES)) {
-        yield { type, data: this.#parse(data, true) };
+        yield { type, ...this.#parse(data, true) };
       }
     } catch (error) {
       throw this.#broken(error, attempt);
     }
   }
 
-  /** The JSON value that the text spells, else the text. */
-  #parse(text: string, isAnswer: boolean): unknown {
+  #parse(text: string, isAnswer: boolean): Content {
     const { origin, token = "" } = this.#options;
     // Over plain HTTP a token goes only to this machine. There a short one is a user's name, which an answer may use.
     const isName = origin.startsWith("http:") && token.length <= LONGEST_USER_NAME;
     const shown = isAnswer && isName ? text : this.#hidden(text);
-    return jsonIn(shown) ?? shown;
+    return { text: shown, body: jsonIn(shown) ?? shown };
   }
 
   #broken(error: unknown, attempt: Attempt): RemoteError {

@@ -17,6 +17,7 @@ export interface Diagnosis {
 export const UPDATE_ENDPOINT = "azd ai agent endpoint update";
 export const GRANT_ROLE =
   'az role assignment create --role "Foundry Agent Consumer" --assignee PRINCIPAL_ID --scope PROJECT_RESOURCE_ID';
+const USE_DEVS_ENDPOINT = "compare the URL with those that agent-host dev prints";
 
 const NO_IDENTITY =
   /caller_unknown|x-agent-user-id|x-agent-foundry-call-id|brokered|caller.context|unsupported_container_protocol/i;
@@ -60,7 +61,7 @@ function fromBody({ body, code }: RemoteError, { foundry }: Target): Diagnosis |
       code: "a2a-refused",
       cause:
         "Foundry serves the card but refuses A2A calls: its bridge does not take hosted agents, and native A2A is not on.",
-      next: `declare a2a 1.0.0 under protocols and ask Microsoft to enable native A2A for the project. Until then, call it on Responses or Invocations, or set viaInvocations and run: agent-host call ${shellWord(`${foundry.endpoint}/protocols/invocations`)} Hello --protocol a2a`,
+      next: `ask Microsoft to enable native A2A for the project, for a version that declares a2a 1.0.0. Until then, call it on Responses or Invocations, or set viaInvocations and run: agent-host call ${shellWord(`${foundry.endpoint}/protocols/invocations`)} Hello --protocol a2a`,
     };
   }
   if (code !== -32009) return undefined;
@@ -95,16 +96,17 @@ function fromStatus({ attempt }: RemoteError, { foundry, url }: Target): Diagnos
   }
   if (status === 404 && foundry) {
     const cause = `Foundry has no such route: the endpoint does not enable the protocol, there is no agent "${foundry.agent}", or the caller has no role.`;
-    return { code: "not-found", cause, next: UPDATE_ENDPOINT };
+    return { code: "not-found", cause, next: url.protocol === "https:" ? UPDATE_ENDPOINT : USE_DEVS_ENDPOINT };
   }
   if (status === 404 || status === 405) {
     const next =
-      "give a container's origin, a card's URL, or https://ACCOUNT.services.ai.azure.com/api/projects/PROJECT/agents/NAME";
+      "give a container's origin, a card's URL, the Endpoint that agent-host dev prints, or https://ACCOUNT.services.ai.azure.com/api/projects/PROJECT/agents/NAME";
     return { code: "not-found", cause: "The server answers, but what was asked for is not there.", next };
   }
   if (status === 424 || details.includes("ReadinessTimeout")) {
-    const cause = "The container never got ready: it crashes at start, or does not listen on 0.0.0.0 at PORT.";
-    return { code: "not-ready", cause, next: "agent-host check" };
+    const cause =
+      "The container is not there to answer: it crashes at start or on this message, or does not listen on 0.0.0.0 at PORT.";
+    return { code: "not-ready", cause, next: "agent-host check, with this message as --message" };
   }
   if (status !== 429) return undefined;
   return {

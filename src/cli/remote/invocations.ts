@@ -1,7 +1,7 @@
 import { asText } from "../../agent/input.js";
 import { jsonIn, textAt, valueAt } from "../../host/fields.js";
-import { SESSION_ID_HEADER } from "../../host/headers.js";
-import { type Client, RemoteError, type Reply } from "./client.js";
+import { mediaType, SESSION_ID_HEADER } from "../../host/headers.js";
+import { type Client, type Content, RemoteError, type Reply } from "./client.js";
 import { withQuery } from "./target.js";
 import { Answer, type Outcome, POLL_MILLISECONDS, type Turn } from "./turn.js";
 
@@ -17,11 +17,11 @@ export async function sendInvocations(client: Client, route: string, turn: Turn)
   try {
     const reply = await client.request("POST", url, turn.text, headers);
     const contextId = reply.attempt.headers?.get(SESSION_ID_HEADER) ?? undefined;
-    const body =
-      reply.attempt.status === 202
-        ? await poll(client, withQuery(url, { agent_session_id: contextId }), reply)
-        : reply.body;
-    const end = reply.events ? await readEvents(reply.events, answer, turn) : readValue(body, answer);
+    const end = reply.events
+      ? await readEvents(reply.events, answer, turn)
+      : reply.attempt.status === 202
+        ? await follow(client, withQuery(url, { agent_session_id: contextId }), reply, answer)
+        : readValue(asDeclared(reply), answer);
     return { ...end, text: answer.text, contextId };
   } catch (error) {
     // The agent's own envelope is an answer, whatever status it chose.
@@ -32,42 +32,54 @@ export async function sendInvocations(client: Client, route: string, turn: Turn)
 
 type End = Pick<Outcome, "state" | "detail">;
 
-function readValue(value: unknown, answer: Answer): End {
-  const status = textAt(value, "status");
-  if (typeof valueAt(value, ["error"]) === "object") return { state: "failed", detail: asText(value) };
-  const question = status === "input_required" ? textAt(value, "question") : undefined;
-  answer.append("value", question ?? asText(value));
+/** Plain text that looks like JSON is still text. */
+function asDeclared({ attempt, text, body }: Reply): Content {
+  return { text, body: mediaType(attempt.headers?.get("content-type")) === "text/plain" ? text : body };
+}
+
+/** A JSON string without its quotes, and anything else as it was sent. */
+function shown({ text, body }: Content): string {
+  return typeof body === "string" ? body : text;
+}
+
+function readValue(content: Content, answer: Answer): End {
+  const { text, body } = content;
+  if (typeof valueAt(body, ["error"]) === "object") return { state: "failed", detail: text };
+  const question = textAt(body, "status") === "input_required" ? textAt(body, "question") : undefined;
+  answer.append("value", question ?? shown(content));
   return { state: question ? "input_required" : "completed" };
 }
 
 async function readEvents(events: NonNullable<Reply["events"]>, answer: Answer, turn: Turn): Promise<End> {
   let separator = "";
-  for await (const { type, data } of events) {
-    if (data === "[DONE]") break;
-    if (type === "error" || valueAt(data, ["error"])) return { state: "failed", detail: asText(data) };
-    if (type === "result" || type === "input_required") return readValue(data, answer);
-    if (type === "progress") turn.onProgress?.(asText(data));
-    else answer.append("stream", type === "delta" ? asText(data) : separator + asText(data));
+  for await (const event of events) {
+    const { type, text, body } = event;
+    if (text === "[DONE]") break;
+    if (type === "error" || valueAt(body, ["error"])) return { state: "failed", detail: shown(event) };
+    if (type === "result" || type === "input_required") return readValue(event, answer);
+    if (type === "progress") turn.onProgress?.(shown(event));
+    else answer.append("stream", (type === "delta" ? "" : separator) + shown(event));
     if (type !== "progress") separator = "\n";
   }
   return { state: "completed" };
 }
 
 /** Follows an accepted invocation to its end. A 404 is one that is not recorded yet, or never will be. */
-async function poll(client: Client, url: string, { attempt, body }: Reply): Promise<unknown> {
-  const id = textAt(body, "invocation_id") ?? attempt.headers?.get("x-agent-invocation-id");
-  if (!id) return body;
+async function follow(client: Client, url: string, accepted: Reply, answer: Answer): Promise<End> {
+  const id = textAt(accepted.body, "invocation_id") ?? accepted.attempt.headers?.get("x-agent-invocation-id");
   const statusUrl = new URL(url);
-  statusUrl.pathname += `/${encodeURIComponent(id)}`;
-  for (let misses = 0; misses < 10; ) {
+  statusUrl.pathname += `/${encodeURIComponent(id ?? "")}`;
+  for (let misses = 0; id && misses < 10; ) {
     await client.pause(POLL_MILLISECONDS);
     const reply = await client.request("GET", statusUrl.href).catch((error: RemoteError) => {
       if (error.attempt.status !== 404) throw error;
       misses++;
     });
     const status = reply ? textAt(reply.body, "status") : undefined;
-    if (reply && status === "completed") return reply.body;
-    if (reply && (status === "failed" || status === "cancelled")) return { error: reply.body };
+    if (reply && status === "completed") return readValue(reply, answer);
+    if (reply && status === "failed") return { state: "failed", detail: reply.text };
+    if (reply && status === "cancelled") return { state: "canceled", detail: reply.text };
   }
-  return body;
+  answer.append("value", shown(accepted));
+  return { state: "accepted" };
 }

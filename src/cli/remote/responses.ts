@@ -16,7 +16,7 @@ export async function sendResponses(client: Client, url: string, turn: Turn): Pr
   const { attempt, body, events } = await client.request("POST", url, request);
   const answer = new Answer(turn);
   let response = body;
-  for await (const { type, data } of events ?? []) {
+  for await (const { type, body: data } of events ?? []) {
     const kind = textAt(data, "type") ?? type;
     if (kind === "error") return { state: "failed", text: answer.text, detail: JSON.stringify(data) };
     if (kind === "response.output_text.delta")

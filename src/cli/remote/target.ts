@@ -23,9 +23,13 @@ const ROUTE_END =
 
 /** Takes an origin, a Foundry agent's endpoint, a protocol's route or a card's URL. */
 export function parseTarget(text: string): Target {
-  const url = parseUrl(text.trim());
+  // cmd.exe passes single quotes on, and mail puts a URL in angle brackets.
+  const url = parseUrl(text.trim().replace(/^["'<](.*)["'>]$/, "$1"));
   const path = url.pathname.replace(/\/+$/, "");
   const [, project, agent, rest = ""] = FOUNDRY_PATH.exec(path) ?? [];
+  if (/\/api\/projects\/[^/]+(\/agents)?$/.test(path)) {
+    throw new CommandError("This is a project's endpoint. An agent's goes on with /agents/NAME.", EXIT.usage);
+  }
   return project && agent ? behindFoundry(url, url.origin + project, agent, rest) : direct(url, path);
 }
 
@@ -62,7 +66,7 @@ function direct(url: URL, path: string): Target {
     url,
     foundry: undefined,
     named: isCard ? "a2a" : protocolIn(ROUTE_END.exec(path)?.[0] ?? ""),
-    cards: isCard ? [url.href] : [`/a2a${CARD}`, CARD, `/invocations/a2a${CARD}`].map(route),
+    cards: isCard ? [url.origin + path + url.search] : [`/a2a${CARD}`, CARD, `/invocations/a2a${CARD}`].map(route),
     routes: { a2a: route("/a2a"), responses: route("/responses"), invocations: route("/invocations") },
   };
 }

@@ -13,7 +13,8 @@ export interface Turn {
 
 /** How a turn ended. */
 export interface Outcome {
-  state: "completed" | "input_required" | "auth_required" | "rejected" | "failed" | "canceled";
+  /** `accepted` is an invocation that goes on, with no status to be had. */
+  state: "completed" | "accepted" | "input_required" | "auth_required" | "rejected" | "failed" | "canceled";
   /** The answer, or the question of a pause. */
   text: string;
   /** Why the turn did not complete. */

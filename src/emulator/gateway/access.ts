@@ -24,7 +24,10 @@ export function admit(call: Call, area: Area): void {
   if (access === "forbidden" || (area === "records" && (access === "consumer" || access === "no-role"))) {
     throw new Refusal("forbidden", "The caller has no role that allows this.");
   }
-  if (access === "no-role" || name !== settings.name) throw new Refusal("agent_not_found", "The agent was not found.");
+  if (access === "no-role") throw new Refusal("agent_not_found", "The agent was not found.");
+  if (name !== settings.name) {
+    throw new Refusal("agent_not_found", `The agent was not found. The emulator's is called ${settings.name}.`);
+  }
   if (area !== "a2a" && area !== "unknown" && !call.url.searchParams.has("api-version")) {
     call.record.notes.push("The URL has no ?api-version=v1, which Foundry asks for.");
   }

@@ -1,9 +1,10 @@
+import { isUtf8 } from "node:buffer";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import type { HttpBindings } from "@hono/node-server";
 import type { Context, HonoRequest } from "hono";
-import { readBody } from "../../host/body.js";
+import { decodeText, readBody } from "../../host/body.js";
 import { HostError } from "../../host/errors.js";
 import { type HeaderMap, SESSION_ID_HEADER } from "../../host/headers.js";
 import type { CallDetail, ProtocolName, SpanView } from "../../inspector/view.js";
@@ -18,7 +19,7 @@ import type { Reply } from "./reply.js";
 
 const TRACEPARENT = /^[\da-f]{2}-(?!0{32})([\da-f]{32})-[\da-f]{16}-/;
 const SHARED_PREFIX = /^\/api\/projects\/local\/(agents\/[^/]+\/endpoint\/(protocols\/(openai\/)?)?)?/;
-const SECRET_HEADER = /^(authorization|cookie|proxy-authorization|api-key)$/;
+const SECRET_HEADER = /^(authorization|cookie|proxy-authorization|(x-)?api-key)$/;
 /** How a stream of Responses or Invocations ends its turn. */
 const LAST_EVENT = /^(event: ?(result|input_required|error|response\.(completed|failed|incomplete))|data: ?\[DONE\])$/;
 const LAST_EVENT_LENGTH = 64;
@@ -38,6 +39,7 @@ export class Call {
   isAnswered = false;
   readonly #outgoing: ServerResponse;
   readonly #root: SpanView;
+  #body: Promise<Buffer> | undefined;
 
   constructor(platform: Platform, { req, env }: NodeContext, protocol: ProtocolName | undefined) {
     this.platform = platform;
@@ -61,7 +63,7 @@ export class Call {
       notes: [],
       method: req.method,
       url: req.url,
-      request: { headers: withoutSecrets(this.headers), body: "", whole: true },
+      request: { headers: shownHeaders(this.headers), body: "", whole: true },
       forwarded: undefined,
       reply: { headers: {}, body: "", whole: true },
       spans: [this.#root],
@@ -81,8 +83,20 @@ export class Call {
     return this.record.user as string;
   }
 
-  async body(): Promise<Buffer> {
+  body(): Promise<Buffer> {
+    this.#body ??= this.#readBody();
+    return this.#body;
+  }
+
+  async text(): Promise<string> {
+    const bytes = await this.body();
+    if (!isUtf8(bytes)) throw new Refusal("bad_request", "The request body is not UTF-8 text.");
+    return decodeText(bytes);
+  }
+
+  async #readBody(): Promise<Buffer> {
     const bytes = await readBody(this.req, Number(this.headers["content-length"]), BODY_BYTES).catch((error) => {
+      this.record.request.whole = false;
       const isTooLarge = error instanceof HostError && error.code === "body_too_large";
       if (isTooLarge) throw new Refusal("body_too_large", `The request body is over ${BODY_BYTES} bytes.`);
       throw new Refusal("bad_request", error.message);
@@ -155,7 +169,8 @@ function gatewaySpan(name: string, parentId: string | undefined): SpanView {
   return { id, parentId, name, source: "gateway", start: Date.now(), end: undefined, failed: false, attributes: {} };
 }
 
-function withoutSecrets(headers: HeaderMap): Record<string, string> {
+/** Node reads a header's bytes as Latin-1, and people type UTF-8. */
+export function shownHeaders(headers: HeaderMap): Record<string, string> {
   const shown = Object.entries(headers).filter(([name]) => !SECRET_HEADER.test(name));
-  return Object.fromEntries(shown.map(([name, value]) => [name, String(value)]));
+  return Object.fromEntries(shown.map(([name, value]) => [name, Buffer.from(String(value), "latin1").toString()]));
 }

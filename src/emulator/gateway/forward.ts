@@ -6,7 +6,7 @@ import { Refusal } from "../refusal.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
 import { type Session, type SessionRequest, sessionNotReady } from "../sessions/session.js";
 import { requireActive } from "./access.js";
-import type { Call } from "./call.js";
+import { type Call, shownHeaders } from "./call.js";
 import { headersForCaller, headersForContainer } from "./headers.js";
 import type { Reply } from "./reply.js";
 
@@ -38,7 +38,7 @@ export async function enterSession(call: Call, wanted: SessionRequest): Promise<
 export async function forward(call: Call, wanted: SessionRequest, sent: ContainerRequest): Promise<Reply> {
   const [, sandbox] = await enterSession(call, wanted);
   const headers = { ...headersForContainer(call, sent.protocol), ...sent.headers };
-  call.record.forwarded = headers;
+  call.record.forwarded = shownHeaders(headers);
   try {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const target = { host: "127.0.0.1", port: sandbox.port, path: sent.path, method: call.req.method };

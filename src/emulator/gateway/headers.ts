@@ -7,7 +7,7 @@ import type { Call } from "./call.js";
 /** The headers for the container, on a route of the protocol `served`. */
 export function headersForContainer(call: Call, served: ProtocolName): Record<string, string> {
   const { record, platform } = call;
-  const sent = Object.entries(record.request.headers);
+  const sent = Object.entries(call.headers).map(([name, value]) => [name, String(value)] as const);
   const isForwarded = (name: string) =>
     FORWARDED_HEADERS.includes(name) ||
     (name.startsWith("x-client-") && record.protocol !== "a2a") ||

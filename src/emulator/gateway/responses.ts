@@ -23,7 +23,7 @@ export class ResponsesGateway {
   readonly #responses = new Recent<string, Binding>(REMEMBERED);
 
   async createConversation(call: Call): Promise<Reply> {
-    const metadata = objectIn(new TextDecoder().decode(await call.body()))?.metadata ?? {};
+    const metadata = objectIn(await call.text())?.metadata ?? {};
     const id = `conv_${randomBytes(8).toString("hex")}00${randomBytes(16).toString("hex")}`;
     this.#conversations.set(id, { user: call.user, sessionId: undefined });
     return jsonReply({ id, object: "conversation", created_at: Math.floor(Date.now() / 1000), metadata });
@@ -31,7 +31,8 @@ export class ResponsesGateway {
 
   async create(call: Call): Promise<Reply> {
     requireOnVersion(call.platform.settings, "responses");
-    const body = objectIn(new TextDecoder().decode(await call.body()));
+    const text = await call.text();
+    const body = objectIn(text);
     if (!body) throw new Refusal("bad_request", "The body must be a JSON object.");
     const conversationId = textAt(body, "conversation") ?? textAt(body, "conversation", "id");
     const named = textAt(body, "agent_session_id");
@@ -40,7 +41,7 @@ export class ResponsesGateway {
     const sent = {
       protocol: "responses",
       path: `/responses${call.url.search}`,
-      body: JSON.stringify({ ...body, agent_session_id: sessionId }),
+      body: named ? text : withSession(text, sessionId),
       headers: { "x-agent-response-id": responseId },
     } as const;
     const reply = await forward(call, { id: sessionId, user: call.user, purpose: "Responses" }, sent);
@@ -71,4 +72,10 @@ export class ResponsesGateway {
     this.#conversations.set(conversationId, { user, sessionId: known?.sessionId ?? id });
     return id;
   }
+}
+
+/** Adds a last field to a JSON object's text. Parsing and writing it again would round its long numbers. */
+function withSession(text: string, sessionId: string): string {
+  const open = text.trimEnd().slice(0, -1).trimEnd();
+  return `${open}${open.endsWith("{") ? "" : ","}"agent_session_id":${JSON.stringify(sessionId)}}`;
 }

@@ -92,6 +92,8 @@ async function serve(platform: Platform, context: NodeContext, area: Area, handl
   } catch (error) {
     const refusal = error instanceof Refusal ? error : new Refusal("emulator_error", String(error));
     call.record.problem ??= refusal.message;
+    // The record should show what was refused.
+    await call.body().catch(() => {});
     reply = refusalReply(refusal, area === "a2a");
   }
   await call.send(reply);

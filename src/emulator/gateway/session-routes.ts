@@ -12,7 +12,7 @@ const STATUSES = { starting: "creating", running: "active", stopping: "idle", st
 /** It answers once the sandbox is ready. */
 export async function createSession(call: Call): Promise<Reply> {
   const { settings } = call.platform;
-  const body = objectIn(new TextDecoder().decode(await call.body()));
+  const body = objectIn(await call.text());
   versionRecord(settings, textAt(body, "version_indicator", "agent_version") ?? settings.version);
   const id = textAt(body, "agent_session_id") ?? newSessionId();
   const [session] = await enterSession(call, { id, user: call.user, purpose: "Created by its caller" });

@@ -2,10 +2,11 @@ import { existsSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { type Path, valueAt } from "../../host/fields.js";
 import { isJsonObject } from "../../host/json.js";
+import { ManifestError, readText } from "./project-file.js";
 import { azdVariables, expand, type Variables } from "./variables.js";
-import { ManifestError, YamlFile } from "./yaml-file.js";
+import { YamlFile } from "./yaml-file.js";
 
-export { ManifestError, YamlFile };
+export { ManifestError, readText, YamlFile };
 
 export interface ManifestSkill {
   id: string;

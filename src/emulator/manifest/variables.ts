@@ -1,7 +1,8 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
 import { jsonIn, textAt } from "../../host/fields.js";
+import { readText } from "./project-file.js";
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 
@@ -9,7 +10,7 @@ export type Variables = Readonly<Record<string, string | undefined>>;
 export function azdVariables(folder: string): Variables {
   const read = (...path: string[]) => {
     const file = join(folder, ".azure", ...path);
-    return existsSync(file) ? new TextDecoder().decode(readFileSync(file)) : undefined;
+    return existsSync(file) ? readText(file) : undefined;
   };
   const name = process.env.AZURE_ENV_NAME || textAt(jsonIn(read("config.json") ?? ""), "defaultEnvironment");
   return { ...process.env, ...(name && parseEnv(read(name, ".env") ?? "")) };

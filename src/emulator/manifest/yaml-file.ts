@@ -1,26 +1,6 @@
-import { readFileSync } from "node:fs";
-import { basename } from "node:path";
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, type Pair, parseDocument } from "yaml";
-import { decodeText } from "../../host/body.js";
-import { ConfigError } from "../../host/errors.js";
 import type { Path } from "../../host/fields.js";
-
-/** A manifest that cannot be used at all. */
-export class ManifestError extends ConfigError {
-  override name = "ManifestError";
-  readonly file: string;
-  readonly line: number;
-  readonly problem: string;
-  readonly fix: string;
-
-  constructor(file: string, line: number, problem: string, fix: string) {
-    super(`${basename(file)}:${line}: ${problem} ${fix}`);
-    this.file = file;
-    this.line = line;
-    this.problem = problem;
-    this.fix = fix;
-  }
-}
+import { ManifestError, readText } from "./project-file.js";
 
 /** A YAML file's values, and where each was written. */
 export class YamlFile {
@@ -28,6 +8,7 @@ export class YamlFile {
   readonly data: unknown;
   readonly #lines = new LineCounter();
   readonly #document: Document;
+  readonly #targets = new Map<unknown, unknown>();
 
   constructor(path: string) {
     this.path = path;
@@ -82,21 +63,15 @@ export class YamlFile {
   }
 
   #resolve(node: unknown): unknown {
-    return isAlias(node) ? node.resolve(this.#document) : node;
+    if (!isAlias(node)) return node;
+    // Resolving walks the whole document.
+    if (!this.#targets.has(node)) this.#targets.set(node, node.resolve(this.#document));
+    return this.#targets.get(node);
   }
 
   #invalid(offset: number, reason: string): ManifestError {
     const line = Math.max(1, this.#lines.linePos(offset).line);
     const fix = "Indent with spaces, write each key once, and quote a value that holds `: ` or `#`.";
     return new ManifestError(this.path, line, `This is not valid YAML (${reason}).`, fix);
-  }
-}
-
-function readText(path: string): string {
-  const bytes = readFileSync(path);
-  try {
-    return decodeText(bytes);
-  } catch {
-    throw new ManifestError(path, 1, "The file is not UTF-8 text.", "Save it as UTF-8.");
   }
 }

@@ -7,6 +7,10 @@ const MODEL_NAME = /^AZURE_\w*(MODEL|DEPLOYMENT)(_NAME)?$/i;
 const CLOUD_VALUE = /\.(azure\.(com|net|us|cn)|windows\.net)\b|InstrumentationKey=|AccountKey=/i;
 // These would lead a program back to the developer's own files.
 const HOME_NAME = /^(XDG_\w+_HOME|AGENTSERVER_STATE_ROOT)$/;
+const TELEMETRY_DESTINATIONS = [
+  "APPLICATIONINSIGHTS_CONNECTION_STRING",
+  ...["", "_TRACES", "_LOGS", "_METRICS"].map((signal) => `OTEL_EXPORTER_OTLP${signal}_ENDPOINT`),
+];
 
 /** The developer's variables, without those that lead to Azure or to a telemetry service. */
 export function withoutCloud(variables: Variables): Variables {
@@ -33,7 +37,7 @@ export function sandboxVariables(place: SandboxPlace, own: Variables, hosted: Va
     // Set rather than absent, because a `.env` file fills in only what is absent.
     AGENTSERVER_STATE_ROOT: join(place.home, ".agentserver"),
     ...own,
-    APPLICATIONINSIGHTS_CONNECTION_STRING: "",
+    ...Object.fromEntries(TELEMETRY_DESTINATIONS.map((name) => [name, ""])),
     AGENTSERVER_PUBLIC_URL: "",
     AGENTSERVER_HOST: "127.0.0.1",
     NO_PROXY: noProxy,

@@ -20,6 +20,13 @@ const CODE: Shape = {
   otherKeys: "refused",
 };
 
+/** The forms of CMD in which the agent is not the first process. */
+const BEHIND_A_LAUNCHER = [
+  /^(\[\s*"|exec\s+)(npm|npx|yarn|pnpm)\b/,
+  /^(?!\[|exec\s)/,
+  /^\[\s*"[\w/]*sh"\s*,\s*"-c"\s*,\s*"(?!.*\bexec\s+(?!np|yarn|pnpm))/,
+];
+
 export function* containerRules(agent: Place): Findings {
   const { folder, command } = agent.manifest;
   const platform = agent.at("docker", "platform");
@@ -67,12 +74,12 @@ function* dockerfileRules(path: Place): Findings {
   const lastStage =
     readFileSync(file, "utf8")
       .replace(/\\\r?\n/g, " ")
-      .split(/^FROM\s/im)
+      .split(/^[ \t]*FROM\s/im)
       .at(-1) ?? "";
   const last = (instruction: string) =>
-    [...lastStage.matchAll(new RegExp(`^${instruction}\\s+(.*)`, "gim"))].at(-1)?.[1];
+    [...lastStage.matchAll(new RegExp(`^[ \\t]*${instruction}\\s+(.*)`, "gim"))].at(-1)?.[1];
   const start = last("ENTRYPOINT") ?? last("CMD");
-  if (start && /^(\[\s*"(npm|npx|yarn|pnpm)"|(?!\[|exec\s))/.test(start)) {
+  if (start && BEHIND_A_LAUNCHER.some((form) => form.test(start))) {
     const cause =
       "The Dockerfile starts the agent through a shell or a package manager, which can keep SIGTERM from it.";
     yield path.warning("dockerfile", cause, 'Start it directly, as in CMD ["node", "dist/main.js"].');

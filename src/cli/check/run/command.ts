@@ -1,6 +1,6 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Manifest } from "../../../emulator/manifest/index.js";
+import { type Manifest, readText } from "../../../emulator/manifest/index.js";
 import { objectIn, textAt } from "../../../host/fields.js";
 
 /**
@@ -11,7 +11,7 @@ export function observableCommand({ command, folder }: Manifest): string[] {
   const name = /^(?:npm|pnpm|yarn) (?:run |run-script )?([\w:-]+)$/.exec(command.join(" "))?.[1];
   const path = join(folder, "package.json");
   if (!name || !existsSync(path) || process.platform === "win32") return command;
-  const project = objectIn(new TextDecoder().decode(readFileSync(path)));
+  const project = objectIn(readText(path));
   const [before, script] = [`pre${name}`, name].map((key) => textAt(project, "scripts", key));
   if (!script) return command;
   const lines = ["trap : TERM", 'PATH="$PWD/node_modules/.bin:$PATH"', before && `(${before}\n) || exit`, script];

@@ -61,6 +61,11 @@ function judge(trial: Trial, name: ProtocolName, sent: Outcome | RemoteError): b
     trial.pass(name, "It answers.");
     return true;
   }
+  if (isError && isPlatformFailure(sent)) {
+    const cause = `POST /${name} is served, but the agent cannot use the tokens or the storage that check gives it.`;
+    trial.findWithOutput(place.error(name, cause, "Mend what its output shows: on Foundry it would fail too."));
+    return true;
+  }
   if (!isError || isAgentsFailure(sent)) {
     const cause = `POST /${name} is served, but the turn failed. That is to be expected if it needs a model, as check is offline.`;
     trial.findWithOutput(
@@ -77,6 +82,12 @@ function judge(trial: Trial, name: ProtocolName, sent: Outcome | RemoteError): b
   if (sent.attempt.status === 404) trial.find(finding);
   else trial.findWithOutput(finding);
   return false;
+}
+
+/** An A2A error has status 200, so it names no source. */
+function isPlatformFailure({ attempt, body }: RemoteError): boolean {
+  const isUnstored = textAt(body, "error", "message")?.includes("could not be stored");
+  return isUnstored || attempt.headers?.get("x-platform-error-source") === "platform";
 }
 
 /** How a host reports that the agent's own code threw. */

@@ -8,6 +8,7 @@ import { finishesWithin } from "../../../host/time.js";
 import { withProgress } from "../../terminal.js";
 import type { Place, Report } from "../finding.js";
 import { observableCommand } from "./command.js";
+import { Output } from "./output.js";
 import { checkProtocols } from "./protocols.js";
 import { accepts } from "./sockets.js";
 import { checkStart } from "./start.js";
@@ -26,10 +27,12 @@ export async function checkRunning(agent: Place, report: Report, options: RunOpt
     const env = { ...readManifest(file.path, { service, variables })?.env, ...options.env };
     // The emulator keeps its sandboxes on loopback. Here the agent must choose its address as it would on Foundry.
     const hosted = { ...services.env, AGENTSERVER_HOST: env.AGENTSERVER_HOST };
-    const sandbox = await startSandbox({ command: observableCommand(agent.manifest), cwd, name, env, hosted });
+    const command = observableCommand(agent.manifest);
+    const output = new Output();
+    const sandbox = await startSandbox({ command, cwd, name, env, hosted, onLine: (line) => output.add(line) });
     // The sandbox would end with this process anyway, but its home folder would stay.
     process.once("SIGINT", () => sandbox.kill().then(() => process.exit(130)));
-    await examine(new Trial(agent, sandbox, report, options), services).finally(() => sandbox.kill());
+    await examine(new Trial(agent, sandbox, output, report, options), services).finally(() => sandbox.kill());
   } finally {
     await services.close();
   }
@@ -61,6 +64,13 @@ async function checkShutdown(trial: Trial): Promise<void> {
     return trial.find(program.error("sigterm", `It was still running ${options.timeout} s after SIGTERM.`, fix));
   // A shell reports death by a signal as 128 and its number.
   if (signal === "SIGTERM" || code === 143) {
+    const [launcher = ""] = observableCommand(trial.agent.manifest);
+    if (/^(npm|npx|pnpm|yarn)$/.test(launcher)) {
+      return trial.skip(
+        "sigterm",
+        `${launcher} hides how the agent ends. Use a plain script, such as npm start, to check it.`,
+      );
+    }
     const cause =
       "The agent, or a launcher in front of it, dies of SIGTERM rather than exiting, so work in flight can be lost.";
     return trial.find(program.error("sigterm", cause, fix));

@@ -1,5 +1,6 @@
 import type { Sandbox } from "../../../emulator/sandbox/sandbox.js";
 import type { Finding, Place, Report } from "../finding.js";
+import type { Output } from "./output.js";
 
 export interface RunOptions {
   message?: string;
@@ -7,20 +8,20 @@ export interface RunOptions {
   timeout: number;
 }
 
-const OUTPUT_LINES = 20;
-
 /** One run of the agent, and what is found in it. */
 export class Trial {
   readonly agent: Place;
   readonly sandbox: Sandbox;
   readonly options: RunOptions;
+  readonly #output: Output;
   readonly #report: Report;
   hasExited = false;
 
-  constructor(agent: Place, sandbox: Sandbox, report: Report, options: RunOptions) {
+  constructor(agent: Place, sandbox: Sandbox, output: Output, report: Report, options: RunOptions) {
     this.agent = agent;
     this.sandbox = sandbox;
     this.options = options;
+    this.#output = output;
     this.#report = report;
     void sandbox.exited.then(() => {
       this.hasExited = true;
@@ -45,6 +46,6 @@ export class Trial {
   }
 
   findWithOutput(finding: Finding): void {
-    this.find({ ...finding, output: this.sandbox.output.slice(-OUTPUT_LINES).join("\n").trim() });
+    this.find({ ...finding, output: this.#output.text });
   }
 }
