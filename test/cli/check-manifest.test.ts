@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { agentHost, folderWith } from "./command.ts";
+import { folderWith } from "../support/folder.ts";
+import { agentHost } from "./command.ts";
 import { checkManifest, edited, TEMPLATE, withEnv } from "./manifests.ts";
 
 const NATIVE = "      - protocol: a2a\n        version: 1.0.0\n";

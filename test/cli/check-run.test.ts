@@ -2,8 +2,9 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { buildSync } from "esbuild";
 import { describe, expect, test } from "vitest";
+import { folderWith } from "../support/folder.ts";
 import { loopbackCertificate } from "../telemetry/support/certificate.ts";
-import { agentHost, folderWith, startCommand } from "./command.ts";
+import { agentHost, startCommand } from "./command.ts";
 import { edited, TEMPLATE } from "./manifests.ts";
 import { startServer } from "./servers.ts";
 

@@ -1,7 +1,4 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
-import { onTestFinished } from "vitest";
+import { resolve } from "node:path";
 import { spawnNode } from "../support/process.ts";
 
 export const MAIN = resolve("dist/cli/main.js");
@@ -20,15 +17,4 @@ export async function agentHost(args, options) {
   const stdout = running.stdout();
   const stderr = running.output().slice(stdout.length);
   return { code, stdout, stderr, json: args.includes("--json") ? JSON.parse(stdout) : undefined };
-}
-
-/** A folder with these files, which is removed after the test. */
-export function folderWith(files = {}) {
-  const folder = mkdtempSync(join(tmpdir(), "agent-host cli-"));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  for (const [path, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, path)), { recursive: true });
-    writeFileSync(join(folder, path), content);
-  }
-  return folder;
 }

@@ -2,7 +2,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { agentHost, folderWith } from "./command.ts";
+import { folderWith } from "../support/folder.ts";
+import { agentHost } from "./command.ts";
 
 test("a project is written beside other files, and its manifest has no finding", async () => {
   // Unquoted, YAML would read this name as a number.

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
-import { agentHost, folderWith } from "./command.ts";
+import { folderWith } from "../support/folder.ts";
+import { agentHost } from "./command.ts";
 
 export const TEMPLATE = readFileSync("templates/agent/azure.yaml", "utf8");
 const DOCKERFILE = readFileSync("templates/agent/Dockerfile", "utf8");

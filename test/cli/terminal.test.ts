@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { agentHost, folderWith } from "./command.ts";
+import { folderWith } from "../support/folder.ts";
+import { agentHost } from "./command.ts";
 
 test.each(["init", "check", "call", "doctor"])("%s --help has examples", async (command) => {
   const { code, stdout } = await agentHost([command, "--help"]);

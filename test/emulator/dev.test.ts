@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { folderWith } from "../support/folder.ts";
 import { spawnNode } from "../support/process.ts";
-import { BARE_AGENT, callerOf, DESK_AGENT, folderWith, isRunning } from "./support/emulator.ts";
+import { BARE_AGENT, callerOf, DESK_AGENT, isRunning } from "./support/emulator.ts";
 
 function dev(...args) {
   const running = spawnNode([resolve("dist/cli/main.js"), "dev", "--port", "0", ...args], { cwd: folderWith({}) });

@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { emulate, folderWith } from "./support/emulator.ts";
+import { folderWith } from "../support/folder.ts";
+import { emulate } from "./support/emulator.ts";
 
 async function withSession() {
   const emulator = await emulate();

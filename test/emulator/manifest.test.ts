@@ -2,8 +2,9 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { startEmulator } from "foundry-agent-host/emulator";
 import { expect, test } from "vitest";
+import { folderWith } from "../support/folder.ts";
 import { freePort } from "../support/process.ts";
-import { BARE_AGENT, emulate, folderWith } from "./support/emulator.ts";
+import { BARE_AGENT, emulate } from "./support/emulator.ts";
 
 const agent = readFileSync(BARE_AGENT[1], "utf8");
 

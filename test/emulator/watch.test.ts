@@ -1,7 +1,8 @@
 import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { emulate, folderWith } from "./support/emulator.ts";
+import { folderWith } from "../support/folder.ts";
+import { emulate } from "./support/emulator.ts";
 
 async function watching(files = {}) {
   const cwd = folderWith({ "src/main.ts": "1", "node_modules/lib/index.js": "1", ".git/hook.js": "1", ...files });

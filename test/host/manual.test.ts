@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { folderWith } from "../cli/command.ts";
+import { folderWith } from "../support/folder.ts";
 import { spawnNode } from "../support/process.ts";
 
 test.each([

@@ -1,6 +1,6 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join, posix, relative } from "node:path";
-import { folderWith } from "../cli/command.ts";
+import { folderWith } from "../support/folder.ts";
 import { sh } from "./shell.ts";
 
 /**

@@ -1,6 +1,6 @@
 import { cpSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { folderWith } from "../cli/command.ts";
+import { folderWith } from "../support/folder.ts";
 import { replayDockerfile } from "./dockerfile.ts";
 import { sh, startAgent } from "./shell.ts";
 

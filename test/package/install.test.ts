@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
-import { folderWith } from "../cli/command.ts";
+import { folderWith } from "../support/folder.ts";
 import { sh, startAgent } from "./shell.ts";
 
 const { name, version, exports, devDependencies } = JSON.parse(readFileSync("package.json", "utf8"));

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { agentHost, folderWith } from "../cli/command.ts";
+import { agentHost } from "../cli/command.ts";
+import { folderWith } from "../support/folder.ts";
 import { replayDockerfile } from "./dockerfile.ts";
 import { sh, startAgent } from "./shell.ts";
 

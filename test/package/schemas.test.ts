@@ -5,7 +5,8 @@ import draft7 from "ajv/dist/refs/json-schema-draft-07.json";
 import addFormats from "ajv-formats";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { agentHost, folderWith } from "../cli/command.ts";
+import { agentHost } from "../cli/command.ts";
+import { folderWith } from "../support/folder.ts";
 
 // azd's own schemas. They are not part of this project.
 const SCHEMAS = "../shared/contract/schemas";

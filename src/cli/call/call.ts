@@ -1,9 +1,10 @@
 import { buffer } from "node:stream/consumers";
 import { savedText } from "../../emulator/saved-text.js";
+import type { ProtocolName } from "../../inspector/view.js";
 import { CommandError, EXIT } from "../exit.js";
 import { type Attempt, Client, RemoteError } from "../remote/client.js";
 import { diagnose, exitCodeOf } from "../remote/diagnosis.js";
-import { type ProtocolName, parseTarget, type Target } from "../remote/target.js";
+import { parseTarget, type Target } from "../remote/target.js";
 import { findToken } from "../remote/token.js";
 import { note, plain, print, printError, printJson, shellWord, showProgress } from "../terminal.js";
 import { type Sent, send } from "./send.js";

@@ -1,7 +1,7 @@
 import { Command, Option } from "commander";
+import { PROTOCOLS } from "../../inspector/view.js";
 import { examples } from "../help.js";
 import { timeoutOption, tokenOption } from "../options.js";
-import { PROTOCOLS } from "../remote/target.js";
 
 export function callCommand(): Command {
   return new Command("call")

@@ -1,10 +1,11 @@
+import type { ProtocolName } from "../../inspector/view.js";
 import { CommandError, EXIT } from "../exit.js";
 import { sendA2A } from "../remote/a2a.js";
 import { fetchCard, isAbsent, routeOf } from "../remote/card.js";
 import type { Client } from "../remote/client.js";
 import { sendInvocations } from "../remote/invocations.js";
 import { sendResponses } from "../remote/responses.js";
-import type { ProtocolName, Target } from "../remote/target.js";
+import type { Target } from "../remote/target.js";
 import type { Outcome, Turn } from "../remote/turn.js";
 
 export type Sent = { protocol: ProtocolName } & Outcome;

@@ -17,11 +17,7 @@ export async function sendInvocations(client: Client, route: string, turn: Turn)
   try {
     const reply = await client.request("POST", url, turn.text, headers);
     const contextId = reply.attempt.headers?.get(SESSION_ID_HEADER) ?? undefined;
-    const end = reply.events
-      ? await readEvents(reply.events, answer, turn)
-      : reply.attempt.status === 202
-        ? await follow(client, withQuery(url, { agent_session_id: contextId }), reply, answer)
-        : readValue(asDeclared(reply), answer);
+    const end = await readReply(client, withQuery(url, { agent_session_id: contextId }), reply, answer, turn);
     return { ...end, text: answer.text, contextId };
   } catch (error) {
     // The agent's own envelope is an answer, whatever status it chose.
@@ -31,6 +27,16 @@ export async function sendInvocations(client: Client, route: string, turn: Turn)
 }
 
 type End = Pick<Outcome, "state" | "detail">;
+
+async function readReply(client: Client, url: string, reply: Reply, answer: Answer, turn: Turn): Promise<End> {
+  if (reply.events) return readEvents(reply.events, answer, turn);
+  if (reply.attempt.status !== 202) return readValue(asDeclared(reply), answer);
+  const id = textAt(reply.body, "invocation_id") ?? reply.attempt.headers?.get("x-agent-invocation-id");
+  const end = id ? await follow(client, url, id, answer) : undefined;
+  if (end) return end;
+  answer.append("value", shown(reply));
+  return { state: "accepted" };
+}
 
 /** Plain text that looks like JSON is still text. */
 function asDeclared({ attempt, text, body }: Reply): Content {
@@ -65,11 +71,10 @@ async function readEvents(events: NonNullable<Reply["events"]>, answer: Answer, 
 }
 
 /** Follows an accepted invocation to its end. A 404 is one that is not recorded yet, or never will be. */
-async function follow(client: Client, url: string, accepted: Reply, answer: Answer): Promise<End> {
-  const id = textAt(accepted.body, "invocation_id") ?? accepted.attempt.headers?.get("x-agent-invocation-id");
+async function follow(client: Client, url: string, id: string, answer: Answer): Promise<End | undefined> {
   const statusUrl = new URL(url);
-  statusUrl.pathname += `/${encodeURIComponent(id ?? "")}`;
-  for (let misses = 0; id && misses < 10; ) {
+  statusUrl.pathname += `/${encodeURIComponent(id)}`;
+  for (let misses = 0; misses < 10; ) {
     await client.pause(POLL_MILLISECONDS);
     const reply = await client.request("GET", statusUrl.href).catch((error: RemoteError) => {
       if (error.attempt.status !== 404) throw error;
@@ -80,6 +85,5 @@ async function follow(client: Client, url: string, accepted: Reply, answer: Answ
     if (reply && status === "failed") return { state: "failed", detail: reply.text };
     if (reply && status === "cancelled") return { state: "canceled", detail: reply.text };
   }
-  answer.append("value", shown(accepted));
-  return { state: "accepted" };
+  return undefined;
 }

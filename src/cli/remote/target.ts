@@ -2,8 +2,6 @@ import { isPrivateChannel } from "../../foundry/endpoint.js";
 import { PROTOCOLS, type ProtocolName } from "../../inspector/view.js";
 import { CommandError, EXIT } from "../exit.js";
 
-export { PROTOCOLS, type ProtocolName };
-
 /** Where an agent's routes are. */
 export interface Target {
   url: URL;

@@ -1,4 +1,3 @@
-import { isUtf8 } from "node:buffer";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
@@ -90,8 +89,11 @@ export class Call {
 
   async text(): Promise<string> {
     const bytes = await this.body();
-    if (!isUtf8(bytes)) throw new Refusal("bad_request", "The request body is not UTF-8 text.");
-    return decodeText(bytes);
+    try {
+      return decodeText(bytes);
+    } catch (error) {
+      throw new Refusal("bad_request", (error as Error).message);
+    }
   }
 
   async #readBody(): Promise<Buffer> {

@@ -15,8 +15,12 @@ export function spawnGroup(command: readonly string[], cwd: string, env: Variabl
   }
   // Windows has no process groups, and there npm is a batch file, which only a shell can run.
   const [program = "", ...args] = command;
-  const shell = /^(npm|npx|pnpm|yarn)$/.test(program);
+  const shell = isPackageManager(program);
   return spawn(program, args, { cwd, env, shell, windowsHide: true, stdio: ["ignore", "pipe", "pipe"] });
+}
+
+export function isPackageManager(program: string): boolean {
+  return /^(npm|npx|pnpm|yarn)$/.test(program);
 }
 
 export function signalGroup({ pid }: ChildProcess, signal: "SIGTERM" | "SIGKILL"): void {

@@ -1,7 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { startEmulator } from "foundry-agent-host/emulator";
 import { onTestFinished } from "vitest";
 import { userMessage } from "../../support/a2a.ts";
@@ -47,17 +45,6 @@ export function callerOf({ endpoint }, user) {
     respond: (body, headers) => ask("protocols/openai/responses?api-version=v1", { body, headers }),
     say: (text, more, headers) => rpc("SendMessage", { message: userMessage(text, more) }, headers),
   };
-}
-
-/** A temporary folder with these files. */
-export function folderWith(files) {
-  const folder = mkdtempSync(join(tmpdir(), "agent host "));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  for (const [path, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, path)), { recursive: true });
-    writeFileSync(join(folder, path), content);
-  }
-  return folder;
 }
 
 /** A process that has ended but has not been reaped counts as gone. */

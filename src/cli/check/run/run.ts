@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import { readManifest } from "../../../emulator/manifest/index.js";
+import { isPackageManager } from "../../../emulator/sandbox/process-group.js";
 import { startSandbox } from "../../../emulator/sandbox/sandbox.js";
 import { type FoundryServices, startFoundryServices } from "../../../emulator/services/server.js";
 import { localVariables } from "../../../emulator/settings.js";
@@ -32,21 +33,21 @@ export async function checkRunning(agent: Place, report: Report, options: RunOpt
     const sandbox = await startSandbox({ command, cwd, name, env, hosted, onLine: (line) => output.add(line) });
     // The sandbox would end with this process anyway, but its home folder would stay.
     process.once("SIGINT", () => sandbox.kill().then(() => process.exit(130)));
-    await examine(new Trial(agent, sandbox, output, report, options), services).finally(() => sandbox.kill());
+    await examine(new Trial(agent, sandbox, output, report, options), services, command).finally(() => sandbox.kill());
   } finally {
     await services.close();
   }
 }
 
-async function examine(trial: Trial, services: FoundryServices): Promise<void> {
+async function examine(trial: Trial, services: FoundryServices, command: string[]): Promise<void> {
   if (!(await withProgress(`Starting ${trial.agent.manifest.name}`, () => checkStart(trial)))) {
     return trial.skip("protocols", "The agent never got ready, so its protocols, card and shutdown were not checked.");
   }
   await checkProtocols(trial, services);
-  await withProgress("Sending SIGTERM", () => checkShutdown(trial));
+  await withProgress("Sending SIGTERM", () => checkShutdown(trial, command));
 }
 
-async function checkShutdown(trial: Trial): Promise<void> {
+async function checkShutdown(trial: Trial, [launcher = ""]: string[]): Promise<void> {
   const { sandbox, program, options } = trial;
   // The port closes before the exit is reported.
   const isListening = await accepts("127.0.0.1", sandbox.port);
@@ -64,8 +65,7 @@ async function checkShutdown(trial: Trial): Promise<void> {
     return trial.find(program.error("sigterm", `It was still running ${options.timeout} s after SIGTERM.`, fix));
   // A shell reports death by a signal as 128 and its number.
   if (signal === "SIGTERM" || code === 143) {
-    const [launcher = ""] = observableCommand(trial.agent.manifest);
-    if (/^(npm|npx|pnpm|yarn)$/.test(launcher)) {
+    if (isPackageManager(launcher)) {
       return trial.skip(
         "sigterm",
         `${launcher} hides how the agent ends. Use a plain script, such as npm start, to check it.`,
