@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { expect, test } from "vitest";
 import { agentHost, startCommand } from "./command.ts";
-import { startFoundry } from "./servers.ts";
+import { startFoundry, startServer } from "./servers.ts";
 
 async function doctor(options, args = ["--token", "ann"], path = "agents/agent") {
   const emulator = await startFoundry(options);
@@ -138,4 +138,15 @@ test("cleans up and gives its exit code when its reader has left", async () => {
   child.stdout.destroy();
   child.stderr.destroy();
   expect([await exited, await sessionsIn(emulator)]).toEqual([1, []]);
+});
+
+test("names a session that it could not delete, also beside one that it cannot name", async () => {
+  const { url } = await startServer(({ method, url }) => {
+    if (url.includes("/invocations")) return new Promise(() => {});
+    if (url.includes("/responses")) return [200, { status: "completed" }, { "x-agent-session-id": "s1" }];
+    return [method === "GET" && url.includes("/protocols/") ? 404 : 403];
+  });
+  const { json } = await agentHost(["doctor", `${url}/api/projects/p/agents/a`, "--timeout", "1", "--json"]);
+  const left = json.results.filter(({ code }) => code === "sessions-left").map(({ detail }) => detail);
+  expect(left).toEqual([expect.stringContaining("got no reply"), expect.stringContaining(": s1.")]);
 });

@@ -8,7 +8,9 @@ const reference = (inner) => `$\{${inner}}`;
 
 test.each([
   ["DB_PASSWORD", "hunter2"],
+  ["DB_PASSWORD", "<hunter2>"],
   ["OPENAI_API_KEY", "abcdefgh"],
+  ["CLIENT_SECRET", "84120937"],
   ["clientSecret", "not-so-random"],
   ["SEARCH_KEY", random("hex")],
   ["ANYTHING", random("base64")],

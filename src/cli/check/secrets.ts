@@ -18,7 +18,7 @@ const KEY_NAME = /key_?\d*$/i;
 const PUBLIC_NAME = /(id|sha\d*|hash|digest|commit|thumbprint|public_?key)$/i;
 /** Where a secret is, a switch, or a marker such as a model's `<|end|>`. */
 const POINTER =
-  /^([a-z]+:\/\/|@Microsoft\.KeyVault\(|(\.{0,2}|~)\/[a-z._-]+\/|(true|false|none|auto|enabled|disabled|<.*>)$)/i;
+  /^([a-z]+:\/\/|@Microsoft\.KeyVault\(|(\.{0,2}|~)\/[a-z._-]+\/|(true|false|none|auto|enabled|disabled|<\|\w+\|>)$)/i;
 
 /** What is written in the file itself: no `${NAME}` but for its default, and no `${{connections...}}`. */
 function literalPart(value: string): string {
@@ -31,8 +31,10 @@ export function looksSecret(value: string, name?: string): boolean {
   if (SHAPES.some((shape) => shape.test(text))) return true;
   if (name === undefined || POINTER.test(text)) return false;
   if (PASSWORD_NAME.test(name)) return text.length >= 4;
-  // A vault's secret is named, not given, and a short number is a count.
-  if (SECRET_NAME.test(name) && !/vault/i.test(name)) return text.length >= 8 && !/^\d{0,12}$/.test(text);
+  // As in MAX_TOKEN, this is a count.
+  if (/token$/i.test(name) && /^\d{1,12}$/.test(text)) return false;
+  // A vault's secret is named, not given.
+  if (SECRET_NAME.test(name) && !/vault/i.test(name)) return text.length >= 8;
   if (KEY_NAME.test(name) && /^[\da-f]{32,}$/i.test(text)) return !PUBLIC_NAME.test(name);
   return isRandom(text) && !PUBLIC_NAME.test(name);
 }

@@ -21,15 +21,17 @@ export async function deleteSessions(visit: Visit, created: string | undefined):
     const reply = await visit.rest("Deleting a session", "DELETE", url);
     if (reply instanceof RemoteError && reply.attempt.status !== 404) left.push(id);
   }
-  if (!created && posts.some(({ status }) => status === undefined)) {
+  const warn = (detail: string, next: string) =>
+    visit.report({ step: "clean-up", status: "warning", code: "sessions-left", detail, next });
+  const isUnanswered = !created && posts.some(({ status }) => status === undefined);
+  if (isUnanswered) {
     const detail = "A request got no reply, so a session that it started cannot be named. It stops when idle.";
-    const next = `GET ${visit.target.foundry.endpoint}/sessions?api-version=v1`;
-    visit.report({ step: "clean-up", status: "warning", code: "sessions-left", detail, next });
-  } else if (left.length > 0) {
+    warn(detail, `GET ${visit.target.foundry.endpoint}/sessions?api-version=v1`);
+  }
+  if (left.length > 0) {
     const detail = `These sessions could not be deleted, and stop when idle: ${left.join(", ")}.`;
-    const next = `DELETE ${visit.target.foundry.endpoint}/sessions/ID?api-version=v1`;
-    visit.report({ step: "clean-up", status: "warning", code: "sessions-left", detail, next });
-  } else if (ids.size > 0)
+    warn(detail, `DELETE ${visit.target.foundry.endpoint}/sessions/ID?api-version=v1`);
+  } else if (ids.size > 0) {
     visit.pass("clean-up", `Deleted the ${ids.size > 1 ? `${ids.size} sessions` : "session"} that this run made.`);
-  else visit.skip("clean-up", "No reply named a session.");
+  } else if (!isUnanswered) visit.skip("clean-up", "No reply named a session.");
 }
