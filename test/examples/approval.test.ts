@@ -14,8 +14,8 @@ test.each(["local", "hosted"])("%s: two users answer in one conversation id afte
   const open = [];
   for (const call of [callers.invocations, callers.conversation, callers.a2a]) {
     const ann = await call(before.url, refund("A-1"), { headers: as("ann") });
-    // Foundry's Responses storage refuses another caller's conversation, so there Bob needs his own.
-    const shared = !(mode === "hosted" && call === callers.conversation);
+    // Responses refuses another caller's conversation, so there Bob needs his own.
+    const shared = call !== callers.conversation;
     const after = { conversationId: shared ? ann.conversationId : "bob", outcome: {} };
     const bob = await call(before.url, refund("B-2", 900), { after, headers: as("bob") });
     expect(ann.outcome.question).toContain("Refund 120 for order A-1?");

@@ -36,7 +36,12 @@ test("the model is given the caller's earlier turns, and nobody else's", async (
     const first = await call(url, "I like tea.");
     expect((await call(url, "What do I like?", { after: first })).outcome).toEqual({ text: "Noted." });
     expect(lastPrompt()).toEqual(["I like tea.", "Noted.", "What do I like?"]);
-    await call(url, "And I?", { after: first, headers: { "x-agent-user-id": "bob" } });
+    const headers = { "x-agent-user-id": "bob" };
+    const joined = await call(url, "And I?", { after: first, headers });
+    if (call === callers.conversation) {
+      expect(joined.outcome).toEqual({ refusal: 404 });
+      await call(url, "And I?", { headers });
+    }
     expect(lastPrompt()).toEqual(["And I?"]);
   }
   expect(requests[0].body).toMatchObject({ model: "test-model", store: false });

@@ -1,5 +1,5 @@
 import { textOf } from "foundry-agent-host/responses";
-import { describe, expect, test, vi } from "vitest";
+import { beforeEach, describe, expect, test, vi } from "vitest";
 import { memoryStore, newId, outputText, PLACES, startAgent } from "./setup.ts";
 
 /** Answers "a" with "A", fails for "!", keeps the input as its state, and reports what it was told of the past. */
@@ -22,7 +22,11 @@ async function start(place, options) {
 }
 
 describe.each(PLACES)("history, %s", (place) => {
-  const conversation = "c1";
+  // Each test has a caller of its own, and a conversation belongs to the caller who began it.
+  let conversation;
+  beforeEach(() => {
+    conversation = newId();
+  });
 
   test("follows previous_response_id past failed turns, and along each branch", async () => {
     const { say } = await start(place);

@@ -75,10 +75,8 @@ describe.each(Object.keys(PAIRS))("with %s", (kind) => {
     const { body } = await alice.post({ input: "secret", conversation });
     const input = [{ type: "item_reference", id: body.output[0].id }];
     expect(outputText((await bob.post({ input })).body)).toBe("0 0");
-    // Foundry's conversations have an owner. Elsewhere an id that the caller has not used is a new conversation.
     const joined = await bob.post({ conversation });
-    if (/Foundry|call ids/.test(kind)) expect([joined.status, joined.body.error.param]).toEqual([404, "conversation"]);
-    else expect(outputText(joined.body)).toBe("0 0");
+    expect([joined.status, joined.body.error.param]).toEqual([404, "conversation"]);
     expect(outputText((await alice.post({ input, conversation })).body)).toBe("1 2");
   });
 });

@@ -12,6 +12,7 @@ import { cancel, listInputItems, remove, retrieve } from "./stored.js";
 import { fileStore } from "./stores/file-store.js";
 import { FoundryArchive } from "./stores/foundry-archive.js";
 import { KeyedArchive } from "./stores/keyed-archive.js";
+import type { ResponseStore } from "./stores/store.js";
 import { HANDLER_STYLE } from "./style.js";
 
 /**
@@ -39,7 +40,7 @@ function mount(host: HostServices, options: ResponsesOptions): MountedProtocol {
     host,
     respond: agent ? agentResponder({ agent, audit, host, protocol: "responses" }) : options.respond,
     style: agent ? AGENT_STYLE : HANDLER_STYLE,
-    archive: usesFoundry ? new FoundryArchive(host.config) : new KeyedArchive(store ?? fileStore()),
+    archive: usesFoundry ? new FoundryArchive(host.config) : keyedArchive(store),
     leaseSeconds,
     live: new LiveResponses(replayBytes),
     admit: usesFoundry
@@ -80,4 +81,11 @@ function mount(host: HostServices, options: ResponsesOptions): MountedProtocol {
     close: () => service.live.clear(),
     example: (origin) => `curl ${origin}/responses -H 'content-type: application/json' -d '{"input":"Hello"}'`,
   };
+}
+
+function keyedArchive(store: ResponseStore | undefined): KeyedArchive {
+  return new KeyedArchive(
+    store ?? fileStore("responses", { userIsolation: true }),
+    store ?? fileStore("responses-conversations", { userIsolation: false }),
+  );
 }

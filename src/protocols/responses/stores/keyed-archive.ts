@@ -6,6 +6,7 @@ import { Conversations } from "./conversations.js";
 import { KeyedLeases } from "./keyed-leases.js";
 import { type Kinds, Records } from "./records.js";
 import type { ResponseStore } from "./store.js";
+import { TakenIds } from "./taken-ids.js";
 
 type Turn = Kinds["start"];
 
@@ -15,14 +16,16 @@ export class KeyedArchive implements Archive {
   readonly #records: Records;
   readonly #conversations: Conversations;
 
-  constructor(store: ResponseStore) {
+  /** @param shared A store that all callers see alike. */
+  constructor(store: ResponseStore, shared: ResponseStore) {
     this.#records = new Records(store);
-    this.#conversations = new Conversations(this.#records);
+    this.#conversations = new Conversations(this.#records, new TakenIds(shared));
     this.leases = new KeyedLeases(this.#records);
   }
 
-  async thread({ previousResponseId, conversationId }: Link): Promise<Thread> {
-    const length = conversationId ? await this.#conversations.length(conversationId) : 0;
+  async thread({ previousResponseId, conversationId }: Link): Promise<Thread | undefined> {
+    const length = conversationId ? await this.#conversations.open(conversationId) : 0;
+    if (length === undefined) return undefined;
     const members = () => this.#members(conversationId ?? "", length);
     return {
       items: async () => {

@@ -15,7 +15,7 @@ export interface Kinds {
   member: { responseId: string };
 }
 
-const FORMAT = 1;
+export const FORMAT = 1;
 
 /** A `ResponseStore` as the current caller's typed records. */
 export class Records {
