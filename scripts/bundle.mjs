@@ -15,7 +15,7 @@ const { "./emulator": emulator, "./package.json": __, ...library } = exports;
 const PARTS = {
   library: {
     entries: Object.values(library),
-    groups: [{ name: "core", test: /src[\\/](host|foundry|storage|agent)[\\/](?!index)/ }],
+    groups: [{ name: "core", test: /src[\\/](host|foundry|storage|runs|agent)[\\/](?!index)/ }],
   },
   tools: { entries: [emulator, ...Object.values(bin)], groups: [] },
 };

@@ -6,8 +6,10 @@ const LAYERS = [
   ["index.ts"],
   ["cli"],
   ["emulator", "serve.ts"],
-  ["inspector", "protocols"],
+  ["inspector", "manifest", "protocols"],
+  ["client"],
   ["agent"],
+  ["runs"],
   ["storage"],
   ["foundry"],
   ["host"],
@@ -31,7 +33,7 @@ for (const file of readdirSync(root, { recursive: true })) {
     const to = unitOf(normalize(join(dirname(file), target)));
     if (to.name !== from.name && to.rank <= from.rank) faults.push(`${file} may not import ${target}`);
   }
-  const isLibrary = !["cli", "emulator"].includes(from.name);
+  const isLibrary = !["cli", "emulator", "manifest"].includes(from.name);
   const readsEnvironment = /^(?!\s*(\*|\/[/*])).*process\.env/m.test(source);
   if (isLibrary && readsEnvironment && file !== join("host", "config.ts")) faults.push(`${file} reads process.env`);
 }

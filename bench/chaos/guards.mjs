@@ -6,12 +6,12 @@ import { bundle } from "../../scripts/bundle.mjs";
 export const GUARDS = {
   lost: {
     guard: "a caller learns a task's id only after it is stored",
-    file: "tasks/publisher.ts",
+    file: "executor/publisher.ts",
     edit: [/if \(paused\)\s+sender\.release\(\);/, "sender.release();"],
   },
   terminal: {
     guard: "writes are conditional",
-    file: "stores/foundry/ledger.ts",
+    file: "stores/foundry/versioned.ts",
     edit: [/\{ tags, ifMatch \}/, "{ tags }"],
   },
   running: {
@@ -21,7 +21,7 @@ export const GUARDS = {
   },
   isolation: {
     guard: "the store is asked before a live turn is shown",
-    file: "tasks/lookup.ts",
+    file: "executor/lookup.ts",
     edit: [
       /const turnBefore = live\.turn\(key\);/,
       "$& if (turnBefore) return { task: turnBefore.publisher.view(), record: turnBefore.plan, turn: turnBefore };",
@@ -29,12 +29,12 @@ export const GUARDS = {
   },
   chunks: {
     guard: "a remote subscriber is sent only the parts that are new",
-    file: "tasks/changes.ts",
+    file: "task/changes.ts",
     edit: [/parts: added \?\? artifact\.parts/, "parts: artifact.parts"],
   },
   answers: {
     guard: "an answer runs only after its claim is stored",
-    file: "tasks/publisher.ts",
+    file: "executor/publisher.ts",
     edit: [/this\.#onClaimed = onClaimed;/, "onClaimed();"],
   },
 };

@@ -1,5 +1,5 @@
 import type { Scope } from "../host/context.js";
-import type { RunOutcome } from "../host/runs.js";
+import type { RunOutcome } from "../host/lifecycle/workload.js";
 import { finishesWithin } from "../host/time.js";
 
 /** What happened in one turn. It holds no content. */

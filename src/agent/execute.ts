@@ -2,8 +2,8 @@ import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
 import { pacer } from "../host/time.js";
 import type { AgentContext } from "./context.js";
 import type { Agent } from "./define.js";
+import { describeIssues, isText, validateText } from "./input/schema.js";
 import { NeedsInput } from "./needs-input.js";
-import { describeIssues, isText, validateText } from "./schema.js";
 
 export interface Result {
   value: unknown;

@@ -1,5 +1,5 @@
 import type { AgentFile } from "./context.js";
-import type { Sent } from "./input.js";
+import type { Sent } from "./input/input.js";
 
 /** A question that waits for its answer. It holds the input as it was sent, because the parsed form need not be JSON. */
 export interface Pause {

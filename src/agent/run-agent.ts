@@ -5,8 +5,8 @@ import { checkAgent } from "./check.js";
 import type { AgentContext } from "./context.js";
 import type { Agent } from "./define.js";
 import { execute } from "./execute.js";
-import { checkFiles } from "./files.js";
-import { decodeInput } from "./input.js";
+import { checkFiles } from "./input/files.js";
+import { decodeInput } from "./input/input.js";
 import { needsInput } from "./needs-input.js";
 
 /**

@@ -8,8 +8,8 @@ import type { AgentContext, HistoryMessage } from "./context.js";
 import type { Agent } from "./define.js";
 import { AgentError, type ErrorEnvelope, envelopeOf, publicError } from "./errors.js";
 import { execute, type Result } from "./execute.js";
-import { checkFiles } from "./files.js";
-import { decodeInput, type Sent, textOf } from "./input.js";
+import { checkFiles } from "./input/files.js";
+import { decodeInput, type Sent, textOf } from "./input/input.js";
 import { NeedsInput, needsInput } from "./needs-input.js";
 import type { PauseSlot } from "./pause.js";
 

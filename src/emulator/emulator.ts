@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { Hono } from "hono";
 import { ConfigError } from "../host/errors.js";
-import { openServer } from "../host/server.js";
+import { openServer } from "../host/http/server.js";
 import type { SandboxView } from "../inspector/view.js";
 import { localOnly } from "./gateway/local-only.js";
 import { gatewayRoutes, type NodeApp } from "./gateway/routes.js";

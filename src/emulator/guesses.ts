@@ -1,5 +1,5 @@
 // What the emulator does where Foundry's behaviour is not documented. docs/emulator.md lists these for users.
-import type { ManifestCard } from "./manifest/index.js";
+import type { ManifestCard } from "../manifest/index.js";
 
 /** Foundry publishes no deadline for readiness or shutdown, and no limit on a request's size. */
 export const READY_SECONDS = 30;

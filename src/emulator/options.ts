@@ -1,5 +1,5 @@
+import type { Variables } from "../manifest/variables.js";
 import type { EmulatorEvent } from "./journal/events.js";
-import type { Variables } from "./manifest/variables.js";
 
 /** `native` passes A2A to the container, `bridge` turns it into Responses, and `refused` answers -32099. */
 export type A2AMode = "native" | "bridge" | "refused";

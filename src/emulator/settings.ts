@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { ConfigError } from "../host/errors.js";
+import { type Manifest, type ManifestCard, readManifest, splitCommand } from "../manifest/index.js";
+import { azdVariables, type Variables } from "../manifest/variables.js";
 import { READY_SECONDS, STAND_IN_CARD, STOP_SECONDS } from "./guesses.js";
-import { type Manifest, type ManifestCard, readManifest, splitCommand } from "./manifest/index.js";
-import { azdVariables, type Variables } from "./manifest/variables.js";
 import type { A2AMode, Access, EmulatorOptions, VersionStatus } from "./options.js";
 import { withoutCloud } from "./sandbox/environment.js";
 

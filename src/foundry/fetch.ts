@@ -1,5 +1,5 @@
 import { readConfig } from "../host/config.js";
-import { USER_ID_HEADER } from "../host/headers.js";
+import { USER_ID_HEADER } from "../host/http/headers.js";
 import { isUnder, requireProjectEndpoint } from "./endpoint.js";
 import { contextHeaders } from "./headers.js";
 import { tokensOf } from "./tokens.js";

@@ -1,5 +1,5 @@
 import { currentScope } from "../host/context.js";
-import { CALL_ID_HEADER, CORRELATION_ID_HEADER } from "../host/headers.js";
+import { CALL_ID_HEADER, CORRELATION_ID_HEADER } from "../host/http/headers.js";
 import { traceHeaders } from "../telemetry/ambient.js";
 
 /** What a call to Foundry says about the request that it is made for. The user id is never part of it. */

@@ -3,8 +3,8 @@ import { findRequestWith, traceRequest } from "../telemetry/ambient.js";
 import type { RequestTrace } from "../telemetry/request-trace.js";
 import { readConfig } from "./config.js";
 import type { TokenCredential } from "./credential.js";
-import { CALL_ID_HEADER, type RequestIds } from "./headers.js";
-import { createLogger, type Logger } from "./log.js";
+import { CALL_ID_HEADER, type RequestIds } from "./http/headers.js";
+import { createLogger, type Logger } from "./log/logger.js";
 
 /** What the host knows about the request being served. Outside a request the ids are `undefined`. */
 export interface RequestContext {

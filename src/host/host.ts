@@ -4,17 +4,17 @@ import { readConfig } from "./config.js";
 import { Scope, surround } from "./context.js";
 import { defaultCredential, type TokenCredential } from "./credential.js";
 import { shuttingDown } from "./errors.js";
-import { health } from "./health.js";
+import { health } from "./http/health.js";
+import { Reception } from "./http/reception.js";
+import { type App, addProtocolRoutes, refuse, routeTable, unknownRoute } from "./http/routes.js";
+import { type Address, type OpenServer, openServer } from "./http/server.js";
+import { drain, runSteps } from "./lifecycle/shutdown.js";
+import { exit, shutDownOnSignals } from "./lifecycle/signals.js";
+import { Telemetry } from "./lifecycle/telemetry.js";
+import { Workload } from "./lifecycle/workload.js";
 import { resolveLimits } from "./limits.js";
-import { createLogger, flushLog } from "./log.js";
+import { createLogger, flushLog } from "./log/logger.js";
 import { checkHostOptions, type HostOptions } from "./options.js";
-import { Reception } from "./reception.js";
-import { type App, addProtocolRoutes, refuse, routeTable, unknownRoute } from "./routes.js";
-import { Runs } from "./runs.js";
-import { type Address, type OpenServer, openServer } from "./server.js";
-import { drain, runSteps } from "./shutdown.js";
-import { exit, shutDownOnSignals } from "./signals.js";
-import { Telemetry } from "./telemetry.js";
 import { serverIdentity } from "./version.js";
 
 export interface Host {
@@ -52,7 +52,14 @@ export function createHost(options: HostOptions): Host {
   const telemetry = new Telemetry(config.telemetry, credential, log);
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
-  const services = { config, limits, log, credential, runs: new Runs(limits.concurrentRuns), stopping: stop.signal };
+  const services = {
+    config,
+    limits,
+    log,
+    credential,
+    runs: new Workload(limits.concurrentRuns),
+    stopping: stop.signal,
+  };
   const hostScope = new Scope(services);
   const protocols = hostScope.run(() => options.protocols.map((protocol) => protocol.mount(services)));
   const table = routeTable(protocols);

@@ -6,6 +6,8 @@ export interface Limits {
   bodyBytes: number;
   /** Nesting of a JSON body. Default: 64. */
   jsonDepth: number;
+  /** All output of one run. Default: 32 MiB. */
+  outputBytes: number;
   /** Runs in progress, over all protocols. Default: 10,000. */
   concurrentRuns: number;
   /** Output waiting for one subscriber that is not catching up. Default: 16 MiB. */
@@ -27,6 +29,7 @@ export function resolveLimits(given: Partial<Limits> | undefined, shutdownSecond
   const limits: Limits = {
     bodyBytes: 10 * 1024 * 1024,
     jsonDepth: 64,
+    outputBytes: 32 * 1024 * 1024,
     concurrentRuns: 10_000,
     subscriberBytes: 16 * 1024 * 1024,
     silenceSeconds: 30,

@@ -1,9 +1,9 @@
 import type { TokenCredential } from "./credential.js";
-import type { HealthCheck } from "./health.js";
 import type { Host } from "./host.js";
+import type { HealthCheck } from "./http/health.js";
 import { isJsonObject } from "./json.js";
 import type { Limits } from "./limits.js";
-import type { Logger } from "./log.js";
+import type { Logger } from "./log/logger.js";
 import { checkRules, FUNCTION, listOf, OBJECT, type Rule, TEXT, withMethods } from "./option-rules.js";
 import type { Protocol } from "./protocol.js";
 

@@ -1,8 +1,8 @@
 import type { Config } from "./config.js";
-import type { Exchange } from "./exchange.js";
+import type { Exchange } from "./http/exchange.js";
+import type { Workload } from "./lifecycle/workload.js";
 import type { Limits } from "./limits.js";
-import type { Logger } from "./log.js";
-import type { Runs } from "./runs.js";
+import type { Logger } from "./log/logger.js";
 
 /**
  * A wire protocol that a host can serve. `a2a()`, `invocations()` and `responses()` each return one.
@@ -24,7 +24,7 @@ export interface HostServices {
   readonly config: Config;
   readonly limits: Limits;
   readonly log: Logger;
-  readonly runs: Runs;
+  readonly runs: Workload;
   /** Aborts when shutdown begins. End any stream then that no run of this process will end. */
   readonly stopping: AbortSignal;
 }

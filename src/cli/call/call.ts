@@ -1,6 +1,6 @@
 import { buffer } from "node:stream/consumers";
-import { savedText } from "../../emulator/saved-text.js";
 import type { ProtocolName } from "../../inspector/view.js";
+import { savedText } from "../../manifest/saved-text.js";
 import { CommandError, EXIT } from "../exit.js";
 import { type Attempt, Client, RemoteError } from "../remote/client.js";
 import { diagnose, exitCodeOf } from "../remote/diagnosis.js";

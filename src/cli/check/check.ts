@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { type Manifest, ManifestError, readManifest } from "../../emulator/manifest/index.js";
 import { localVariables } from "../../emulator/settings.js";
+import { type Manifest, ManifestError, readManifest } from "../../manifest/index.js";
 import { EXIT } from "../exit.js";
 import { print, printJson } from "../terminal.js";
 import { tally, verdictLines } from "../verdicts.js";

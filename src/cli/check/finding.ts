@@ -1,5 +1,5 @@
-import { keysAt, type Manifest } from "../../emulator/manifest/index.js";
 import { type Path, valueAt } from "../../host/fields.js";
+import { keysAt, type Manifest } from "../../manifest/index.js";
 
 export interface Finding {
   severity: "error" | "warning";

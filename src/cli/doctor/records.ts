@@ -1,5 +1,5 @@
-import { keysAt } from "../../emulator/manifest/index.js";
 import { listAt, textAt, valueAt } from "../../host/fields.js";
+import { keysAt } from "../../manifest/index.js";
 import { comparePlanes } from "../planes.js";
 import { RemoteError } from "../remote/client.js";
 import { UPDATE_ENDPOINT } from "../remote/diagnosis.js";

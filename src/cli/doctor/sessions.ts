@@ -1,5 +1,5 @@
 import { textAt } from "../../host/fields.js";
-import { SESSION_ID_HEADER } from "../../host/headers.js";
+import { SESSION_ID_HEADER } from "../../host/http/headers.js";
 import { RemoteError } from "../remote/client.js";
 import type { Visit } from "./visit.js";
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { listAt, textAt, valueAt } from "../../host/fields.js";
-import { SESSION_ID_HEADER } from "../../host/headers.js";
+import { SESSION_ID_HEADER } from "../../host/http/headers.js";
 import { isJsonObject } from "../../host/json.js";
 import { A2A_HEADERS, type A2ARoute } from "./card.js";
 import { type Attempt, type Client, RemoteError } from "./client.js";

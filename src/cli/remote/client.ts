@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseSseStream } from "@a2a-js/sdk";
 import { jsonIn, valueAt } from "../../host/fields.js";
-import { mediaType } from "../../host/headers.js";
+import { mediaType } from "../../host/http/headers.js";
 import { PATIENT_DISPATCHER } from "./dispatcher.js";
 
 /** One request, and what came of it. */

@@ -1,4 +1,4 @@
-import { asText } from "../../agent/input.js";
+import { asText } from "../../agent/input/input.js";
 import { textAt } from "../../host/fields.js";
 import { EXIT } from "../exit.js";
 import { shellWord } from "../terminal.js";

@@ -1,6 +1,6 @@
-import { asText } from "../../agent/input.js";
+import { asText } from "../../agent/input/input.js";
 import { jsonIn, textAt, valueAt } from "../../host/fields.js";
-import { mediaType, SESSION_ID_HEADER } from "../../host/headers.js";
+import { mediaType, SESSION_ID_HEADER } from "../../host/http/headers.js";
 import { type Client, type Content, RemoteError, type Reply } from "./client.js";
 import { withQuery } from "./target.js";
 import { Answer, type Outcome, POLL_MILLISECONDS, type Turn } from "./turn.js";

@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { CALL_ID_HEADER, SESSION_ID_HEADER, USER_ID_HEADER } from "../../host/headers.js";
+import { CALL_ID_HEADER, SESSION_ID_HEADER, USER_ID_HEADER } from "../../host/http/headers.js";
 import type { ProtocolName } from "../../inspector/view.js";
 import { A2A_HEADERS, FORWARDED_HEADERS, RETURNED_HEADERS } from "../guesses.js";
 import type { Call } from "./call.js";

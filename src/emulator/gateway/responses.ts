@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { objectIn, textAt } from "../../host/fields.js";
-import { newResponseId } from "../../protocols/responses/ids.js";
+import { newResponseId } from "../../protocols/responses/wire/ids.js";
 import { Recent } from "../recent.js";
 import { Refusal } from "../refusal.js";
 import { newSessionId, sessionIdFor } from "../sessions/sessions.js";

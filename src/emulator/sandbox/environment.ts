@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { delimiter, dirname, join } from "node:path";
-import type { Variables } from "../manifest/variables.js";
+import type { Variables } from "../../manifest/variables.js";
 
 const CLOUD_NAME = /^(AZURE|AZD|ARM|FOUNDRY|AGENT|IDENTITY|MSI|IMDS|APPLICATION_?INSIGHTS|APPINSIGHTS|OTEL)_/i;
 const MODEL_NAME = /^AZURE_\w*(MODEL|DEPLOYMENT)(_NAME)?$/i;

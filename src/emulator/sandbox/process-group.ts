@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import type { Variables } from "../manifest/variables.js";
+import type { Variables } from "../../manifest/variables.js";
 
 const IS_WINDOWS = process.platform === "win32";
 

@@ -1,5 +1,5 @@
 import { StorageError } from "../../foundry/storage-error.js";
-import { type Item, isRunning, type ResponseObject } from "../../protocols/responses/wire.js";
+import { type Item, isRunning, type ResponseObject } from "../../protocols/responses/wire/objects.js";
 
 interface Turn {
   response: ResponseObject;

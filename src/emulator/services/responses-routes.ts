@@ -1,10 +1,10 @@
 import type { Context } from "hono";
 import { StorageError } from "../../foundry/storage-error.js";
-import { CALL_ID_HEADER } from "../../host/headers.js";
+import { CALL_ID_HEADER } from "../../host/http/headers.js";
 import { isJsonObject } from "../../host/json.js";
-import { Refusal } from "../../protocols/responses/errors.js";
-import { pageOf, readPageQuery } from "../../protocols/responses/paging.js";
-import type { Item, ResponseObject } from "../../protocols/responses/wire.js";
+import { Refusal } from "../../protocols/responses/wire/errors.js";
+import type { Item, ResponseObject } from "../../protocols/responses/wire/objects.js";
+import { pageOf, readPageQuery } from "../../protocols/responses/wire/paging.js";
 import { invalid } from "../../storage/limits.js";
 import { EmulatedResponses } from "./emulated-responses.js";
 import { errorReply, objectBody } from "./replies.js";

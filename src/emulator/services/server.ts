@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import type { TokenCredential } from "../../host/credential.js";
-import { openServer } from "../../host/server.js";
+import { openServer } from "../../host/http/server.js";
 import { PROJECT_PATH } from "../paths.js";
 import { Clock } from "./clock.js";
 import { Faults } from "./faults.js";

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { HttpBindings } from "@hono/node-server";
 import { Hono } from "hono";
 import { StorageError } from "../../foundry/storage-error.js";
-import { CALL_ID_HEADER, type HeaderMap } from "../../host/headers.js";
+import { CALL_ID_HEADER, type HeaderMap } from "../../host/http/headers.js";
 import type { Clock } from "./clock.js";
 import type { Fault, Faults } from "./faults.js";
 import type { Identity } from "./identity.js";

@@ -1,9 +1,9 @@
 import { createHash, randomBytes } from "node:crypto";
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
+import type { Variables } from "../../manifest/variables.js";
 import { SESSION_ID } from "../guesses.js";
 import type { Journal } from "../journal/journal.js";
-import type { Variables } from "../manifest/variables.js";
 import { Refusal } from "../refusal.js";
 import { removeHome, type Sandbox, startSandbox } from "../sandbox/sandbox.js";
 import type { Settings } from "../settings.js";

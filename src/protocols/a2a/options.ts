@@ -3,8 +3,8 @@ import type { A2ARequestHandler, AgentExecutor, TaskStore } from "@a2a-js/sdk/se
 import { AGENT_RULES, type AgentOptions, checkAgentOptions } from "../../agent/options.js";
 import { ConfigError } from "../../host/errors.js";
 import { atLeast, checkRules, FUNCTION, OBJECT, type Rule, SWITCH, withMethods } from "../../host/option-rules.js";
-import type { ContextBuilder } from "./call-context.js";
-import type { CardModifier } from "./card.js";
+import type { ContextBuilder } from "./rpc/call-context.js";
+import type { CardModifier } from "./rpc/card.js";
 
 /** The options that every form of `a2a()` takes. */
 export interface A2ASharedOptions {

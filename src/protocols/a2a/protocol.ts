@@ -1,10 +1,11 @@
 import type { AgentCard } from "@a2a-js/sdk";
 import type { AgentExecutor, TaskStore } from "@a2a-js/sdk/server";
 import type { HostServices, MountedProtocol, Protocol } from "../../host/protocol.js";
-import { AGENT_STYLE, agentExecutor } from "./agent.js";
-import { cardOf } from "./agent-card.js";
-import { completeCard } from "./card.js";
-import { guarded } from "./guard.js";
+import { AGENT_STYLE, agentExecutor } from "./agent/agent.js";
+import { cardOf } from "./agent/card.js";
+import { taskHandler } from "./executor/handler.js";
+import { LiveTasks } from "./executor/live.js";
+import { NATIVE_STYLE, type TaskStyle } from "./executor/style.js";
 import {
   type A2AAgentOptions,
   type A2AHandlerOptions,
@@ -12,14 +13,13 @@ import {
   type A2ATaskOptions,
   checkA2AOptions,
 } from "./options.js";
-import { mountRoutes } from "./routes.js";
+import { completeCard } from "./rpc/card.js";
+import { guarded } from "./rpc/guard.js";
+import { mountRoutes } from "./rpc/routes.js";
 import { defaultTaskStore, durableTaskStore } from "./stores/default-store.js";
 import { FoundryTaskStore } from "./stores/foundry/store.js";
-import { ledgerOf } from "./stores/ledger.js";
+import { versionedStoreOf } from "./stores/versioned.js";
 import { hostedMethods } from "./supplied-handler.js";
-import { taskHandler } from "./tasks/handler.js";
-import { LiveTasks } from "./tasks/live.js";
-import { NATIVE_STYLE, type TaskStyle } from "./tasks/style.js";
 
 /**
  * Serves A2A v1.0 over JSON-RPC.
@@ -52,9 +52,9 @@ function mountExecutor(served: Served, options: A2ATaskOptions, host: HostServic
   const { card, executor, store, style } = served;
   const { leaseSeconds = 120 } = options;
   const allowAnonymous = options.allowAnonymous && options.taskStore !== undefined;
-  const ledger = ledgerOf(store);
-  const handler = taskHandler(card, store, new LiveTasks({ executor, ledger, leaseSeconds, style }, host));
-  const rules = { hosted: host.config.hosted, storeKnowsCallId: ledger.knowsCallId, allowAnonymous };
+  const versioned = versionedStoreOf(store);
+  const handler = taskHandler(card, store, new LiveTasks({ executor, versioned, leaseSeconds, style }, host));
+  const rules = { hosted: host.config.hosted, storeKnowsCallId: versioned.knowsCallId, allowAnonymous };
   return mountRoutes(card, guarded(handler, handler, rules), options, host);
 }
 

@@ -2,22 +2,22 @@ import type { StreamResponse } from "@a2a-js/sdk";
 import type { A2ARequestHandler, ServerCallContext } from "@a2a-js/sdk/server";
 import type { Scope } from "../../host/context.js";
 import { shuttingDown } from "../../host/errors.js";
-import type { Feed } from "../../host/feed.js";
+import type { Feed } from "../../host/http/feed.js";
+import type { ActiveRun } from "../../host/lifecycle/workload.js";
 import type { HostServices } from "../../host/protocol.js";
-import type { Run } from "../../host/runs.js";
-import { callOf } from "./call.js";
-import type { RunningMethods } from "./guard.js";
-import { weigh } from "./tasks/changes.js";
-import { outcomeOf } from "./tasks/states.js";
+import { callOf } from "./rpc/call.js";
+import type { RunningMethods } from "./rpc/guard.js";
+import { weigh } from "./task/changes.js";
+import { outcomeOf } from "./task/states.js";
 
 type Stream = AsyncGenerator<StreamResponse, void, undefined>;
 
 /** Runs the sends of an application's own handler as the host's runs, and keeps slow or absent callers from them. */
 export function hostedMethods(handler: A2ARequestHandler, host: HostServices): RunningMethods {
-  function begin(context: ServerCallContext): { scope: Scope; run: Run } {
+  function begin(context: ServerCallContext): { scope: Scope; run: ActiveRun } {
     // A scope of its own, because a caller's disconnect cancels nothing.
     const scope = callOf(context).exchange.scope.fork();
-    const run: Run = host.runs.begin("a2a", (reason) => scope.run(() => scope.abort(reason)));
+    const run: ActiveRun = host.runs.begin("a2a", (reason) => scope.run(() => scope.abort(reason)));
     return { scope, run };
   }
 
@@ -58,7 +58,7 @@ export function hostedMethods(handler: A2ARequestHandler, host: HostServices): R
   };
 }
 
-async function pump(source: () => Stream, feed: Feed<StreamResponse>, run?: Run): Promise<void> {
+async function pump(source: () => Stream, feed: Feed<StreamResponse>, run?: ActiveRun): Promise<void> {
   let last: StreamResponse["payload"];
   try {
     for await (const event of source()) {

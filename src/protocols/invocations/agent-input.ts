@@ -1,9 +1,9 @@
 import type { Agent } from "../../agent/define.js";
-import { fileOf, takesFile } from "../../agent/files.js";
-import type { Sent } from "../../agent/input.js";
+import { fileOf, takesFile } from "../../agent/input/files.js";
+import type { Sent } from "../../agent/input/input.js";
 import { HostError } from "../../host/errors.js";
-import type { Exchange } from "../../host/exchange.js";
-import { mediaType } from "../../host/headers.js";
+import type { Exchange } from "../../host/http/exchange.js";
+import { mediaType } from "../../host/http/headers.js";
 
 // curl labels whatever it sends as a form, unless it is told otherwise.
 const ALWAYS_INPUT = /^(|text\/plain|application\/json|application\/x-www-form-urlencoded)$/;

@@ -1,5 +1,5 @@
 import { type Agent, versionOf } from "../../agent/define.js";
-import { jsonSchemaOf } from "../../agent/schema.js";
+import { jsonSchemaOf } from "../../agent/input/schema.js";
 import type { Config } from "../../host/config.js";
 
 const TEXT = { type: "string" };

@@ -6,7 +6,7 @@ import { StoredPauses } from "../../agent/stored-pauses.js";
 import type { ServedAgent } from "../../agent/turn.js";
 import { StorageError } from "../../foundry/storage-error.js";
 import { currentScope } from "../../host/context.js";
-import type { InvocationIds } from "../../host/invocation-ids.js";
+import type { InvocationIds } from "../../host/http/invocation-ids.js";
 
 /**
  * A session has at most one pause for each caller, and that caller's next call answers it.

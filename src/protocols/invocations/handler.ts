@@ -1,7 +1,7 @@
 import type { RequestContext } from "../../host/context.js";
 import { HostError, type Interruption } from "../../host/errors.js";
-import type { Exchange } from "../../host/exchange.js";
-import type { InvocationIds } from "../../host/invocation-ids.js";
+import type { Exchange } from "../../host/http/exchange.js";
+import type { InvocationIds } from "../../host/http/invocation-ids.js";
 
 /** The request context, with the ids that Invocations resolves. */
 export interface InvocationContext extends RequestContext {

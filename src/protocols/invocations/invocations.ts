@@ -1,5 +1,5 @@
-import type { Exchange } from "../../host/exchange.js";
-import { identifyExisting, identifyNew, identifyRefused } from "../../host/invocation-ids.js";
+import type { Exchange } from "../../host/http/exchange.js";
+import { identifyExisting, identifyNew, identifyRefused } from "../../host/http/invocation-ids.js";
 import type { Failure, HostServices, Protocol, Route } from "../../host/protocol.js";
 import { withBaggage } from "../../telemetry/ambient.js";
 import { invokeAgent, refuseWithEnvelope } from "./agent.js";

@@ -1,13 +1,13 @@
-import type { Exchange } from "../../host/exchange.js";
-import type { InvocationIds } from "../../host/invocation-ids.js";
-import type { RunOutcome, Runs } from "../../host/runs.js";
+import type { Exchange } from "../../host/http/exchange.js";
+import type { InvocationIds } from "../../host/http/invocation-ids.js";
+import type { RunOutcome, Workload } from "../../host/lifecycle/workload.js";
 import { callHandler, type InvocationHandler } from "./handler.js";
 
 /** Answers `POST /invocations`. */
 export type Invoke = (exchange: Exchange, ids: InvocationIds) => Promise<Response>;
 
 /** Makes each call of a handler a run, which lasts until the handler has returned and its body has ended. */
-export function invokeHandler(handler: InvocationHandler, runs: Runs): Invoke {
+export function invokeHandler(handler: InvocationHandler, runs: Workload): Invoke {
   return async (exchange, ids) => {
     const { scope, delivery } = exchange;
     const run = runs.begin("invocations", (reason) => {

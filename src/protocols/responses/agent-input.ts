@@ -1,9 +1,9 @@
 import type { AgentFile, HistoryMessage } from "../../agent/context.js";
 import { invalidInput } from "../../agent/errors.js";
-import { fileOf } from "../../agent/files.js";
-import type { Sent } from "../../agent/input.js";
+import { fileOf } from "../../agent/input/files.js";
+import type { Sent } from "../../agent/input/input.js";
 import { isJsonObject } from "../../host/json.js";
-import { type Item, partTexts, textOf } from "./wire.js";
+import { type Item, partTexts, textOf } from "./wire/objects.js";
 
 /** A client that keeps the conversation itself sends all of it. This turn is what follows the assistant's last word. */
 export function splitInput(items: Item[]): { earlier: Item[]; current: Item[] } {

@@ -28,7 +28,7 @@ function conversationOf(ids: Pick<ResponseContext, "conversationId" | "firstResp
 }
 
 function explanationOf(envelope: ErrorEnvelope): Required<Explanation> {
-  return { error: { code: envelope.errorCode, message: envelope.detail }, lastWords: JSON.stringify(envelope) };
+  return { error: { code: envelope.errorCode, message: envelope.detail }, finalMessage: JSON.stringify(envelope) };
 }
 
 /** Answers each response with one turn of an agent. A pause is kept under the id of the response that asked. */
@@ -54,8 +54,8 @@ export function agentResponder(served: ServedAgent): Respond {
 
 function* lastOutputs(end: TurnEnd): Generator<Output> {
   if ("envelope" in end) {
-    const { error, lastWords } = explanationOf(end.envelope);
-    yield { type: "message", content: lastWords };
+    const { error, finalMessage } = explanationOf(end.envelope);
+    yield { type: "message", content: finalMessage };
     yield { type: end.outcome === "rejected" ? "rejected" : "failed", ...error };
     return;
   }

@@ -2,15 +2,15 @@ import type { Scope } from "../../host/context.js";
 import { Interruption } from "../../host/errors.js";
 import type { HostServices } from "../../host/protocol.js";
 import type { ResponseContext } from "./handler.js";
-import { detachNotes, type NotedResponse } from "./notes.js";
-import type { Thread } from "./stores/archive.js";
-import type { Item } from "./wire.js";
+import { type StoredResponse, splitHostFields } from "./stores/host-fields.js";
+import type { Thread } from "./stores/storage.js";
+import type { Item } from "./wire/objects.js";
 
 /** What came before a response. */
 export interface Past {
   thread: Thread;
   /** The response that `previous_response_id` names. */
-  previous: NotedResponse | undefined;
+  previous: StoredResponse | undefined;
 }
 
 interface Turn {
@@ -42,8 +42,8 @@ export function responseContext(host: HostServices, { scope, place, past, ended 
     },
     async previous() {
       const latest = past.previous ? undefined : await scope.run(() => past.thread.latest());
-      const turn = latest ? detachNotes(latest) : past.previous;
-      return turn && { response: turn.response, state: turn.notes.state };
+      const turn = latest ? splitHostFields(latest) : past.previous;
+      return turn && { response: turn.response, state: turn.hostFields.state };
     },
   };
   // Spreading would make the signal and the logger, which many handlers never use.

@@ -1,13 +1,14 @@
 import { Interruption } from "../../host/errors.js";
-import type { Exchange } from "../../host/exchange.js";
-import { SESSION_ID_HEADER } from "../../host/headers.js";
+import type { Exchange } from "../../host/http/exchange.js";
+import { SESSION_ID_HEADER } from "../../host/http/headers.js";
 import { withBaggage } from "../../telemetry/ambient.js";
-import { errorReply, Refusal, SERVER_ERROR, STORAGE_ERROR } from "./errors.js";
-import { deriveSessionId } from "./ids.js";
-import { DEFAULT_AGENT, planRun } from "./plan.js";
-import { type CreateRequest, readCreateRequest } from "./request.js";
+import { planRun } from "./plan.js";
 import { ResponseRun, type Result } from "./run.js";
 import type { Service } from "./service.js";
+import { errorReply, Refusal, SERVER_ERROR, STORAGE_ERROR } from "./wire/errors.js";
+import { deriveSessionId } from "./wire/ids.js";
+import { type CreateRequest, readCreateRequest } from "./wire/request.js";
+import { DEFAULT_AGENT } from "./wire/response.js";
 
 /** `POST /responses`. */
 export async function create(service: Service, exchange: Exchange): Promise<Response> {
@@ -30,7 +31,7 @@ async function answer(service: Service, exchange: Exchange, request: CreateReque
   const plan = await planRun(service, exchange, request);
   const run = new ResponseRun(service.host, plan);
   const frames = request.stream ? run.events.follow(exchange.feed()) : undefined;
-  if (request.store) service.live.add(plan.notes.run, run);
+  if (request.store) service.live.add(plan.hostFields.run, run);
   if (!request.background) {
     exchange.delivery.onClose(() => {
       if (!run.isEnding) run.interrupt(new Interruption("caller_left", "The caller closed the connection."));

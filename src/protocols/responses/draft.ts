@@ -1,10 +1,10 @@
 import { isJsonObject } from "../../host/json.js";
 import { pacer } from "../../host/time.js";
-import type { Remark, Reply } from "./handler.js";
-import { entropy, isItemType } from "./ids.js";
-import { ARGUMENTS, OUTPUT_TEXT, type OutputWriter, REFUSAL, SUMMARY_TEXT, type TextKind } from "./output.js";
-import { addUsage, checkRemark, type Ending, endingOf, isRemark } from "./remarks.js";
-import type { Item, Usage } from "./wire.js";
+import { addUsage, checkDirective, type Ending, endingOf, isDirective } from "./directives.js";
+import type { Directive, Reply } from "./handler.js";
+import { entropy, isItemType } from "./wire/ids.js";
+import type { Item, Usage } from "./wire/objects.js";
+import { ARGUMENTS, OUTPUT_TEXT, type OutputWriter, REFUSAL, SUMMARY_TEXT, type TextKind } from "./wire/output.js";
 
 /** What a handler has said so far. */
 export class Draft {
@@ -46,7 +46,7 @@ export class Draft {
     if (typeof value === "string") return this.#delta(value);
     const type = isJsonObject(value) ? value.type : undefined;
     if (typeof type !== "string") throw new TypeError("respond must give strings, or objects that have a type.");
-    if (isRemark(type)) return this.#remark(checkRemark(value as Remark));
+    if (isDirective(type)) return this.#directive(checkDirective(value as Directive));
     if (!isItemType(type)) throw new TypeError(`respond gave an object of type "${type}", which is not an item.`);
     return this.#item(value as Item);
   }
@@ -56,11 +56,11 @@ export class Draft {
     this.output.append(delta);
   }
 
-  #remark(remark: Remark): void {
-    if (remark.type === "usage") this.usage = addUsage(this.usage, remark);
-    else if (remark.type === "metadata") this.metadata = { ...this.metadata, ...remark.metadata };
-    else if (remark.type === "state") this.state = copy({ state: remark.state }).state;
-    else this.ending = endingOf(remark);
+  #directive(directive: Directive): void {
+    if (directive.type === "usage") this.usage = addUsage(this.usage, directive);
+    else if (directive.type === "metadata") this.metadata = { ...this.metadata, ...directive.metadata };
+    else if (directive.type === "state") this.state = copy({ state: directive.state }).state;
+    else this.ending = endingOf(directive);
   }
 
   async #item(item: Item): Promise<void> {

@@ -1,5 +1,5 @@
-import type { Feed } from "../../host/feed.js";
-import { sseFrame } from "../../host/sse.js";
+import type { Feed } from "../../host/http/feed.js";
+import { sseFrame } from "../../host/http/sse.js";
 
 /** The frames of one turn of the event loop. Passing them on together lets a reader keep up with any burst. */
 export interface Batch {

@@ -1,5 +1,5 @@
 import type { RequestContext } from "../../host/context.js";
-import type { Item, ResponseObject } from "./wire.js";
+import type { Item, ResponseObject } from "./wire/objects.js";
 
 /**
  * The body of `POST /responses` as it was sent, plus its input in one form.
@@ -75,7 +75,7 @@ export type Text = string | AsyncIterable<string>;
  * @example
  * yield { type: "function_call", name: "get_weather", arguments: { city: "Oslo" } };
  */
-export type Output = string | OutputItem | Remark;
+export type Output = string | OutputItem | Directive;
 
 /** What becomes an item of the response's `output`. The host gives it its id and status. */
 export type OutputItem =
@@ -85,7 +85,7 @@ export type OutputItem =
   | { type: `${string}_${"call" | "output" | "request"}` | "mcp_list_tools" | "compaction"; [field: string]: unknown };
 
 /** What is said about the response. Of `paused`, `incomplete`, `rejected` and `failed`, the last one yielded counts. */
-export type Remark =
+export type Directive =
   | {
       type: "usage";
       input_tokens: number;

@@ -2,4 +2,4 @@ export type { Output, PreviousTurn, Respond, ResponseContext, ResponseRequest, T
 export type { ResponsesOptions } from "./options.js";
 export { responses } from "./responses.js";
 export type { ResponseStore } from "./stores/store.js";
-export { type Item, type ResponseObject, textOf } from "./wire.js";
+export { type Item, type ResponseObject, textOf } from "./wire/objects.js";

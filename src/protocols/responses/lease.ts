@@ -1,12 +1,12 @@
 import { currentScope } from "../../host/context.js";
 import { finishesWithin } from "../../host/time.js";
 import { EventLog } from "./events.js";
-import { itemIds } from "./ids.js";
-import { attachNotes, detachNotes, type NotedResponse } from "./notes.js";
-import { OutputWriter } from "./output.js";
-import type { Archive } from "./stores/archive.js";
+import { type StoredResponse, splitHostFields, withHostFields } from "./stores/host-fields.js";
+import type { ResponseStorage } from "./stores/storage.js";
 import type { ResponseStyle } from "./style.js";
-import { isRunning, type ResponseObject } from "./wire.js";
+import { itemIds } from "./wire/ids.js";
+import { isRunning, type ResponseObject } from "./wire/objects.js";
+import { OutputWriter } from "./wire/output.js";
 
 const RENEWALS_PER_LEASE = 4;
 const LONGEST_PAUSE_MILLISECONDS = 3_600_000;
@@ -22,14 +22,14 @@ export function leaseEnd(seconds: number): number {
  * a short run writes nothing more.
  */
 export class Lease {
-  readonly #archive: Archive;
-  readonly #start: NotedResponse;
+  readonly #storage: ResponseStorage;
+  readonly #start: StoredResponse;
   readonly #seconds: number;
   #timer: NodeJS.Timeout | undefined;
   #renewal: Promise<void> | undefined;
 
-  constructor(archive: Archive, start: NotedResponse, seconds: number) {
-    this.#archive = archive;
+  constructor(storage: ResponseStorage, start: StoredResponse, seconds: number) {
+    this.#storage = storage;
     this.#start = start;
     this.#seconds = seconds;
   }
@@ -53,14 +53,14 @@ export class Lease {
     if (!this.#renewal) return save();
     await finishesWithin(this.#renewal, WAIT_MILLISECONDS);
     const saved = await save();
-    await finishesWithin(clearLease(this.#archive, this.#start.response.id), WAIT_MILLISECONDS);
+    await finishesWithin(clearLease(this.#storage, this.#start.response.id), WAIT_MILLISECONDS);
     return saved;
   }
 
   async #renew(onLost: () => void): Promise<void> {
     try {
-      const stored = await this.#archive.get(this.#start.response.id);
-      if (stored && isRunning(stored)) await this.#archive.leases.renew(this.#start, leaseEnd(this.#seconds));
+      const stored = await this.#storage.get(this.#start.response.id);
+      if (stored && isRunning(stored)) await this.#storage.leases.renew(this.#start, leaseEnd(this.#seconds));
       else onLost();
     } catch (error) {
       currentScope().log.warn({ err: error }, "The response's lease could not be renewed.");
@@ -73,37 +73,37 @@ export class Lease {
  * Python's, is never judged.
  */
 export async function failIfLost(
-  archive: Archive,
+  storage: ResponseStorage,
   style: ResponseStyle,
-  found: NotedResponse,
-): Promise<NotedResponse | undefined> {
+  found: StoredResponse,
+): Promise<StoredResponse | undefined> {
   const { response } = found;
-  const { until, ...notes } = found.notes;
+  const { until, ...hostFields } = found.hostFields;
   if (!until || until > Date.now()) return found;
-  if ((await archive.leases.renewedUntil(response.id)) > Date.now()) return found;
-  if (await archive.finish(attachNotes({ response: asLost(response, style), notes }))) {
+  if ((await storage.leases.renewedUntil(response.id)) > Date.now()) return found;
+  if (await storage.finish(withHostFields({ response: asLost(response, style), hostFields }))) {
     currentScope().log.warn("The response's lease has lapsed, so it was failed.");
-    await clearLease(archive, response.id);
+    await clearLease(storage, response.id);
   }
-  const stored = await archive.get(response.id);
-  return stored && detachNotes(stored);
+  const stored = await storage.get(response.id);
+  return stored && splitHostFields(stored);
 }
 
 function asLost(start: ResponseObject, style: ResponseStyle): ResponseObject {
-  const { error, lastWords } = style.explain("The agent's process stopped before the work was finished.", start);
+  const { error, finalMessage } = style.explain("The agent's process stopped before the work was finished.", start);
   const newItemId = itemIds(start.id);
   const output = new OutputWriter(new EventLog(false), (item) => ({
     ...item,
     response_id: start.id,
     id: newItemId(item.type),
   }));
-  if (lastWords) output.addMessage(lastWords);
+  if (finalMessage) output.addMessage(finalMessage);
   return { ...start, status: "failed", error, output: output.items };
 }
 
 /** What is left over does no harm, so a failure here does not fail the response. */
-function clearLease(archive: Archive, id: string): Promise<void> {
-  return archive.leases.clear(id).catch((error) => {
+function clearLease(storage: ResponseStorage, id: string): Promise<void> {
+  return storage.leases.clear(id).catch((error) => {
     currentScope().log.warn({ err: error }, "The lease of an ended response could not be removed.");
   });
 }

@@ -1,6 +1,6 @@
 import type { EventLog } from "./events.js";
 import type { ResponseRun } from "./run.js";
-import type { ResponseObject } from "./wire.js";
+import type { ResponseObject } from "./wire/objects.js";
 
 const RETENTION_MILLISECONDS = 10 * 60_000;
 

@@ -1,48 +1,46 @@
-import type { Exchange } from "../../host/exchange.js";
+import type { Exchange } from "../../host/http/exchange.js";
 import { type Past, responseContext } from "./context.js";
-import { notFound, Refusal } from "./errors.js";
-import { entropy, itemIds } from "./ids.js";
-import { isReference, normaliseInput, resolveReferences, storedInput } from "./input.js";
 import { Lease, leaseEnd } from "./lease.js";
-import { detachNotes } from "./notes.js";
-import type { CreateRequest } from "./request.js";
 import type { Plan } from "./run.js";
 import { saveStart } from "./saving.js";
 import type { Service } from "./service.js";
-import type { Archive } from "./stores/archive.js";
-import { type AgentReference, partTexts, type ResponseObject, unixSeconds } from "./wire.js";
-
-/** Foundry's storage fails a response that names no agent. */
-export const DEFAULT_AGENT: AgentReference = { type: "agent_reference", name: "server-default-agent" };
+import { splitHostFields } from "./stores/host-fields.js";
+import type { ResponseStorage } from "./stores/storage.js";
+import { notFound, Refusal } from "./wire/errors.js";
+import { entropy, itemIds } from "./wire/ids.js";
+import { isReference, normaliseInput, resolveReferences, storedInput } from "./wire/input.js";
+import { partTexts } from "./wire/objects.js";
+import type { CreateRequest } from "./wire/request.js";
+import { initialResponse } from "./wire/response.js";
 
 /** Looks up what a request refers to, and works out what its run will do. */
 export async function planRun(service: Service, exchange: Exchange, request: CreateRequest): Promise<Plan> {
-  const { host, archive, style, leaseSeconds } = service;
+  const { host, storage, style, leaseSeconds } = service;
   const { responseId, conversationId, previousResponseId, agentReference } = request;
   const given = normaliseInput(request.sent.input);
   if (request.store || previousResponseId || conversationId || given.some(isReference)) service.admit(exchange.scope);
-  const [past, inputItems] = await Promise.all([findPast(archive, request), resolveReferences(given, archive)]);
+  const [past, inputItems] = await Promise.all([findPast(storage, request), resolveReferences(given, storage)]);
   const inputText = inputItems.flatMap((item) => partTexts(item, ["input_text"])).join("\n");
 
   const scope = exchange.scope.fork();
-  const first = past.previous?.notes.first ?? previousResponseId;
+  const first = past.previous?.hostFields.first ?? previousResponseId;
   const place = { responseId, conversationId, firstResponseId: first ?? responseId, query: exchange.req.query() };
   const metadata = style.metadata(request.metadata, { ...place, correlationId: scope.ids.correlationId });
   const response = initialResponse({ ...request, metadata }, scope.ids.sessionId ?? "");
-  const notes = { run: entropy(), first };
-  const start = { response, notes: { ...notes, until: leaseEnd(leaseSeconds) } };
+  const hostFields = { run: entropy(), first };
+  const start = { response, hostFields: { ...hostFields, until: leaseEnd(leaseSeconds) } };
   const newItemId = itemIds(responseId);
   return {
     response,
-    notes,
+    hostFields,
     scope,
     style,
-    storage: request.store ? { archive, lease: new Lease(archive, start, leaseSeconds) } : undefined,
+    storage: request.store ? { storage, lease: new Lease(storage, start, leaseSeconds) } : undefined,
     replayable: request.background && request.stream,
     stamp: (item) => ({ response_id: responseId, agent_reference: agentReference, ...item, id: newItemId(item.type) }),
     async open() {
       if (!request.store) return;
-      if (await saveStart(archive, past.thread, start, storedInput(inputItems, responseId, newItemId))) return;
+      if (await saveStart(storage, past.thread, start, storedInput(inputItems, responseId, newItemId))) return;
       const message = `The response id '${responseId}' is already in use.`;
       throw new Refusal({ code: "conflict", message, param: "response_id" }, 409);
     },
@@ -53,31 +51,13 @@ export async function planRun(service: Service, exchange: Exchange, request: Cre
   };
 }
 
-async function findPast(archive: Archive, request: CreateRequest): Promise<Past> {
+async function findPast(storage: ResponseStorage, request: CreateRequest): Promise<Past> {
   const { previousResponseId = "", conversationId } = request;
   const [thread, previous] = await Promise.all([
-    archive.thread(request),
-    previousResponseId ? archive.get(previousResponseId) : undefined,
+    storage.thread(request),
+    previousResponseId ? storage.get(previousResponseId) : undefined,
   ]);
   if (conversationId && !thread && (previous || !previousResponseId)) throw notFound(conversationId, "conversation");
   if (!thread || (previousResponseId && !previous)) throw notFound(previousResponseId, "previous_response_id");
-  return { thread, previous: previous && detachNotes(previous) };
-}
-
-function initialResponse(request: CreateRequest, sessionId: string): ResponseObject {
-  return {
-    id: request.responseId,
-    response_id: request.responseId,
-    object: "response",
-    created_at: unixSeconds(),
-    status: "in_progress",
-    model: request.model,
-    background: request.background,
-    output: [],
-    metadata: request.metadata,
-    agent_session_id: sessionId,
-    agent_reference: request.agentReference ?? DEFAULT_AGENT,
-    previous_response_id: request.previousResponseId,
-    conversation: request.conversationId ? { id: request.conversationId } : undefined,
-  };
+  return { thread, previous: previous && splitHostFields(previous) };
 }

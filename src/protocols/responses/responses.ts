@@ -1,19 +1,19 @@
 import { requireCaller, requireCallId } from "../../host/caller.js";
-import type { Exchange } from "../../host/exchange.js";
-import { SESSION_ID_HEADER } from "../../host/headers.js";
+import type { Exchange } from "../../host/http/exchange.js";
+import { SESSION_ID_HEADER } from "../../host/http/headers.js";
 import type { HostServices, MountedProtocol, Protocol, Route } from "../../host/protocol.js";
 import { AGENT_STYLE, agentResponder } from "./agent.js";
 import { create } from "./create.js";
-import { errorReply, failureReply, Refusal } from "./errors.js";
 import { LiveResponses } from "./live.js";
 import { checkOptions, type ResponsesOptions } from "./options.js";
 import type { Service } from "./service.js";
 import { cancel, listInputItems, remove, retrieve } from "./stored.js";
 import { fileStore } from "./stores/file-store.js";
-import { FoundryArchive } from "./stores/foundry-archive.js";
-import { KeyedArchive } from "./stores/keyed-archive.js";
+import { FoundryStorage } from "./stores/foundry.js";
+import { KeyedStorage } from "./stores/keyed.js";
 import type { ResponseStore } from "./stores/store.js";
 import { HANDLER_STYLE } from "./style.js";
+import { errorReply, failureReply, Refusal } from "./wire/errors.js";
 
 /**
  * Serves OpenAI's Responses API as Foundry expects it. The handler gives the output, and the host does the rest:
@@ -40,7 +40,7 @@ function mount(host: HostServices, options: ResponsesOptions): MountedProtocol {
     host,
     respond: agent ? agentResponder({ agent, audit, host, protocol: "responses" }) : options.respond,
     style: agent ? AGENT_STYLE : HANDLER_STYLE,
-    archive: usesFoundry ? new FoundryArchive(host.config) : keyedArchive(store),
+    storage: usesFoundry ? new FoundryStorage(host.config) : keyedStorage(store),
     leaseSeconds,
     live: new LiveResponses(replayBytes),
     admit: usesFoundry
@@ -83,8 +83,8 @@ function mount(host: HostServices, options: ResponsesOptions): MountedProtocol {
   };
 }
 
-function keyedArchive(store: ResponseStore | undefined): KeyedArchive {
-  return new KeyedArchive(
+function keyedStorage(store: ResponseStore | undefined): KeyedStorage {
+  return new KeyedStorage(
     store ?? fileStore("responses", { userIsolation: true }),
     store ?? fileStore("responses-conversations", { userIsolation: false }),
   );

@@ -1,20 +1,20 @@
 import type { Scope } from "../../host/context.js";
 import { Interruption } from "../../host/errors.js";
+import type { ActiveRun } from "../../host/lifecycle/workload.js";
 import type { HostServices } from "../../host/protocol.js";
-import type { Run } from "../../host/runs.js";
 import { finishesWithin } from "../../host/time.js";
+import type { Ending } from "./directives.js";
 import { Draft } from "./draft.js";
-import { SERVER_ERROR, STORAGE_ERROR } from "./errors.js";
 import { EventLog } from "./events.js";
 import type { Reply } from "./handler.js";
 import type { Lease } from "./lease.js";
-import type { Notes } from "./notes.js";
-import { OutputWriter } from "./output.js";
-import type { Ending } from "./remarks.js";
 import { saveEnd } from "./saving.js";
-import type { Archive } from "./stores/archive.js";
+import type { HostFields } from "./stores/host-fields.js";
+import type { ResponseStorage } from "./stores/storage.js";
 import type { Explanation, ResponseStyle } from "./style.js";
-import { type Item, type ResponseObject, unixSeconds } from "./wire.js";
+import { SERVER_ERROR, STORAGE_ERROR } from "./wire/errors.js";
+import { type Item, type ResponseObject, unixSeconds } from "./wire/objects.js";
+import { OutputWriter } from "./wire/output.js";
 
 /** How long an interrupted handler counts as running, so that shutdown waits for its `finally` blocks. */
 const WIND_DOWN_MILLISECONDS = 1000;
@@ -23,11 +23,11 @@ const WIND_DOWN_MILLISECONDS = 1000;
 export interface Plan {
   /** The response as it starts. */
   response: ResponseObject;
-  notes: Notes & { run: string };
+  hostFields: HostFields & { run: string };
   scope: Scope;
   style: ResponseStyle;
   /** Unless the response is not to be stored. */
-  storage: { archive: Archive; lease: Lease } | undefined;
+  storage: { storage: ResponseStorage; lease: Lease } | undefined;
   replayable: boolean;
   stamp(item: Item): Item;
   /** Stores the start. */
@@ -119,21 +119,21 @@ export class ResponseRun {
     this.#decide(ending);
   }
 
-  async #complete(decided: Promise<Ending>, run: Run, retrySeconds: number): Promise<Result> {
+  async #complete(decided: Promise<Ending>, run: ActiveRun, retrySeconds: number): Promise<Result> {
     try {
       await this.started;
     } catch (error) {
       run.end("failed");
       return { response: storageFailure(this.#plan.response), fault: { of: "storage", error } };
     }
-    const { outcome, lastWords, ...ending } = await decided;
+    const { outcome, finalMessage, ...ending } = await decided;
     this.#draft.output.closeItem(ending.status === "completed" ? "completed" : "incomplete");
-    if (lastWords) this.#draft.output.addMessage(lastWords);
+    if (finalMessage) this.#draft.output.addMessage(finalMessage);
     const intended: ResponseObject = { ...this.snapshot, ...ending };
     if (ending.status === "completed") intended.completed_at = unixSeconds();
     if (ending.status === "cancelled") intended.output = [];
     const { storage } = this.#plan;
-    const response = (await storage?.lease.end(() => this.#save(storage.archive, intended, retrySeconds))) ?? intended;
+    const response = (await storage?.lease.end(() => this.#save(storage.storage, intended, retrySeconds))) ?? intended;
     this.events.emit(`response.${response.status === "cancelled" ? "failed" : response.status}`, { response });
     this.events.close();
     const counted = this.#fault ? "failed" : outcome;
@@ -142,14 +142,18 @@ export class ResponseRun {
   }
 
   /** Gives what to announce. If the end cannot be stored, a failure without output may still fit. */
-  async #save(archive: Archive, response: ResponseObject, retrySeconds: number): Promise<ResponseObject> {
-    const { notes, scope } = this.#plan;
+  async #save(storage: ResponseStorage, response: ResponseObject, retrySeconds: number): Promise<ResponseObject> {
+    const { hostFields, scope } = this.#plan;
     try {
-      return await saveEnd(archive, { response, notes: { ...notes, state: this.#draft.state } }, retrySeconds);
+      return await saveEnd(
+        storage,
+        { response, hostFields: { ...hostFields, state: this.#draft.state } },
+        retrySeconds,
+      );
     } catch (error) {
       scope.log.error({ err: error }, "The end of the response could not be stored.");
       const failed = storageFailure(this.#plan.response);
-      const stored = await saveEnd(archive, { response: failed, notes }, 0).catch(() => failed);
+      const stored = await saveEnd(storage, { response: failed, hostFields }, 0).catch(() => failed);
       if (stored.error?.code === STORAGE_ERROR.code) this.#fault = { of: "storage", error };
       return stored;
     }

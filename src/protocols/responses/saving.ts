@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { StorageError } from "../../foundry/storage-error.js";
 import { finishesWithin } from "../../host/time.js";
-import { attachNotes, detachNotes, type NotedResponse } from "./notes.js";
-import type { Archive, Thread } from "./stores/archive.js";
-import { type Item, isRunning, type ResponseObject } from "./wire.js";
+import { type StoredResponse, splitHostFields, withHostFields } from "./stores/host-fields.js";
+import type { ResponseStorage, Thread } from "./stores/storage.js";
+import { type Item, isRunning, type ResponseObject } from "./wire/objects.js";
 
 /** The least time that one write is given. */
 const WRITE_MILLISECONDS = 2000;
@@ -13,17 +13,17 @@ const WRITE_MILLISECONDS = 2000;
  * when its answer was lost, so the stored run's name has the last word.
  */
 export async function saveStart(
-  archive: Archive,
+  storage: ResponseStorage,
   thread: Thread,
-  start: NotedResponse,
+  start: StoredResponse,
   input: Item[],
 ): Promise<boolean> {
   const isStored = async () => {
-    const stored = await archive.get(start.response.id).catch(() => undefined);
-    return stored !== undefined && detachNotes(stored).notes.run === start.notes.run;
+    const stored = await storage.get(start.response.id).catch(() => undefined);
+    return stored !== undefined && splitHostFields(stored).hostFields.run === start.hostFields.run;
   };
   try {
-    return (await thread.add(attachNotes(start), input)) || (await isStored());
+    return (await thread.add(withHostFields(start), input)) || (await isStored());
   } catch (error) {
     if (await isStored()) return true;
     throw error;
@@ -31,11 +31,15 @@ export async function saveStart(
 }
 
 /** Stores a response's end, trying again for a time. It gives the end that storage holds, which is the first one. */
-export async function saveEnd(archive: Archive, end: NotedResponse, retrySeconds: number): Promise<ResponseObject> {
+export async function saveEnd(
+  storage: ResponseStorage,
+  end: StoredResponse,
+  retrySeconds: number,
+): Promise<ResponseObject> {
   const deadline = performance.now() + retrySeconds * 1000;
   for (let pause = 100; ; pause *= 2) {
     try {
-      const saving = saveOnce(archive, end);
+      const saving = saveOnce(storage, end);
       if (await finishesWithin(saving, Math.max(deadline - performance.now(), WRITE_MILLISECONDS))) return await saving;
       throw new Error("The store did not answer in time (limits.writeRetrySeconds).");
     } catch (error) {
@@ -46,10 +50,10 @@ export async function saveEnd(archive: Archive, end: NotedResponse, retrySeconds
   }
 }
 
-async function saveOnce(archive: Archive, end: NotedResponse): Promise<ResponseObject> {
-  if (await archive.finish(attachNotes(end))) return end.response;
-  const stored = await archive.get(end.response.id);
-  if (stored && !isRunning(stored)) return detachNotes(stored).response;
+async function saveOnce(storage: ResponseStorage, end: StoredResponse): Promise<ResponseObject> {
+  if (await storage.finish(withHostFields(end))) return end.response;
+  const stored = await storage.get(end.response.id);
+  if (stored && !isRunning(stored)) return splitHostFields(stored).response;
   if (stored) throw new StorageError("invalid", "The store refused the response.");
   throw new StorageError("not_found", "The response was deleted while it ran.");
 }

@@ -2,7 +2,7 @@ import type { Scope } from "../../host/context.js";
 import type { HostServices } from "../../host/protocol.js";
 import type { Respond } from "./handler.js";
 import type { LiveResponses } from "./live.js";
-import type { Archive } from "./stores/archive.js";
+import type { ResponseStorage } from "./stores/storage.js";
 import type { ResponseStyle } from "./style.js";
 
 /** What the routes of one mounted protocol share. */
@@ -10,9 +10,9 @@ export interface Service {
   host: HostServices;
   respond: Respond;
   style: ResponseStyle;
-  archive: Archive;
+  storage: ResponseStorage;
   leaseSeconds: number;
   live: LiveResponses;
-  /** Throws unless the archive can tell this caller from the others. */
+  /** Throws unless the storage can tell this caller from the others. */
   admit(scope: Scope): void;
 }

@@ -1,13 +1,13 @@
 import { Interruption } from "../../host/errors.js";
-import type { Exchange } from "../../host/exchange.js";
-import { badRequest, malformedId, notFound } from "./errors.js";
-import { isResponseId } from "./ids.js";
+import type { Exchange } from "../../host/http/exchange.js";
 import { failIfLost } from "./lease.js";
 import type { Live } from "./live.js";
-import { detachNotes } from "./notes.js";
-import { readPageQuery } from "./paging.js";
 import type { Service } from "./service.js";
-import { isRunning, type ResponseObject } from "./wire.js";
+import { splitHostFields } from "./stores/host-fields.js";
+import { badRequest, malformedId, notFound } from "./wire/errors.js";
+import { isResponseId } from "./wire/ids.js";
+import { isRunning, type ResponseObject } from "./wire/objects.js";
+import { readPageQuery } from "./wire/paging.js";
 
 interface Found {
   response: ResponseObject;
@@ -16,18 +16,18 @@ interface Found {
 }
 
 /** Storage is asked first, also about a run of this process: only it knows whose response this is. */
-async function find({ archive, style, live: inMemory }: Service, id: string): Promise<Found> {
-  const stored = await archive.get(id);
+async function find({ storage, style, live: inMemory }: Service, id: string): Promise<Found> {
+  const stored = await storage.get(id);
   if (!stored) throw notFound(id);
-  const noted = detachNotes(stored);
-  const live = inMemory.get(noted.notes.run);
-  const judged = isRunning(stored) && !live ? await failIfLost(archive, style, noted) : noted;
+  const noted = splitHostFields(stored);
+  const live = inMemory.get(noted.hostFields.run);
+  const judged = isRunning(stored) && !live ? await failIfLost(storage, style, noted) : noted;
   if (!judged) throw notFound(id);
-  const { response, notes } = judged;
+  const { response, hostFields } = judged;
   const current = isRunning(response) ? (live?.run?.snapshot ?? live?.unsaved ?? response) : response;
   // Until it ends, a foreground response belongs to the request that is waiting for it.
   if (isRunning(current) && !current.background && live) throw notFound(id);
-  return { response: current, runName: notes.run, live };
+  return { response: current, runName: hostFields.run, live };
 }
 
 function readId(service: Service, exchange: Exchange): string {
@@ -75,7 +75,7 @@ export async function remove(service: Service, exchange: Exchange): Promise<Resp
   const { runName, live } = await find(service, id);
   if (live?.run && !live.run.isEnding) throw badRequest("response_id", "Cannot delete an in-flight response.");
   await live?.run?.ended;
-  await service.archive.delete(id);
+  await service.storage.delete(id);
   service.live.delete(runName);
   return exchange.reply({ id, object: "response", deleted: true });
 }
@@ -85,5 +85,5 @@ export async function listInputItems(service: Service, exchange: Exchange): Prom
   const id = readId(service, exchange);
   const query = readPageQuery(exchange.req.query());
   await find(service, id);
-  return exchange.reply(await service.archive.inputItems(id, query));
+  return exchange.reply(await service.storage.inputItems(id, query));
 }

@@ -1,11 +1,11 @@
 import type { ResponseContext } from "./handler.js";
-import type { ResponseObject } from "./wire.js";
+import type { ResponseObject } from "./wire/objects.js";
 
 /** A failure as the caller reads it. */
 export interface Explanation {
   error: NonNullable<ResponseObject["error"]>;
   /** The text of a last message. */
-  lastWords?: string;
+  finalMessage?: string;
 }
 
 /** What a response says when its handler is not there to say it: before it runs, or after it was lost. */

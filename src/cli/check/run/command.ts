@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Manifest, readText } from "../../../emulator/manifest/index.js";
 import { objectIn, textAt } from "../../../host/fields.js";
+import { type Manifest, readText } from "../../../manifest/index.js";
 
 /**
  * The command that starts the agent. npm dies of SIGTERM and hides how the agent ended, and no image should run it.

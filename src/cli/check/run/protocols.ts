@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { FoundryServices } from "../../../emulator/services/server.js";
 import { textAt } from "../../../host/fields.js";
-import { CALL_ID_HEADER, CORRELATION_ID_HEADER, USER_ID_HEADER } from "../../../host/headers.js";
+import { CALL_ID_HEADER, CORRELATION_ID_HEADER, USER_ID_HEADER } from "../../../host/http/headers.js";
 import { PROTOCOLS, type ProtocolName } from "../../../inspector/view.js";
 import { sendA2A } from "../../remote/a2a.js";
 import { Client, RemoteError } from "../../remote/client.js";

@@ -1,11 +1,11 @@
 import { statSync } from "node:fs";
 import { dirname } from "node:path";
-import { readManifest } from "../../../emulator/manifest/index.js";
 import { isPackageManager } from "../../../emulator/sandbox/process-group.js";
 import { startSandbox } from "../../../emulator/sandbox/sandbox.js";
 import { type FoundryServices, startFoundryServices } from "../../../emulator/services/server.js";
 import { localVariables } from "../../../emulator/settings.js";
 import { finishesWithin } from "../../../host/time.js";
+import { readManifest } from "../../../manifest/index.js";
 import { withProgress } from "../../terminal.js";
 import type { Place, Report } from "../finding.js";
 import { observableCommand } from "./command.js";

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { listAt, objectIn, textAt, valueAt } from "../../../host/fields.js";
-import { errorReply, type RpcError, type RpcReply, type RpcRequest } from "../../../protocols/a2a/envelope.js";
-import type { Version } from "../../../protocols/a2a/version.js";
+import { errorReply, type RpcError, type RpcReply, type RpcRequest } from "../../../protocols/a2a/rpc/envelope.js";
+import type { Version } from "../../../protocols/a2a/rpc/version.js";
 import { BRIDGED_STATES, bridgedRequest } from "../../guesses.js";
 import { Recent } from "../../recent.js";
 import { Refusal } from "../../refusal.js";

@@ -1,4 +1,4 @@
-import type { Version } from "../../../protocols/a2a/version.js";
+import type { Version } from "../../../protocols/a2a/rpc/version.js";
 
 /** A task that the bridge made of one response. */
 export interface BridgedTask {

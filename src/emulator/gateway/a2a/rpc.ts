@@ -1,5 +1,5 @@
 import { jsonIn, textAt } from "../../../host/fields.js";
-import { errorReply, type RpcError, type RpcRequest, readEnvelope } from "../../../protocols/a2a/envelope.js";
+import { errorReply, type RpcError, type RpcRequest, readEnvelope } from "../../../protocols/a2a/rpc/envelope.js";
 import { shorten } from "../../recent.js";
 import { Refusal } from "../../refusal.js";
 import { newSessionId, sessionIdFor } from "../../sessions/sessions.js";

@@ -1,5 +1,5 @@
 import { listAt, objectIn, textAt, valueAt } from "../../../host/fields.js";
-import { mediaType } from "../../../host/headers.js";
+import { mediaType } from "../../../host/http/headers.js";
 import { taskState } from "../../../inspector/view.js";
 import { Lines } from "../../lines.js";
 import { shorten } from "../../recent.js";

@@ -3,8 +3,8 @@ import type { ServerCallContext, TaskStore } from "@a2a-js/sdk/server";
 import { ConfigError } from "../../../host/errors.js";
 import { refuseStrays } from "../../../host/option-rules.js";
 import { DEFAULT_TTL_SECONDS, NEVER_EXPIRES } from "../../../storage/limits.js";
-import { partitionOf } from "../call.js";
-import { copyTask } from "../tasks/copy.js";
+import { partitionOf } from "../rpc/call.js";
+import { copyTask } from "../task/copy.js";
 import { selectPage, summarize, type TaskSummary } from "./listing.js";
 
 interface Entry {

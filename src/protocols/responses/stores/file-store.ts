@@ -1,6 +1,6 @@
 import { ignoring } from "../../../storage/backend.js";
 import { StateStore } from "../../../storage/state-store.js";
-import { entropy } from "../ids.js";
+import { entropy } from "../wire/ids.js";
 import type { ResponseStore } from "./store.js";
 
 // JSON takes at most six bytes for a UTF-16 unit, so a piece always fits into an item's 1 MB.

@@ -1,7 +1,7 @@
-import { responseTag } from "../ids.js";
-import type { NotedResponse } from "../notes.js";
-import type { Leases } from "./archive.js";
+import { responseTag } from "../wire/ids.js";
+import type { StoredResponse } from "./host-fields.js";
 import type { Records } from "./records.js";
+import type { Leases } from "./storage.js";
 
 /** A record cannot change, so a lease has two. The older is replaced, and a reader always finds the other. */
 export class KeyedLeases implements Leases {
@@ -11,7 +11,7 @@ export class KeyedLeases implements Leases {
     this.#records = records;
   }
 
-  async renew({ response }: NotedResponse, until: number): Promise<void> {
+  async renew({ response }: StoredResponse, until: number): Promise<void> {
     const [a, b] = namesOf(response.id);
     const older = (await this.#until(a)) <= (await this.#until(b)) ? a : b;
     await this.#records.delete("lease", older);

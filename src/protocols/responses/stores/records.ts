@@ -1,6 +1,6 @@
 import { currentScope } from "../../../host/context.js";
-import { sha256 } from "../ids.js";
-import type { Item, ResponseObject } from "../wire.js";
+import { sha256 } from "../wire/ids.js";
+import type { Item, ResponseObject } from "../wire/objects.js";
 import type { ResponseStore } from "./store.js";
 
 /** What a `ResponseStore` holds. The first three are named by a response's tag. */

@@ -1,4 +1,4 @@
-import { sha256 } from "../ids.js";
+import { sha256 } from "../wire/ids.js";
 import { FORMAT } from "./records.js";
 import type { ResponseStore } from "./store.js";
 

@@ -4,7 +4,7 @@ import { requireCaller } from "../../../../host/caller.js";
 import { readConfig } from "../../../../host/config.js";
 import { currentScope } from "../../../../host/context.js";
 import { StateStore, type StateStoreOptions } from "../../../../storage/state-store.js";
-import { callerOf } from "../../call.js";
+import { callerOf } from "../../rpc/call.js";
 import { ownerOf } from "./keys.js";
 
 /** What one operation works with. */

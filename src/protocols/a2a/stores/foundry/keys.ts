@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { ServerCallContext } from "@a2a-js/sdk/server";
-import { callerOf } from "../../call.js";
+import { callerOf } from "../../rpc/call.js";
 import { pythonJson } from "../page-token.js";
 
 export const OWNER_TAG = "a2a_owner";

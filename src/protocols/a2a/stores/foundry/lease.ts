@@ -1,5 +1,5 @@
 import type { ItemInfo, Tags } from "../../../../storage/items.js";
-import type { TaskRecord, WriteTerms } from "../ledger.js";
+import type { TaskRecord, WriteTerms } from "../versioned.js";
 
 const WRITE_ID_TAG = "agent_host_writer";
 const LEASE_TAG = "agent_host_lease";

@@ -4,13 +4,13 @@ import { UnsupportedOperationError } from "@a2a-js/sdk/errors";
 import type { ServerCallContext, TaskStore } from "@a2a-js/sdk/server";
 import { refuseStrays } from "../../../../host/option-rules.js";
 import type { StateStoreOptions } from "../../../../storage/state-store.js";
-import { copyTask } from "../../tasks/copy.js";
-import { isRunning, isTerminal } from "../../tasks/states.js";
-import { LEDGER, WriteConflict } from "../ledger.js";
+import { copyTask } from "../../task/copy.js";
+import { isRunning, isTerminal } from "../../task/states.js";
+import { VERSIONED, WriteConflict } from "../versioned.js";
 import { Access } from "./access.js";
 import { keyOf } from "./keys.js";
-import { FoundryLedger } from "./ledger.js";
 import { readPage } from "./page.js";
+import { VersionedFoundryStore } from "./versioned.js";
 
 export type FoundryTaskStoreOptions = Pick<StateStoreOptions, "itemTtlSeconds" | "credential">;
 
@@ -26,20 +26,20 @@ const SAVE_ATTEMPTS = 50;
  */
 export class FoundryTaskStore implements TaskStore {
   readonly name: string;
-  readonly #ledger: FoundryLedger;
+  readonly #versioned: VersionedFoundryStore;
   readonly #access: Access;
 
   constructor(name: string, options: FoundryTaskStoreOptions = {}) {
     refuseStrays("FoundryTaskStore", options, ["itemTtlSeconds", "credential"]);
     this.name = name;
     this.#access = new Access(name, options);
-    this.#ledger = new FoundryLedger(this.#access);
+    this.#versioned = new VersionedFoundryStore(this.#access);
   }
 
   /** The host's handler uses this in place of `save` and `load`, unless a subclass has given those more to do. */
-  get [LEDGER](): FoundryLedger | undefined {
+  get [VERSIONED](): VersionedFoundryStore | undefined {
     const { save, load } = FoundryTaskStore.prototype;
-    return this.save === save && this.load === load ? this.#ledger : undefined;
+    return this.save === save && this.load === load ? this.#versioned : undefined;
   }
 
   /** Adds or replaces a task. It throws `UnsupportedOperationError` rather than change a terminal state. */
@@ -57,7 +57,7 @@ export class FoundryTaskStore implements TaskStore {
 
   /** `undefined` when the caller has no such task. */
   async load(taskId: string, context: ServerCallContext): Promise<Task | undefined> {
-    return (await this.#ledger.read(taskId, context))?.task;
+    return (await this.#versioned.read(taskId, context))?.task;
   }
 
   /** One page of the caller's tasks, the latest status first. */
@@ -71,14 +71,14 @@ export class FoundryTaskStore implements TaskStore {
   }
 
   async #replace(task: Task, context: ServerCallContext): Promise<void> {
-    const stored = await this.#ledger.read(task.id, context);
+    const stored = await this.#versioned.read(task.id, context);
     // Only the state is fixed: the SDK's handler saves a terminal task again, with events that it read late.
     if (isTerminal(stored?.task.status) && stored?.task.status?.state !== task.status?.state) {
       throw new UnsupportedOperationError(`Task ${task.id} has ended, and its state cannot change.`);
     }
     // A task that goes on running stays its worker's, and is still failed if that worker dies.
     const worker = stored?.leaseSeconds && isRunning(task.status) ? stored : undefined;
-    await this.#ledger.write(task, context, {
+    await this.#versioned.write(task, context, {
       replaces: stored?.version,
       writeId: worker?.writeId ?? randomUUID(),
       leaseSeconds: worker?.leaseSeconds,

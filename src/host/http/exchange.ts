@@ -1,0 +1,99 @@
+import type { Socket } from "node:net";
+import type { HonoRequest } from "hono";
+import type { Scope } from "../context.js";
+import { type ErrorSource, errorDetail, errorSource } from "../errors.js";
+import { parseJson } from "../json.js";
+import type { Limits } from "../limits.js";
+import { decodeText, readBody } from "./body.js";
+import type { Delivery } from "./delivery.js";
+import { Feed } from "./feed.js";
+import { type HeaderMap, mediaType } from "./headers.js";
+import { relay } from "./relay.js";
+import { frameStream, SSE_HEADERS } from "./sse.js";
+
+/** One request as a protocol sees it: how to read it within the limits, and how to answer. */
+export class Exchange {
+  /** Hono's view of the request, for `param()`, `query()` and `raw`. It is set when a route matches. */
+  req!: HonoRequest;
+  readonly headers: HeaderMap;
+  readonly scope: Scope;
+  readonly delivery: Delivery;
+  /** These go on the response, whoever makes it, and replace any of the same name. Names are in lower case. */
+  readonly responseHeaders: Record<string, string>;
+  /** The socket's two ends. A request made with `host.fetch` has none. */
+  readonly socket: Pick<Socket, "localAddress" | "localPort" | "remoteAddress" | "remotePort"> | undefined;
+  readonly #limits: Limits;
+  #bytes: Promise<Uint8Array> | undefined;
+  #json: unknown;
+  #ownReply: Response | undefined;
+
+  constructor(
+    headers: HeaderMap,
+    delivery: Delivery,
+    responseHeaders: Record<string, string>,
+    limits: Limits,
+    socket: Exchange["socket"],
+  ) {
+    this.headers = headers;
+    this.scope = delivery.scope;
+    this.delivery = delivery;
+    this.responseHeaders = responseHeaders;
+    this.#limits = limits;
+    this.socket = socket;
+  }
+
+  /** The body. This and the next two can be called again, and throw a `HostError` that is fit to show. */
+  bytes(): Promise<Uint8Array> {
+    this.#bytes ??= readBody(this.req, Number(this.headers["content-length"]), this.#limits.bodyBytes);
+    return this.#bytes;
+  }
+
+  async text(): Promise<string> {
+    return decodeText(await this.bytes());
+  }
+
+  async json(): Promise<unknown> {
+    this.#json ??= parseJson(decodeText(await this.bytes()), this.#limits.jsonDepth);
+    return this.#json;
+  }
+
+  /** A JSON response. Set `responseHeaders` first. */
+  reply(value: unknown, status = 200): Response {
+    const headers = { "content-type": "application/json", ...this.responseHeaders };
+    this.#ownReply = new Response(JSON.stringify(value), { status, headers });
+    return this.#ownReply;
+  }
+
+  /** A response of server-sent events. Frames are read as fast as the caller takes them. */
+  stream(frames: AsyncIterable<string>): Response {
+    return new Response(frameStream(frames), { headers: SSE_HEADERS });
+  }
+
+  /** A queue for streaming the output of a run that does not wait for this caller. */
+  feed<T>(): Feed<T> {
+    return new Feed(this.delivery, this.#limits.subscriberBytes);
+  }
+
+  /** Tells Foundry whose fault the coming error response is. */
+  blame(cause: ErrorSource | { error: unknown }): void {
+    const source = typeof cause === "string" ? cause : errorSource(cause.error);
+    this.responseHeaders["x-platform-error-source"] = source;
+    if (source === "platform" && typeof cause === "object") {
+      this.responseHeaders["x-platform-error-detail"] = errorDetail(cause.error as Error);
+    }
+  }
+
+  /** The host's last step: adds `responseHeaders` and ties the delivery to the body. */
+  seal(response: Response, keepAliveSeconds: number): Response {
+    if (response === this.#ownReply) {
+      this.delivery.complete();
+      return response;
+    }
+    const headers = new Headers(response.headers);
+    for (const [name, value] of Object.entries(this.responseHeaders)) headers.set(name, value);
+    const isEventStream = mediaType(headers.get("content-type")) === "text/event-stream";
+    const body = response.body && relay(response.body, this.delivery, isEventStream ? keepAliveSeconds : 0);
+    if (!body) this.delivery.complete();
+    return new Response(body, { status: response.status, statusText: response.statusText, headers });
+  }
+}

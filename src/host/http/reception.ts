@@ -1,0 +1,82 @@
+import type { HttpBindings } from "@hono/node-server";
+import { Scope, type Surroundings } from "../context.js";
+import { Pending } from "../lifecycle/pending.js";
+import type { Telemetry } from "../lifecycle/telemetry.js";
+import type { HostServices } from "../protocol.js";
+import { turnEnded } from "../time.js";
+import { Delivery } from "./delivery.js";
+import { Exchange } from "./exchange.js";
+import { CORRELATION_ID_HEADER, type HeaderMap, readRequestIds } from "./headers.js";
+import { type App, refuse } from "./routes.js";
+
+/** What every request goes through: it gets a scope and the platform's headers, and is tracked and logged. */
+export class Reception {
+  readonly deliveries: Pending<Delivery> = new Pending();
+  readonly #app: App;
+  readonly #host: HostServices & Surroundings;
+  readonly #identity: string;
+  readonly #telemetry: Telemetry;
+
+  constructor(app: App, host: HostServices & Surroundings, identity: string, telemetry: Telemetry) {
+    this.#app = app;
+    this.#host = host;
+    this.#identity = identity;
+    this.#telemetry = telemetry;
+  }
+
+  receive(request: Request, node?: HttpBindings): Promise<Response> {
+    const { config, limits, stopping } = this.#host;
+    const headers: HeaderMap = node ? (node.incoming.headers as HeaderMap) : Object.fromEntries(request.headers);
+    const ids = readRequestIds(headers, config.sessionId);
+    const scope = new Scope(this.#host, ids);
+    const delivery = new Delivery(scope, node?.incoming.socket);
+    const responseHeaders: Record<string, string> = {
+      "x-request-id": ids.requestId,
+      "x-platform-server": this.#identity,
+      [CORRELATION_ID_HEADER]: ids.correlationId,
+    };
+    if (stopping.aborted) responseHeaders.connection = "close";
+    const exchange = new Exchange(headers, delivery, responseHeaders, limits, node?.incoming.socket);
+
+    const callerLeft = () => delivery.callerLeft();
+    if (node) node.outgoing.on("close", callerLeft);
+    else if (request.signal.aborted) callerLeft();
+    else request.signal.addEventListener("abort", () => delivery.drop("the caller aborted the request"));
+    return scope.run(() => this.#answer(request, exchange, node));
+  }
+
+  async #answer(request: Request, exchange: Exchange, node: HttpBindings | undefined): Promise<Response> {
+    const { delivery } = exchange;
+    const { keepAliveSeconds } = this.#host.config;
+    const startedAt = performance.now();
+    // Proxies use this status for a caller that left before there was a response.
+    let status = 499;
+    this.deliveries.add(delivery);
+    delivery.onClose(() => {
+      this.deliveries.delete(delivery);
+      const log = () => this.#logRequest(request, exchange, status, performance.now() - startedAt);
+      if (exchange.scope.trace) exchange.scope.run(log);
+      else log();
+      this.#telemetry.answered(request);
+    });
+    try {
+      const response = await this.#app.fetch(request, { incoming: node?.incoming, outgoing: node?.outgoing, exchange });
+      // Answers that leave together wake their reader once, which saves a busy host a sixth of its time.
+      if (node) await turnEnded();
+      status = response.status;
+      return exchange.seal(response, keepAliveSeconds);
+    } catch (error) {
+      const response = refuse(error, exchange);
+      status = response.status;
+      return exchange.seal(response, keepAliveSeconds);
+    }
+  }
+
+  #logRequest({ method, url }: Request, { scope }: Exchange, status: number, milliseconds: number): void {
+    const path = url.slice(url.indexOf("/", 8)).split("?", 1)[0];
+    const level = status >= 400 ? "warn" : path === "/readiness" ? "debug" : "info";
+    const durationMs = Math.round(milliseconds * 10) / 10;
+    // Not through `scope.log`, which most requests never need to make.
+    this.#host.log[level]({ method, path, status, durationMs, ...scope.logFields }, `${method} ${path} ${status}`);
+  }
+}

@@ -1,0 +1,68 @@
+import { createServer, type Server } from "node:http";
+import type { AddressInfo, Socket } from "node:net";
+import { setImmediate } from "node:timers/promises";
+import { getRequestListener, type HttpBindings } from "@hono/node-server";
+import { ConfigError } from "../errors.js";
+import { finishesWithin } from "../time.js";
+
+/** Where a host listens. */
+export interface Address {
+  hostname: string;
+  port: number;
+  /** An origin at which this machine reaches the host. */
+  url: string;
+}
+
+export interface OpenServer {
+  address: Address;
+  server: Server;
+  /** Closes each connection once what was written to it has left, or when the time is up. */
+  hangUp(milliseconds: number): Promise<void>;
+}
+
+// Longer than the gateway is likely to keep an idle connection, so that it never reuses one that we are closing.
+const IDLE_CONNECTION_MILLISECONDS = 10 * 60_000;
+
+export async function openServer(
+  receive: (request: Request, node: HttpBindings) => Promise<Response>,
+  hostname: string,
+  port: number,
+): Promise<OpenServer> {
+  const listener = getRequestListener((request, node) => receive(request, node as HttpBindings));
+  const server = createServer({ keepAliveTimeout: IDLE_CONNECTION_MILLISECONDS }, listener);
+  const sockets = new Set<Socket>();
+  server.on("connection", (socket) => {
+    sockets.add(socket);
+    socket.once("close", () => sockets.delete(socket));
+  });
+  const closed = new Promise((resolve) => server.once("close", resolve));
+  await new Promise<void>((resolve, reject) => {
+    server.once("error", (error: NodeJS.ErrnoException) => {
+      const advice =
+        error.code === "EADDRINUSE" || error.code === "EACCES"
+          ? "Stop what uses the port, or set PORT to another."
+          : "Check AGENTSERVER_HOST and the hostname option.";
+      reject(new ConfigError(`Cannot listen on ${hostname}:${port} (${error.code}). ${advice}`));
+    });
+    server.listen({ port, host: hostname, backlog: 4096 }, resolve);
+  });
+  const bound = server.address() as AddressInfo;
+  const url = `http://${reachableHost(bound.address)}:${bound.port}`;
+  return {
+    address: { hostname: bound.address, port: bound.port, url },
+    server,
+    async hangUp(milliseconds) {
+      // A response is written just after its delivery has closed.
+      await setImmediate();
+      for (const socket of sockets) socket.destroySoon();
+      await finishesWithin(closed, milliseconds);
+      for (const socket of sockets) socket.destroy();
+    },
+  };
+}
+
+/** An address as it goes in a URL. "Every interface" is not a place that one can connect to. */
+export function reachableHost(address: string): string {
+  if (address === "0.0.0.0" || address === "::" || address === "[::]") return "127.0.0.1";
+  return address.includes(":") && !address.startsWith("[") ? `[${address}]` : address;
+}

@@ -1,0 +1,62 @@
+import { recordRun } from "../../telemetry/ambient.js";
+import { HostError, type Interruption } from "../errors.js";
+import { Pending } from "./pending.js";
+
+export type RunOutcome = "completed" | "paused" | "rejected" | "failed" | "canceled";
+
+/** One turn of an agent. Shutdown waits for it, whether or not its request is still there. */
+export interface ActiveRun {
+  /** Call this once the outcome is stored. Later calls do nothing. */
+  end(outcome: RunOutcome): void;
+}
+
+interface Entry {
+  protocol: string;
+  interrupt(reason: Interruption): void;
+}
+
+/** The runs in progress on all protocols. */
+export class Workload {
+  readonly #limit: number;
+  readonly #pending = new Pending<Entry>();
+  readonly #chores = new Pending<Promise<unknown>>();
+
+  constructor(limit: number) {
+    this.#limit = limit;
+  }
+
+  get size(): number {
+    return this.#pending.size;
+  }
+
+  /**
+   * Throws a `HostError` when the host is full.
+   *
+   * @param interrupt Called at the shutdown deadline. It should stop the work, store that it failed and end the run.
+   */
+  begin(protocol: string, interrupt: (reason: Interruption) => void): ActiveRun {
+    if (this.#pending.size >= this.#limit) {
+      const message = `The agent is at its limit of ${this.#limit} concurrent runs (limits.concurrentRuns). Try again later.`;
+      throw new HostError("too_many_runs", message);
+    }
+    const entry = { protocol, interrupt };
+    this.#pending.add(entry);
+    const recordEnd = recordRun(protocol);
+    return { end: (outcome) => (this.#pending.delete(entry) ? recordEnd?.(outcome) : undefined) };
+  }
+
+  interruptAll(reason: Interruption): void {
+    for (const entry of this.#pending.list()) entry.interrupt(reason);
+  }
+
+  /** Makes shutdown wait for work that can outlast its run, without counting it as another. */
+  waitFor<T>(work: Promise<T>): Promise<T> {
+    this.#chores.add(work);
+    return work.finally(() => this.#chores.delete(work));
+  }
+
+  async ended(): Promise<void> {
+    await this.#pending.empty();
+    await this.#chores.empty();
+  }
+}

@@ -1,0 +1,62 @@
+import { type DestinationStream, type Logger, pino } from "pino";
+import { exportLogLine, traceFields } from "../../telemetry/ambient.js";
+import type { Config } from "../config.js";
+import { timestampNow } from "../time.js";
+import { readableLine } from "./readable.js";
+
+export type { Logger };
+
+let waiting = "";
+
+/** Writes the lines that are waiting. They are gathered so that a busy host makes one system call for many. */
+export function flushLog(): void {
+  if (waiting) process.stdout.write(waiting);
+  waiting = "";
+}
+
+let opened = false;
+
+function standardOutput(config: Config): DestinationStream {
+  if (!opened) {
+    opened = true;
+    process.once("exit", flushLog);
+    // A closed pipe must not end the agent.
+    process.stdout.on("error", () => {});
+  }
+  return {
+    write(line) {
+      exportLogLine(line);
+      if (!waiting) setImmediate(flushLog);
+      waiting += config.logFormat === "json" ? line : readableLine(JSON.parse(line), config.color);
+    },
+  };
+}
+
+export function createLogger(config: Config): Logger {
+  return pino(
+    {
+      level: config.logLevel,
+      base: { agentName: config.agentName, agentVersion: config.agentVersion },
+      timestamp: () => `,"time":"${timestampNow()}"`,
+      formatters: { level: (level) => ({ level }) },
+      mixin: traceFields as () => object,
+      // The default would copy every line's fields, even when there are no ids to add.
+      mixinMergeStrategy: (fields, ids) => (ids ? { ...ids, ...fields } : fields),
+      serializers: { err: describeError },
+    },
+    standardOutput(config),
+  );
+}
+
+/** Unlike pino's serializer this leaves out an error's other properties: model clients keep prompts and keys there. */
+export function describeError(error: unknown, depth = 0): unknown {
+  if (!(error instanceof Error)) return typeof error === "object" ? Reflect.get(error ?? {}, "message") : String(error);
+  const { code } = error as { code?: unknown };
+  return {
+    type: error.name,
+    message: error.message,
+    code: typeof code === "object" ? undefined : code,
+    stack: error.stack,
+    cause: error.cause !== undefined && depth < 4 ? describeError(error.cause, depth + 1) : undefined,
+  };
+}

@@ -1,0 +1,26 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { parseEnv } from "node:util";
+import { jsonIn, textAt } from "../host/fields.js";
+import { readText } from "./project-file.js";
+
+export type Variables = Readonly<Record<string, string | undefined>>;
+
+/** What azd expands from: the selected environment under `.azure/`, over the variables of this process. */
+export function azdVariables(folder: string): Variables {
+  const read = (...path: string[]) => {
+    const file = join(folder, ".azure", ...path);
+    return existsSync(file) ? readText(file) : undefined;
+  };
+  const name = process.env.AZURE_ENV_NAME || textAt(jsonIn(read("config.json") ?? ""), "defaultEnvironment");
+  return { ...process.env, ...(name && parseEnv(read(name, ".env") ?? "")) };
+}
+
+const REFERENCE = /\$(\$?)\{([A-Za-z_]\w*)(?::?[-=]([^${}]*))?\}/g;
+
+/** Expands `${NAME}` and `${NAME:-default}`. `$${NAME}` is the text itself, and `${{...}}` is the platform's to expand. */
+export function expand(text: string, variables: Variables): string {
+  return text.replace(REFERENCE, (whole, escaped, name, fallback = "") =>
+    escaped ? whole.slice(1) : (Object.hasOwn(variables, name) && variables[name]) || fallback,
+  );
+}

@@ -1,0 +1,37 @@
+import type { Link } from "../wire/ids.js";
+import type { Item, ResponseObject } from "../wire/objects.js";
+import type { ItemPage, PageQuery } from "../wire/paging.js";
+import type { StoredResponse } from "./host-fields.js";
+
+/** The stored responses of the current request's caller. What another caller stored does not exist here. */
+export interface ResponseStorage {
+  readonly leases: Leases;
+  /** What a new response would follow. It is `undefined` for a conversation that the caller may not use. */
+  thread(link: Link): Promise<Thread | undefined>;
+  get(id: string): Promise<ResponseObject | undefined>;
+  /** Stores a response's end. It gives false, and changes nothing, if the response has ended or is gone. */
+  finish(response: ResponseObject): Promise<boolean>;
+  delete(id: string): Promise<void>;
+  /** A page of what the response inherited through `previous_response_id`, followed by its own input. */
+  inputItems(id: string, query: PageQuery): Promise<ItemPage>;
+  /** Those of the items that exist. */
+  items(ids: string[]): Promise<Item[]>;
+}
+
+/** The renewals of running responses' leases. Times are in milliseconds since 1970. */
+export interface Leases {
+  renew(start: StoredResponse, until: number): Promise<void>;
+  /** The end of the latest renewal that the stored response's own hostFields do not show, else 0. */
+  renewedUntil(id: string): Promise<number>;
+  clear(id: string): Promise<void>;
+}
+
+/** The turns that came before a response, fixed when it was asked for and read only on demand. */
+export interface Thread {
+  /** Oldest first, each once, and none of a turn that failed. */
+  items(): Promise<Item[]>;
+  /** The conversation's latest response that did not fail. */
+  latest(): Promise<ResponseObject | undefined>;
+  /** Stores the start of the next response. It gives false, and changes nothing, if the id is taken. */
+  add(response: ResponseObject, input: Item[]): Promise<boolean>;
+}

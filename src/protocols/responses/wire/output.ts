@@ -1,0 +1,129 @@
+import type { EventLog } from "../events.js";
+import type { Item } from "./objects.js";
+
+/** A text that arrives in deltas: where it is kept, and how its events are named. */
+export interface TextKind {
+  /** Its events are `response.<events>.delta` and `.done`. */
+  events: string;
+  /** The field that holds the whole text, in its part or item and in the `done` event. */
+  field: string;
+  /** If it is one of an item's parts: the list that holds it, how a part's events are named, and an empty part. */
+  part?: { list: "content" | "summary"; events: string; empty(): object };
+  /** What else its events carry. */
+  extra?: object;
+}
+
+export const OUTPUT_TEXT: TextKind = {
+  events: "output_text",
+  field: "text",
+  part: {
+    list: "content",
+    events: "content_part",
+    empty: () => ({ type: "output_text", text: "", annotations: [], logprobs: [] }),
+  },
+  extra: { logprobs: [] },
+};
+export const REFUSAL: TextKind = {
+  events: "refusal",
+  field: "refusal",
+  part: { list: "content", events: "content_part", empty: () => ({ type: "refusal", refusal: "" }) },
+};
+export const SUMMARY_TEXT: TextKind = {
+  events: "reasoning_summary_text",
+  field: "text",
+  part: { list: "summary", events: "reasoning_summary_part", empty: () => ({ type: "summary_text", text: "" }) },
+};
+export const ARGUMENTS: TextKind = { events: "function_call_arguments", field: "arguments" };
+
+interface OpenText {
+  kind: TextKind;
+  holder: Record<string, unknown>;
+  /** The fields by which events point to it. */
+  place: object;
+}
+
+/** Builds a response's output and announces each step. At most one item is open, and in it at most one text. */
+export class OutputWriter {
+  readonly items: Item[] = [];
+  readonly #events: EventLog;
+  readonly #stamp: (item: Item) => Item;
+  #item: Item | undefined;
+  #text: OpenText | undefined;
+
+  /** @param stamp Gives an item its ids. */
+  constructor(events: EventLog, stamp: (item: Item) => Item) {
+    this.#events = events;
+    this.#stamp = stamp;
+  }
+
+  get isOpen(): boolean {
+    return this.#item !== undefined;
+  }
+
+  /** Opens an assistant's message, ready for `append`. */
+  openMessage(): void {
+    this.openItem({ type: "message", role: "assistant", content: [] });
+    this.openText(OUTPUT_TEXT);
+  }
+
+  addMessage(text: string): void {
+    this.openMessage();
+    this.append(text);
+    this.closeItem();
+  }
+
+  openItem(fields: Item): void {
+    this.closeItem();
+    const item = this.#stamp({ ...fields, status: "in_progress" });
+    this.#item = item;
+    this.#events.emit("response.output_item.added", { output_index: this.items.push(item) - 1, item });
+  }
+
+  openText(kind: TextKind): void {
+    this.#closeText();
+    const item = this.#item as Item;
+    const place = { item_id: item.id, output_index: this.items.length - 1 };
+    if (!kind.part) {
+      this.#text = { kind, holder: item, place };
+      return;
+    }
+    const part = { ...kind.part.empty() };
+    const index = (item[kind.part.list] as object[]).push(part) - 1;
+    this.#text = { kind, holder: part, place: { ...place, [`${kind.part.list}_index`]: index } };
+    this.#events.emit(`response.${kind.part.events}.added`, { ...this.#text.place, part });
+  }
+
+  append(delta: string): void {
+    if (!this.#text || !delta) return;
+    const { kind, holder, place } = this.#text;
+    holder[kind.field] += delta;
+    this.#events.emit(`response.${kind.events}.delta`, { ...place, delta, ...kind.extra });
+  }
+
+  /** Ends the open text, which gets these annotations. */
+  annotate(annotations: unknown[]): void {
+    this.#closeText(annotations);
+  }
+
+  closeItem(status = "completed"): void {
+    const item = this.#item;
+    if (!item) return;
+    this.#closeText();
+    this.#item = undefined;
+    item.status = status;
+    this.#events.emit("response.output_item.done", { output_index: this.items.length - 1, item });
+  }
+
+  #closeText(annotations: unknown[] = []): void {
+    if (!this.#text) return;
+    const { kind, holder, place } = this.#text;
+    this.#text = undefined;
+    const whole = { [kind.field]: holder[kind.field], name: holder.name };
+    this.#events.emit(`response.${kind.events}.done`, { ...place, ...whole, ...kind.extra });
+    for (const [annotation_index, annotation] of annotations.entries()) {
+      this.#events.emit("response.output_text.annotation.added", { ...place, annotation_index, annotation });
+    }
+    if (annotations.length > 0) holder.annotations = annotations;
+    if (kind.part) this.#events.emit(`response.${kind.part.events}.done`, { ...place, part: holder });
+  }
+}
