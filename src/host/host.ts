@@ -59,6 +59,7 @@ export function createHost(options: HostOptions): Host {
     credential,
     runs: new Workload(limits.concurrentRuns),
     stopping: stop.signal,
+    keepAwake: options.keepAwake ?? true,
   };
   const hostScope = new Scope(services);
   const protocols = hostScope.run(() => options.protocols.map((protocol) => protocol.mount(services)));

@@ -4,7 +4,7 @@ import type { HealthCheck } from "./http/health.js";
 import { isJsonObject } from "./json.js";
 import type { Limits } from "./limits.js";
 import type { Logger } from "./log/logger.js";
-import { checkRules, FUNCTION, listOf, OBJECT, type Rule, TEXT, withMethods } from "./option-rules.js";
+import { checkRules, FUNCTION, listOf, OBJECT, type Rule, SWITCH, TEXT, withMethods } from "./option-rules.js";
 import type { Protocol } from "./protocol.js";
 
 export interface HostOptions {
@@ -23,6 +23,11 @@ export interface HostOptions {
   onShutdown?: () => unknown;
   /** A pino logger to use instead of the host's own. */
   logger?: Logger;
+  /**
+   * Whether work that outlives its request holds a record in Foundry's task service, which keeps the sandbox awake and
+   * has it restarted after a crash. Default: `true`.
+   */
+  keepAwake?: boolean;
   limits?: Partial<Limits>;
 }
 
@@ -41,6 +46,7 @@ const RULES: Record<keyof HostOptions, Rule> = {
   onStart: FUNCTION,
   onShutdown: FUNCTION,
   logger: withMethods("child", "info", "warn", "error"),
+  keepAwake: SWITCH,
   limits: OBJECT,
 };
 

@@ -27,6 +27,8 @@ export interface HostServices {
   readonly runs: Workload;
   /** Aborts when shutdown begins. End any stream then that no run of this process will end. */
   readonly stopping: AbortSignal;
+  /** The host option of that name. */
+  readonly keepAwake: boolean;
 }
 
 export interface MountedProtocol {

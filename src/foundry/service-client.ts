@@ -1,0 +1,132 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { TokenCredential } from "../host/credential.js";
+import { serverIdentity } from "../host/version.js";
+import { type RetryPolicy, retryDelay } from "./retry.js";
+import { StorageError } from "./storage-error.js";
+import { refusal } from "./storage-refusal.js";
+import { tokensOf } from "./tokens.js";
+
+export interface ServiceRequest {
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  /** Relative to the service's base URL, with its segments already encoded. */
+  path: string;
+  query?: Record<string, string | number | undefined>;
+  /** JSON text. */
+  body?: string;
+  headers?: Record<string, string>;
+}
+
+export interface ServiceReply {
+  status: number;
+  headers: Headers;
+  /** `undefined` unless the reply is JSON. */
+  body: unknown;
+}
+
+/** What one attempt came to. */
+type Outcome = { reply: ServiceReply; error?: undefined } | { reply?: ServiceReply; error: StorageError };
+
+const USER_AGENT = serverIdentity([]);
+
+/** One attempt at a request, once it has ended. */
+export interface Attempt {
+  request: ServiceRequest;
+  /** Counted from 1. */
+  number: number;
+  startedAt: number;
+  error: StorageError | undefined;
+  isLast: boolean;
+}
+
+/** What sets one of the project's services apart from another. */
+export interface ServiceSettings {
+  baseUrl: string;
+  /** Default: the current host's. */
+  credential?: TokenCredential | undefined;
+  policy: RetryPolicy;
+  /** Asked anew for each attempt. */
+  headers(): Record<string, string>;
+  onAttempt?(attempt: Attempt): void;
+}
+
+/** Calls one of the project's JSON services with the agent's token, a time limit and retries. */
+export class ServiceClient {
+  readonly #settings: ServiceSettings;
+
+  constructor(settings: ServiceSettings) {
+    this.#settings = settings;
+  }
+
+  /** Resolves for 2xx, else throws a `StorageError`. Every method is retried, so a write should look at `retried`. */
+  async request(request: ServiceRequest): Promise<ServiceReply> {
+    const { policy, onAttempt } = this.#settings;
+    const { attempts, attemptMilliseconds, totalMilliseconds } = policy;
+    const deadline = performance.now() + totalMilliseconds;
+    let retried = false;
+    for (let attempt = 1; ; attempt++) {
+      const startedAt = performance.now();
+      const limit = Math.min(attemptMilliseconds, deadline - startedAt);
+      const { reply, error } = await this.#attempt(request, limit, retried);
+      if (!error) {
+        onAttempt?.({ request, number: attempt, startedAt, error, isLast: true });
+        return reply;
+      }
+      const delay = retryDelay(policy, attempt, reply?.headers);
+      const isLast = !error.transient || attempt === attempts || performance.now() + delay >= deadline;
+      onAttempt?.({ request, number: attempt, startedAt, error, isLast });
+      if (isLast) throw error;
+      // A throttled attempt, or one that was never sent, has changed nothing.
+      retried ||= error.status !== 429 && error.code !== "no_token";
+      await sleep(delay);
+    }
+  }
+
+  async #attempt(request: ServiceRequest, milliseconds: number, retried: boolean): Promise<Outcome> {
+    const url = this.#settings.baseUrl + request.path + queryString(request.query);
+    const tokens = tokensOf(this.#settings.credential);
+    const limit = new AbortController();
+    const timer = setTimeout(() => limit.abort(new Error("The time limit has passed.")), milliseconds);
+    let authorization: string | undefined;
+    try {
+      authorization = await tokens.authorization(limit.signal);
+      const { method, body } = request;
+      const headers = { ...this.#settings.headers(), ...headersOf(request, authorization) };
+      const response = await fetch(url, { method, headers, body, redirect: "manual", signal: limit.signal });
+      const reply = { status: response.status, headers: response.headers, body: parseReply(await response.text()) };
+      if (response.status === 401) tokens.forget();
+      return response.ok ? { reply } : { reply, error: refusal(response, reply.body, retried) };
+    } catch (cause) {
+      const details = { transient: true, retried, cause };
+      if (authorization) return { error: new StorageError("unavailable", "Foundry storage did not answer.", details) };
+      const message = "There is no token for Foundry storage. Check the agent's managed identity, or the credential.";
+      return { error: new StorageError("no_token", message, details) };
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+}
+
+function queryString(query: ServiceRequest["query"] = {}): string {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined);
+  return `?api-version=v1${given.map(([name, value]) => `&${name}=${encodeURIComponent(String(value))}`).join("")}`;
+}
+
+function headersOf({ body, headers }: ServiceRequest, authorization: string): Record<string, string> {
+  return {
+    ...(body !== undefined && { "content-type": "application/json; charset=utf-8" }),
+    ...headers,
+    authorization,
+    "user-agent": USER_AGENT,
+    "x-ms-client-request-id": randomUUID(),
+  };
+}
+
+/** A proxy's error page is not JSON. */
+function parseReply(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
