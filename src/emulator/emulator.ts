@@ -6,6 +6,7 @@ import { ConfigError } from "../host/errors.js";
 import { openServer } from "../host/http/server.js";
 import type { SandboxView } from "../inspector/view.js";
 import { localOnly } from "./gateway/local-only.js";
+import { allSessions, findSession, type Platform, type Project } from "./gateway/platform.js";
 import { gatewayRoutes, type NodeApp } from "./gateway/routes.js";
 import { sandboxEndpoints, sandboxRoutes } from "./gateway/sandbox-routes.js";
 import { inspectorRoutes } from "./inspector-routes.js";
@@ -17,31 +18,37 @@ import { type FoundryServices, startFoundryServices } from "./services/server.js
 import { Sessions } from "./sessions/sessions.js";
 import { readSettings, type Settings } from "./settings.js";
 
-/** A running local Foundry. */
-export interface Emulator {
-  /** Its origin, where the inspector is. */
-  readonly url: string;
-  readonly port: number;
+/** One agent of a local Foundry. */
+export interface EmulatedAgent {
   readonly name: string;
-  readonly projectEndpoint: string;
   /** The agent's endpoint: `PROJECT/agents/NAME/endpoint`. */
   readonly endpoint: string;
   /** Where to send each protocol's requests. `openai` is the base URL for an OpenAI client. */
   readonly urls: Readonly<Record<"a2a" | "card" | "openai" | "responses" | "invocations", string>>;
   /** What the options, the manifest and the defaults came to. */
   readonly settings: Readonly<Settings>;
+}
+
+/** A running local Foundry. Its own `name`, `endpoint`, `urls` and `settings` are those of its first agent. */
+export interface Emulator extends EmulatedAgent {
+  /** Its origin, where the inspector is. */
+  readonly url: string;
+  readonly port: number;
+  readonly projectEndpoint: string;
+  /** Every agent, by name. */
+  readonly agents: Readonly<Record<string, EmulatedAgent>>;
   /** The storage service's faults, request log and clock. */
   readonly storage: Pick<FoundryServices, "faults" | "requests" | "clock">;
   /** One entry for each session, oldest first, with the latest output of its program. */
   sandboxes(): (SandboxView & { output: string[] })[];
-  /** Ends a session's program with SIGKILL, as a lost machine would. Its files stay. */
-  kill(sessionId: string): Promise<void>;
+  /** Ends a session's program with SIGKILL, as a lost machine would. Its files stay. Name the agent if two use the id. */
+  kill(sessionId: string, agent?: string): Promise<void>;
   /** Stops every sandbox, removes their files and closes the port. */
   close(): Promise<void>;
 }
 
 /**
- * Starts a local Foundry for one agent: the gateway's public routes, a process for each session, tokens and storage.
+ * Starts a local Foundry project: the gateway's public routes, a process for each session, tokens and storage.
  * Any bearer token is accepted, and its text is the user.
  *
  * @example
@@ -58,9 +65,9 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
   });
   const { url, port, closeServer } = await listen(app, routed, options.port ?? 0);
   const projectEndpoint = url + PROJECT_PATH;
-  let settings: Settings;
+  let agentSettings: Settings[];
   try {
-    settings = readSettings(options, projectEndpoint);
+    agentSettings = readSettings(options, projectEndpoint);
   } catch (error) {
     await closeServer();
     throw error;
@@ -68,37 +75,40 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
 
   const services = await startFoundryServices();
   const journal = new Journal(options.onEvent);
-  const homes = await mkdtemp(join(tmpdir(), "agent-host-homes-"));
-  const hostedVariables = (sessionId: string) => ({ ...services.env, ...sandboxEndpoints(url, sessionId) });
-  const sessions = new Sessions({ settings, journal, homes, hostedVariables });
-  const platform = { settings, sessions, services, journal };
+  async function openAgent(settings: Settings): Promise<Platform> {
+    const homes = await mkdtemp(join(tmpdir(), "agent-host-homes-"));
+    const hostedVariables = (id: string) => ({ ...services.env, ...sandboxEndpoints(url, settings.name, id) });
+    const sessions = new Sessions({ settings, journal, homes, hostedVariables });
+    return { settings, sessions, services, journal };
+  }
+  const agents = (await Promise.all(agentSettings.map(openAgent))) as [Platform, ...Platform[]];
+  const project: Project = { agents, services, journal };
   app.use(localOnly);
-  for (const routes of [inspectorRoutes, sandboxRoutes, gatewayRoutes]) app.route("/", routes(platform));
+  for (const routes of [inspectorRoutes, sandboxRoutes, gatewayRoutes]) app.route("/", routes(project));
   const reread = () => readSettings(options, projectEndpoint);
-  const watcher = options.watch ? restartOnChange(resolve(options.cwd ?? "."), platform, reread) : undefined;
+  const watcher = options.watch ? restartOnChange(resolve(options.cwd ?? "."), project, reread) : undefined;
   open();
 
-  const endpoint = url + endpointPath(settings.name);
   let closing: Promise<void> | undefined;
   return {
+    ...describeAgent(url, agents[0].settings),
     url,
     port,
-    name: settings.name,
     projectEndpoint,
-    endpoint,
-    urls: protocolUrls(`${endpoint}/protocols`),
-    settings,
+    agents: Object.fromEntries(agents.map(({ settings }) => [settings.name, describeAgent(url, settings)])),
     storage: { faults: services.faults, requests: services.requests, clock: services.clock },
-    sandboxes: () => sessions.list().map(({ view, output }) => ({ ...view, output: [...output] })),
-    async kill(sessionId) {
-      const session = sessions.get(sessionId);
+    sandboxes: () => allSessions(project).map(({ view, output }) => ({ ...view, output: [...output] })),
+    async kill(sessionId, agent) {
+      const session = findSession(project, sessionId, agent);
       if (!session) throw new Error(`There is no session ${JSON.stringify(sessionId)}.`);
       await session.kill();
     },
     close() {
       watcher?.close();
       // Sandboxes need storage while they drain.
-      closing ??= sessions.close().then(closeServer).then(services.close);
+      closing ??= Promise.all(agents.map(({ sessions }) => sessions.close()))
+        .then(closeServer)
+        .then(services.close);
       return closing;
     },
   };
@@ -118,12 +128,15 @@ async function listen(app: NodeApp, routed: Promise<void>, wanted: number) {
   return { ...address, closeServer };
 }
 
-function protocolUrls(protocols: string): Emulator["urls"] {
-  return {
+function describeAgent(origin: string, settings: Settings): EmulatedAgent {
+  const endpoint = origin + endpointPath(settings.name);
+  const protocols = `${endpoint}/protocols`;
+  const urls = {
     a2a: `${protocols}/a2a`,
     card: `${protocols}/a2a/agentCard/v1.0`,
     openai: `${protocols}/openai`,
     responses: `${protocols}/openai/responses?api-version=v1`,
     invocations: `${protocols}/invocations?api-version=v1`,
   };
+  return { name: settings.name, endpoint, urls, settings };
 }

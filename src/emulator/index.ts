@@ -1,4 +1,4 @@
-export { type Emulator, startEmulator } from "./emulator.js";
+export { type EmulatedAgent, type Emulator, startEmulator } from "./emulator.js";
 export type { EmulatorEvent } from "./journal/events.js";
 export type { A2AMode, Access, EmulatorOptions, VersionStatus } from "./options.js";
 export type { Clock } from "./services/clock.js";

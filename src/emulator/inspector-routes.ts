@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Hono } from "hono";
-import { type Overview, PROTOCOLS } from "../inspector/view.js";
-import type { Platform } from "./gateway/platform.js";
+import { type AgentView, type Overview, PROTOCOLS } from "../inspector/view.js";
+import { allSessions, findSession, type Platform, type Project } from "./gateway/platform.js";
 import type { NodeApp } from "./gateway/routes.js";
 import { PACKAGE_ROOT } from "./package-root.js";
 import { endpointPath } from "./paths.js";
@@ -28,8 +28,8 @@ const POLICY = [
 ].join("; ");
 
 /** The inspector's page, and what it reads and does apart from calling the agent. */
-export function inspectorRoutes(platform: Platform): NodeApp {
-  const { journal, sessions, services } = platform;
+export function inspectorRoutes(project: Project): NodeApp {
+  const { journal, services } = project;
   const app: NodeApp = new Hono();
 
   for (const [path, file, type] of FILES) {
@@ -43,14 +43,14 @@ export function inspectorRoutes(platform: Platform): NodeApp {
     if (context.req.query("after") === journal.revision) {
       await once(journal.changes, "change", { signal: AbortSignal.timeout(WAIT_MILLISECONDS) }).catch(() => {});
     }
-    return context.json(overviewOf(platform));
+    return context.json(overviewOf(project));
   });
   app.get("/inspector/calls/:id", (context) => {
     const call = journal.call(context.req.param("id"));
     return call ? context.json(call) : context.notFound();
   });
   app.post("/inspector/sandboxes/:id/kill", async (context) => {
-    await sessions.get(context.req.param("id"))?.kill();
+    await findSession(project, context.req.param("id"), context.req.query("agent"))?.kill();
     return context.body(null, 204);
   });
   // Lets a dead worker's lease lapse without the wait.
@@ -61,17 +61,22 @@ export function inspectorRoutes(platform: Platform): NodeApp {
   return app;
 }
 
-function overviewOf({ settings, journal, sessions }: Platform): Overview {
-  const { name, a2a, identity, maxSandboxes, endpointProtocols } = settings;
-  const protocols = PROTOCOLS.filter((protocol) => endpointProtocols.includes(protocol));
+function overviewOf(project: Project): Overview {
+  const { agents, journal } = project;
   return {
     revision: journal.revision,
-    agent: { name, endpoint: endpointPath(name), protocols, a2a, identity, maxSandboxes },
+    agent: agentView(agents[0]),
+    agents: agents.map(agentView),
     calls: journal.calls(),
     tasks: journal.tasks(),
-    sandboxes: sessions
-      .list()
+    sandboxes: allSessions(project)
       .map(({ view }) => view)
       .reverse(),
   };
+}
+
+function agentView({ settings }: Platform): AgentView {
+  const { name, a2a, identity, maxSandboxes, endpointProtocols } = settings;
+  const protocols = PROTOCOLS.filter((protocol) => endpointProtocols.includes(protocol));
+  return { name, endpoint: endpointPath(name), protocols, a2a, identity, maxSandboxes };
 }

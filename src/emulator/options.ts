@@ -28,7 +28,7 @@ export interface EmulatorOptions {
   env?: Variables | undefined;
   /** The agent's name in the URLs. Default: the manifest's, else `agent`. */
   name?: string | undefined;
-  /** Which agent of the manifest, when it has several. */
+  /** Serves only this agent of the manifest. Default: all of its hosted agents. */
   service?: string | undefined;
   /** Default: 0, which takes a free one. */
   port?: number | undefined;
@@ -38,7 +38,7 @@ export interface EmulatorOptions {
   identity?: boolean | undefined;
   /** Restart the sandboxes when the source changes. Default: `false`. */
   watch?: boolean | undefined;
-  /** How many sandboxes run at once. Default: 10. */
+  /** How many sandboxes of one agent run at once. Default: 10. */
   maxSandboxes?: number | undefined;
   /** When a sandbox with no request is stopped. Default: the manifest's, else 900. */
   idleSeconds?: number | undefined;

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { ConfigError } from "../host/errors.js";
-import { type Manifest, type ManifestCard, readManifest, splitCommand } from "../manifest/index.js";
+import { type Manifest, type ManifestCard, readManifests, splitCommand } from "../manifest/index.js";
 import { azdVariables, type Variables } from "../manifest/variables.js";
 import { READY_SECONDS, STAND_IN_CARD, STOP_SECONDS } from "./guesses.js";
 import type { A2AMode, Access, EmulatorOptions, VersionStatus } from "./options.js";
@@ -10,8 +10,10 @@ import { withoutCloud } from "./sandbox/environment.js";
 const AGENT_NAME = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/i;
 const LONGEST_SECONDS = 86_400;
 
-/** The options, the manifest and the defaults, put together. */
+/** The options, the manifest and the defaults, put together for one agent. */
 export interface Settings {
+  /** Its key under the manifest's `services`. */
+  service: string | undefined;
   name: string;
   command: readonly string[];
   /** Where the command runs. */
@@ -35,11 +37,22 @@ export interface Settings {
   latestVersion: string;
 }
 
-/** Throws a `ConfigError` for an option or a manifest that cannot be used. */
-export function readSettings(options: EmulatorOptions, projectEndpoint: string): Settings {
+/** The settings of each agent, in the manifest's order. Throws a `ConfigError` for what cannot be used. */
+export function readSettings(options: EmulatorOptions, projectEndpoint: string): Settings[] {
   const cwd = existingFolder(resolve(options.cwd ?? "."));
   const variables = localVariables(cwd, projectEndpoint);
-  const manifest = readManifest(cwd, { service: options.service, variables });
+  const manifests = readManifests(cwd, { service: options.service, variables });
+  if (manifests.length === 0) return [agentSettings(options, cwd, undefined)];
+  if (manifests.length > 1 && (options.command ?? options.name) !== undefined) {
+    const services = manifests.map(({ service }) => service).join(", ");
+    throw new ConfigError(`A command or a name is for one agent. Choose one with --service: ${services}.`);
+  }
+  const twin = manifests.find(({ name }, index) => manifests.findIndex((other) => other.name === name) < index);
+  if (twin) throw new ConfigError(`Two hosted agents are called ${twin.name}. Give each a name of its own.`);
+  return manifests.map((manifest) => agentSettings(options, cwd, manifest));
+}
+
+function agentSettings(options: EmulatorOptions, cwd: string, manifest: Manifest | undefined): Settings {
   const protocols = versionProtocols(options, manifest);
   const declared = manifest ? (manifest.endpointProtocols ?? [...protocols.keys()]) : undefined;
   const { version = "1", access = {} } = options;
@@ -47,6 +60,7 @@ export function readSettings(options: EmulatorOptions, projectEndpoint: string):
     oneOf("access", value, ["user", "impersonator", "consumer", "no-role", "forbidden", "expired"]);
   }
   return {
+    service: manifest?.service,
     name: agentName(options.name ?? manifest?.name ?? "agent"),
     command: commandOf(options.command ?? manifest?.command ?? "npm start"),
     // A command that was typed names its files from where it was typed.

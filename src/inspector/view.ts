@@ -14,6 +14,8 @@ export interface AgentView {
 }
 
 export interface SandboxView {
+  /** The name of its agent. A session id is unique only within one. */
+  agent: string;
   sessionId: string;
   /** Absent for the sandbox that serves the card, which is nobody's. */
   user: string | undefined;
@@ -34,6 +36,8 @@ export interface CallView {
   /** The id of the gateway's span. */
   id: string;
   traceId: string;
+  /** The name of the agent that was called. Absent for a route of the project, and for an unknown agent. */
+  agent: string | undefined;
   /** Such as `SendMessage` or `POST responses`. */
   label: string;
   protocol: ProtocolName | undefined;
@@ -88,6 +92,7 @@ export interface CallDetail extends CallView {
 }
 
 export interface TaskView {
+  agent: string;
   id: string;
   contextId: string | undefined;
   user: string;
@@ -103,7 +108,10 @@ export interface TaskView {
 export interface Overview {
   /** Changes whenever anything else does. */
   revision: string;
+  /** The first of `agents`. */
   agent: AgentView;
+  /** In the manifest's order. */
+  agents: AgentView[];
   calls: CallView[];
   tasks: TaskView[];
   sandboxes: SandboxView[];

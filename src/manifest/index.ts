@@ -51,11 +51,23 @@ export interface ManifestOptions {
 
 /** Reads a manifest, or a folder's `azure.yaml` or `azure.yml` if it has one. An unusable one throws a `ManifestError`. */
 export function readManifest(place: string, options: ManifestOptions = {}): Manifest | undefined {
+  const file = manifestFile(place);
+  if (!file) return undefined;
+  return describe(file, chooseService(file, options.service), options.variables ?? azdVariables(dirname(file.path)));
+}
+
+/** As `readManifest`, but gives every hosted agent unless `service` picks one. It is empty if there is no file. */
+export function readManifests(place: string, options: ManifestOptions = {}): Manifest[] {
+  const file = manifestFile(place);
+  const all = file && options.service === undefined ? hostedServices(file) : [];
+  const services = all.length > 1 ? all : [options.service];
+  return services.flatMap((service) => readManifest(place, { ...options, service }) ?? []);
+}
+
+function manifestFile(place: string): YamlFile | undefined {
   const isFile = (path: string) => existsSync(path) && statSync(path).isFile();
   const path = ["", "azure.yaml", "azure.yml"].map((name) => resolve(place, name)).find(isFile);
-  if (!path) return undefined;
-  const file = new YamlFile(path);
-  return describe(file, chooseService(file, options.service), options.variables ?? azdVariables(dirname(path)));
+  return path ? new YamlFile(path) : undefined;
 }
 
 /** The keys of the map or list at a path. */
@@ -64,11 +76,16 @@ export function keysAt(data: unknown, path: Path): (string | number)[] {
   return Array.isArray(value) ? [...value.keys()] : isJsonObject(value) ? Object.keys(value) : [];
 }
 
-function chooseService(file: YamlFile, wanted: string | undefined): string {
+function hostedServices(file: YamlFile): string[] {
   const field = (service: string, key: string) => file.textOf(["services", service, key]);
-  const agents = keysAt(file.data, ["services"])
+  return keysAt(file.data, ["services"])
     .map(String)
     .filter((service) => field(service, "host") === "azure.ai.agent" && field(service, "kind") !== "prompt-voice");
+}
+
+function chooseService(file: YamlFile, wanted: string | undefined): string {
+  const field = (service: string, key: string) => file.textOf(["services", service, key]);
+  const agents = hostedServices(file);
   const isWanted = (service: string) => wanted === undefined || wanted === service || wanted === field(service, "name");
   const [chosen, another] = agents.filter(isWanted);
   if (chosen !== undefined && another === undefined) return chosen;

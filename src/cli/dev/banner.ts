@@ -1,25 +1,37 @@
 import { basename } from "node:path";
-import type { Emulator } from "../../emulator/emulator.js";
+import type { EmulatedAgent, Emulator } from "../../emulator/emulator.js";
 import { paint, plain, print } from "../terminal.js";
 
 /** Says where things are, and what about this set-up may surprise. */
-export function printBanner({ name, url, urls, endpoint, settings }: Emulator): void {
-  const { command, manifestPath, endpointProtocols, a2a } = settings;
-  const row = (label: string, value: string) => print(`  ${paint("gray", label.padEnd(12))} ${value}`);
-  const has = (protocol: string) => endpointProtocols.includes(protocol);
+export function printBanner({ url, agents, settings: { manifestPath } }: Emulator): void {
+  const all = Object.values(agents);
+  const names = new Intl.ListFormat("en").format(all.map(({ name }) => paint("bold", name)));
+  const source = manifestPath ? `, as ${basename(manifestPath)} says` : "";
+  print(`${names} ${all.length > 1 ? "are" : "is"} in a local Foundry${source}.\n`);
+  printRow("Inspector", paint("cyan", url));
+  for (const agent of all) {
+    if (all.length > 1) print(`\n${paint("bold", agent.name)}`);
+    printAgent(agent);
+  }
+  print("Any bearer token works, and its text is the user. The first request starts a sandbox. Ctrl-C stops.\n");
+}
 
-  print(`${paint("bold", name)} is in a local Foundry${manifestPath ? `, as ${basename(manifestPath)} says` : ""}.\n`);
-  row("Inspector", paint("cyan", url));
-  row("Endpoint", endpoint);
-  if (has("a2a")) row(`A2A ${a2a}`, urls.a2a);
-  if (has("a2a")) row("Card", urls.card);
-  if (has("responses")) row("Responses", urls.responses);
-  if (has("invocations")) row("Invocations", urls.invocations);
-  row("Command", plain(command.join(" ")));
-  row("Try", `npx --no agent-host call ${endpoint} Hello --token alice`);
+function printAgent({ urls, endpoint, settings }: EmulatedAgent): void {
+  const { command, endpointProtocols, a2a } = settings;
+  const has = (protocol: string) => endpointProtocols.includes(protocol);
+  printRow("Endpoint", endpoint);
+  if (has("a2a")) printRow(`A2A ${a2a}`, urls.a2a);
+  if (has("a2a")) printRow("Card", urls.card);
+  if (has("responses")) printRow("Responses", urls.responses);
+  if (has("invocations")) printRow("Invocations", urls.invocations);
+  printRow("Command", plain(command.join(" ")));
+  printRow("Try", `npx --no agent-host call ${endpoint} Hello --token alice`);
   print();
   for (const warning of warnings(settings)) print(`${paint("yellow", "note")}: ${warning}`);
-  print("Any bearer token works, and its text is the user. The first request starts a sandbox. Ctrl-C stops.\n");
+}
+
+function printRow(label: string, value: string): void {
+  print(`  ${paint("gray", label.padEnd(12))} ${value}`);
 }
 
 function* warnings({ a2a, endpointProtocols, identity, env }: Emulator["settings"]): Generator<string> {

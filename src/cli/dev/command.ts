@@ -14,7 +14,7 @@ export function devCommand(): Command {
     .argument("[command...]", "what starts the agent (default: startupCommand, else npm start)")
     .option("--port <number>", "the emulator's port; 0 takes a free one", wholeNumber(0, 65_535), 8090)
     .option("--name <name>", "the agent's name in the URLs (default: the manifest's, else agent)")
-    .option("--service <name>", "which agent, when azure.yaml has several")
+    .option("--service <name>", "serve only this agent of azure.yaml (default: all of them)")
     .addOption(a2a.choices(["native", "bridge", "refused"]))
     .option("--no-identity", "withhold the identity headers, as a preview gateway may")
     .addOption(envOption())

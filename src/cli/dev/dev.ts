@@ -11,12 +11,21 @@ export async function dev(typed: string[], options: EmulatorOptions & { verbose?
   const [first] = typed;
   // One argument may be a whole command in quotes.
   const command = typed.length > 1 || (first && existsSync(first)) ? typed : first;
-  const emulator = await startEmulator({ ...options, command, onEvent: eventPrinter(options.verbose ?? false) });
-  const { settings } = emulator;
-  if (!command && settings.command[0] === "npm" && !existsSync(join(settings.folder, "package.json"))) {
+  let printEvent: EmulatorOptions["onEvent"];
+  const emulator = await startEmulator({ ...options, command, onEvent: (event) => printEvent?.(event) });
+  const agents = Object.values(emulator.agents).map(({ settings }) => settings);
+  printEvent = eventPrinter({ verbose: options.verbose ?? false, namesAgents: agents.length > 1 });
+  const stranded = agents.find(
+    ({ command, folder }) => command[0] === "npm" && !existsSync(join(folder, "package.json")),
+  );
+  if (!command && stranded) {
     await emulator.close();
+    const where = agents.length > 1 ? `The agent is ${stranded.name}. ` : "";
     const advice = "Go to the agent's folder, or give a command: agent-host dev -- node main.js";
-    throw new CommandError(`There is no package.json to run ${settings.command.join(" ")} from. ${advice}`, EXIT.usage);
+    throw new CommandError(
+      `There is no package.json to run ${stranded.command.join(" ")} from. ${where}${advice}`,
+      EXIT.usage,
+    );
   }
   const interrupted = interruption();
   printBanner(emulator);

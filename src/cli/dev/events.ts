@@ -7,12 +7,16 @@ const FAILURE_LINES = 30;
 const LOUD_LEVELS = ["output", "error", "fatal"];
 
 /** Prints a line for each request and each change of a sandbox, and what the agent has to say. */
-export function eventPrinter(verbose: boolean): (event: EmulatorEvent) => void {
+export function eventPrinter({
+  verbose,
+  namesAgents,
+}: Record<"verbose" | "namesAgents", boolean>): (event: EmulatorEvent) => void {
   // Sessions whose latest line is on the screen, so that a crash does not repeat its own stack.
   const upToDate = new Set<string>();
   return (event) => {
+    const named = ({ agent }: CallView | SandboxView) => (namesAgents && agent ? `${agent}: ` : "");
     if (event.type === "notice") printLine(paint("cyan", oneLine(event.message)));
-    if (event.type === "request") printRequest(event.request);
+    if (event.type === "request") printRequest(event.request, named(event.request));
     if (event.type === "output") {
       const { sandbox, log } = event;
       const isShown = verbose || (sandbox.status === "running" && LOUD_LEVELS.includes(log.level));
@@ -21,23 +25,25 @@ export function eventPrinter(verbose: boolean): (event: EmulatorEvent) => void {
     }
     if (event.type === "sandbox") {
       const { sandbox, output } = event;
-      printSandbox(sandbox);
+      printSandbox(sandbox, named(sandbox));
       const isShown = upToDate.delete(sandbox.sessionId);
       if (sandbox.status === "failed" && !isShown) printOutput(sandbox, output.slice(-FAILURE_LINES).join("\n"));
     }
   };
 }
 
-function printRequest({ status, label, user, sessionId, durationMs, problem, notes }: CallView): void {
+function printRequest({ status, label, user, sessionId, durationMs, problem, notes }: CallView, agent: string): void {
   const facts = [user, sessionId && `session ${shortId(sessionId)}`, `${durationMs} ms`].filter(Boolean).join(", ");
   const remarks = [problem && paint("red", oneLine(problem)), ...notes.map((note) => paint("yellow", oneLine(note)))];
   const code = paint(problem ? "red" : "green", String(status ?? "---"));
-  printLine([`${code} ${oneLine(label)}`, paint("gray", oneLine(facts)), ...remarks].filter(Boolean).join("  "));
+  printLine(
+    [`${code} ${agent}${oneLine(label)}`, paint("gray", oneLine(facts)), ...remarks].filter(Boolean).join("  "),
+  );
 }
 
-function printSandbox({ sessionId, status, reason, pid }: SandboxView): void {
+function printSandbox({ sessionId, status, reason, pid }: SandboxView, agent: string): void {
   if (status === "stopping") return;
-  const line = `sandbox ${shortId(sessionId)} ${status}${reason ? `. ${oneLine(reason)}` : ` (process ${pid})`}`;
+  const line = `${agent}sandbox ${shortId(sessionId)} ${status}${reason ? `. ${oneLine(reason)}` : ` (process ${pid})`}`;
   printLine(paint(status === "failed" ? "red" : "gray", line));
 }
 

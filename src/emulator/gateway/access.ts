@@ -20,13 +20,13 @@ export function protocolOf(area: Area): ProtocolName | undefined {
 export function admit(call: Call, area: Area): void {
   const { settings } = call.platform;
   const access = authenticate(call);
-  const name = call.req.param("agent") ?? settings.name;
   if (access === "forbidden" || (area === "records" && (access === "consumer" || access === "no-role"))) {
     throw new Refusal("forbidden", "The caller has no role that allows this.");
   }
   if (access === "no-role") throw new Refusal("agent_not_found", "The agent was not found.");
-  if (name !== settings.name) {
-    throw new Refusal("agent_not_found", `The agent was not found. The emulator's is called ${settings.name}.`);
+  if (call.req.param("agent") !== call.record.agent) {
+    const names = call.project.agents.map((agent) => agent.settings.name).join(", ");
+    throw new Refusal("agent_not_found", `The agent was not found. The emulator has ${names}.`);
   }
   if (area !== "a2a" && area !== "unknown" && !call.url.searchParams.has("api-version")) {
     call.record.notes.push("The URL has no ?api-version=v1, which Foundry asks for.");

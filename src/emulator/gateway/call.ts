@@ -13,7 +13,7 @@ import { Lines } from "../lines.js";
 import { shorten } from "../recent.js";
 import { Refusal } from "../refusal.js";
 import { excerptInto } from "./excerpt.js";
-import type { Platform } from "./platform.js";
+import { agentNamed, type Platform, type Project } from "./platform.js";
 import type { Reply } from "./reply.js";
 
 const TRACEPARENT = /^[\da-f]{2}-(?!0{32})([\da-f]{32})-[\da-f]{16}-/;
@@ -27,6 +27,8 @@ export type NodeContext = Context<{ Bindings: HttpBindings }>;
 
 /** One request to the gateway. It is the root of a trace, and leaves a record in the journal. */
 export class Call {
+  readonly project: Project;
+  /** The agent in the path. Where the path names none that exists it is the first, and `record.agent` is absent. */
   readonly platform: Platform;
   readonly req: HonoRequest;
   readonly url: URL;
@@ -40,8 +42,10 @@ export class Call {
   readonly #root: SpanView;
   #body: Promise<Buffer> | undefined;
 
-  constructor(platform: Platform, { req, env }: NodeContext, protocol: ProtocolName | undefined) {
-    this.platform = platform;
+  constructor(project: Project, { req, env }: NodeContext, protocol: ProtocolName | undefined) {
+    const agent = agentNamed(project, req.param("agent"));
+    this.project = project;
+    this.platform = agent ?? project.agents[0];
     this.req = req;
     this.url = new URL(req.url);
     this.headers = env.incoming.headers as HeaderMap;
@@ -51,6 +55,7 @@ export class Call {
     this.record = {
       id: this.#root.id,
       traceId: TRACEPARENT.exec(this.headers.traceparent ?? "")?.[1] ?? randomBytes(16).toString("hex"),
+      agent: agent?.settings.name,
       label,
       protocol,
       user: undefined,
@@ -74,7 +79,7 @@ export class Call {
       this.#finish();
       end.abort();
     });
-    platform.journal.addCall(this.record);
+    project.journal.addCall(this.record);
   }
 
   /** The caller. Routes run only once there is one. */

@@ -1,12 +1,36 @@
 import type { Journal } from "../journal/journal.js";
 import type { FoundryServices } from "../services/server.js";
+import type { Session } from "../sessions/session.js";
 import type { Sessions } from "../sessions/sessions.js";
 import type { Settings } from "../settings.js";
 
-/** The parts of one emulator, which its routes share. */
+/** What serves one agent: its own settings and sessions, and the parts that its project shares. */
 export interface Platform {
   settings: Settings;
   sessions: Sessions;
   services: FoundryServices;
   journal: Journal;
+}
+
+/** The one project of an emulator. */
+export interface Project {
+  /** In the manifest's order. There is at least one. */
+  agents: readonly [Platform, ...Platform[]];
+  services: FoundryServices;
+  journal: Journal;
+}
+
+export function agentNamed({ agents }: Project, name: string | undefined): Platform | undefined {
+  return agents.find(({ settings }) => settings.name === name);
+}
+
+/** The session of this id in the named agent, or with no name in the first agent that has one. */
+export function findSession({ agents }: Project, id: string, agent?: string): Session | undefined {
+  const searched = agents.filter(({ settings }) => agent === undefined || settings.name === agent);
+  return searched.map(({ sessions }) => sessions.get(id)).find(Boolean);
+}
+
+/** The sessions of all agents, oldest first. */
+export function allSessions({ agents }: Project): Session[] {
+  return agents.flatMap(({ sessions }) => sessions.list()).sort((a, b) => a.createdAt - b.createdAt);
 }

@@ -1,10 +1,10 @@
-// The project's records of its one agent, in the shapes of Foundry's REST API.
+// The project's records of its agents, in the shapes of Foundry's REST API.
 import { Refusal } from "../refusal.js";
 import type { Settings } from "../settings.js";
 
-export function agentList(settings: Settings): object {
-  const { name } = settings;
-  return { object: "list", data: [agentRecord(settings)], first_id: name, last_id: name, has_more: false };
+export function agentList(agents: Settings[]): object {
+  const ids = { first_id: agents[0]?.name, last_id: agents.at(-1)?.name };
+  return { object: "list", data: agents.map(agentRecord), ...ids, has_more: false };
 }
 
 export function agentRecord(settings: Settings): object {

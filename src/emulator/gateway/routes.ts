@@ -9,7 +9,7 @@ import { serveRpc } from "./a2a/rpc.js";
 import { type Area, admit, protocolOf } from "./access.js";
 import { Call, type NodeContext } from "./call.js";
 import { serveInvocations } from "./invocations.js";
-import type { Platform } from "./platform.js";
+import type { Project } from "./platform.js";
 import { agentList, agentRecord, versionRecord } from "./records.js";
 import { jsonReply, type Reply, refusalReply } from "./reply.js";
 import { ResponsesGateway } from "./responses.js";
@@ -25,18 +25,17 @@ const NO_MODEL =
   "To use your project's models, run the agent without the emulator.";
 
 /** Foundry's public routes. Any other path, `/readiness` and an agent's own routes included, stays out of reach. */
-export function gatewayRoutes(platform: Platform): NodeApp {
-  const { settings } = platform;
+export function gatewayRoutes(project: Project): NodeApp {
   const app: NodeApp = new Hono();
   const route = (method: string, path: string, area: Area, handler: Handler) =>
-    app.on(method, path, (context) => serve(platform, context, area, handler));
+    app.on(method, path, (context) => serve(project, context, area, handler));
   const endpoint = endpointPath(":agent");
 
   const agents = `${PROJECT_PATH}/agents`;
-  route("GET", agents, "records", () => jsonReply(agentList(settings)));
-  route("GET", `${agents}/:agent`, "records", () => jsonReply(agentRecord(settings)));
-  route("GET", `${agents}/:agent/versions/:version`, "records", ({ req }) =>
-    jsonReply(versionRecord(settings, req.param("version"))),
+  route("GET", agents, "records", () => jsonReply(agentList(project.agents.map(({ settings }) => settings))));
+  route("GET", `${agents}/:agent`, "records", ({ platform }) => jsonReply(agentRecord(platform.settings)));
+  route("GET", `${agents}/:agent/versions/:version`, "records", ({ platform, req }) =>
+    jsonReply(versionRecord(platform.settings, req.param("version"))),
   );
 
   route("POST", `${endpoint}/sessions`, "sessions", createSession);
@@ -49,11 +48,11 @@ export function gatewayRoutes(platform: Platform): NodeApp {
   route("GET", `${endpoint}/sessions/:id/files`, "sessions", listFiles);
   route("DELETE", `${endpoint}/sessions/:id/files`, "sessions", deleteFile);
 
-  const responses = new ResponsesGateway();
-  const followUp: Handler = (call) => responses.followUp(call);
+  const responses = forEachAgent(project, () => new ResponsesGateway());
+  const followUp: Handler = (call) => responses(call).followUp(call);
   for (const openai of [`${endpoint}/protocols/openai`, `${endpoint}/protocols/openai/v1`]) {
-    route("POST", `${openai}/conversations`, "responses", (call) => responses.createConversation(call));
-    route("POST", `${openai}/responses`, "responses", (call) => responses.create(call));
+    route("POST", `${openai}/conversations`, "responses", (call) => responses(call).createConversation(call));
+    route("POST", `${openai}/responses`, "responses", (call) => responses(call).create(call));
     route("GET", `${openai}/responses/:id`, "responses", followUp);
     route("DELETE", `${openai}/responses/:id`, "responses", followUp);
     route("POST", `${openai}/responses/:id/cancel`, "responses", followUp);
@@ -66,8 +65,8 @@ export function gatewayRoutes(platform: Platform): NodeApp {
   route("GET", `${invocations}/:id`, "invocations", serveInvocations);
   route("POST", `${invocations}/:id/cancel`, "invocations", serveInvocations);
 
-  const bridge = new Bridge();
-  route("POST", `${endpoint}/protocols/a2a`, "a2a", (call) => serveRpc(call, bridge));
+  const bridge = forEachAgent(project, () => new Bridge());
+  route("POST", `${endpoint}/protocols/a2a`, "a2a", (call) => serveRpc(call, bridge(call)));
   route("GET", `${endpoint}/protocols/a2a/agentCard/:version{v1\\.0|v0\\.3}`, "a2a", serveCard);
 
   route("ALL", `${agents}/*`, "unknown", refuseWith("not_found", "Foundry has no such route, or it is not emulated."));
@@ -76,14 +75,20 @@ export function gatewayRoutes(platform: Platform): NodeApp {
   return app;
 }
 
+/** Gives each agent state of its own, and finds that of a call's agent. */
+function forEachAgent<T>({ agents }: Project, make: () => T): (call: Call) => T {
+  const states = new Map(agents.map((agent) => [agent, make()]));
+  return (call) => states.get(call.platform) as T;
+}
+
 function refuseWith(code: Refusal["code"], message: string): Handler {
   return () => {
     throw new Refusal(code, message);
   };
 }
 
-async function serve(platform: Platform, context: NodeContext, area: Area, handler: Handler): Promise<Response> {
-  const call = new Call(platform, context, protocolOf(area));
+async function serve(project: Project, context: NodeContext, area: Area, handler: Handler): Promise<Response> {
+  const call = new Call(project, context, protocolOf(area));
   let reply: Reply;
   try {
     admit(call, area);

@@ -8,11 +8,11 @@ import type { Variables } from "../../manifest/variables.js";
 import { BODY_BYTES } from "../guesses.js";
 import { readLogs, readSpans } from "../journal/otlp.js";
 import { PROJECT_PATH } from "../paths.js";
-import type { Platform } from "./platform.js";
+import type { Project } from "./platform.js";
 import type { NodeApp } from "./routes.js";
 
 /** What sandboxes call: the project's storage, and a collector of their traces and logs. */
-export function sandboxRoutes({ services, journal }: Platform): NodeApp {
+export function sandboxRoutes({ services, journal }: Project): NodeApp {
   const app: NodeApp = new Hono();
 
   // The services have a port of their own, but a project has one endpoint.
@@ -25,22 +25,22 @@ export function sandboxRoutes({ services, journal }: Platform): NodeApp {
     return RESPONSE_ALREADY_SENT;
   });
 
-  app.post("/otlp/:session/v1/:signal", async (context) => {
-    const session = context.req.param("session");
+  app.post("/otlp/:agent/:sessionId/v1/:signal", async (context) => {
+    const source = context.req.param();
     const body = await readBody(context.req, Number(context.req.header("content-length")), BODY_BYTES)
       .then((bytes) => objectIn(decodeText(bytes)))
       .catch(() => undefined);
     if (!body) return context.json({ message: "The emulator reads OTLP as uncompressed JSON only." }, 415);
-    for (const { traceId, span } of readSpans(body)) journal.addSpan(session, traceId, span);
-    for (const { traceId, log } of readLogs(body)) journal.addLog(session, traceId, log);
+    for (const { traceId, span } of readSpans(body)) journal.addSpan(source, traceId, span);
+    for (const { traceId, log } of readLogs(body)) journal.addLog(source, traceId, log);
     return context.json({});
   });
   return app;
 }
 
 /** The variables that send a session's program to these routes. */
-export function sandboxEndpoints(origin: string, sessionId: string): Variables {
-  const collector = `${origin}/otlp/${sessionId}`;
+export function sandboxEndpoints(origin: string, agent: string, sessionId: string): Variables {
+  const collector = `${origin}/otlp/${agent}/${sessionId}`;
   return {
     FOUNDRY_PROJECT_ENDPOINT: origin + PROJECT_PATH,
     OTEL_EXPORTER_OTLP_PROTOCOL: "http/json",

@@ -10,6 +10,9 @@ const TASKS = 200;
 /** How much JSON the spans of one call may amount to, and again its logs. */
 const ATTACHED_LENGTH = 256 * 1024;
 
+/** The sandbox that a span or a log comes from. */
+type Source = Pick<SandboxView, "agent" | "sessionId">;
+
 interface Entry {
   call: CallDetail;
   room: { spans: number; logs: number };
@@ -55,24 +58,24 @@ export class Journal {
   addOutput(sandbox: SandboxView, line: string): void {
     const log = readLogLine(line);
     const traceId = log.fields.traceId ?? log.fields.requestId;
-    this.addLog(sandbox.sessionId, typeof traceId === "string" ? traceId : undefined, log);
+    this.addLog(sandbox, typeof traceId === "string" ? traceId : undefined, log);
     this.report({ type: "output", sandbox, line, log });
   }
 
   /** A line that names no trace goes to the latest call to its sandbox. */
-  addLog(sessionId: string, traceId: string | undefined, log: LogView): void {
-    const entry = this.#latest(sessionId, traceId);
+  addLog(source: Source, traceId: string | undefined, log: LogView): void {
+    const entry = this.#latest(source, traceId);
     if (entry && this.#fits(entry, "logs", log)) entry.call.logs.push(log);
   }
 
-  addSpan(sessionId: string, traceId: string, span: SpanView): void {
-    const entry = this.#latest(sessionId, traceId);
+  addSpan(source: Source, traceId: string, span: SpanView): void {
+    const entry = this.#latest(source, traceId);
     if (entry && this.#fits(entry, "spans", span)) entry.call.spans.push(span);
   }
 
   /** A call that only looks at a task leaves it with the session and the call that ran it. */
   noteTask(seen: TaskView, isTurn: boolean): void {
-    const key = JSON.stringify([seen.user, seen.id]);
+    const key = JSON.stringify([seen.agent, seen.user, seen.id]);
     const known = this.#tasks.get(key);
     if (known?.state === seen.state && !isTurn) return;
     this.#tasks.set(key, known && !isTurn ? { ...known, state: seen.state, updatedAt: seen.updatedAt } : seen);
@@ -83,9 +86,10 @@ export class Journal {
     return [...this.#tasks.values()].reverse();
   }
 
-  #latest(sessionId: string, traceId: string | undefined): Entry | undefined {
+  #latest({ agent, sessionId }: Source, traceId: string | undefined): Entry | undefined {
     return [...this.#entries.values()].findLast(
-      ({ call }) => call.sessionId === sessionId && (traceId === undefined || call.traceId === traceId),
+      ({ call }) =>
+        call.agent === agent && call.sessionId === sessionId && (traceId === undefined || call.traceId === traceId),
     );
   }
 
@@ -99,6 +103,6 @@ export class Journal {
 }
 
 export function summaryOf(call: CallDetail): CallView {
-  const { id, traceId, label, protocol, user, sessionId, startedAt, durationMs, status, problem, notes } = call;
-  return { id, traceId, label, protocol, user, sessionId, startedAt, durationMs, status, problem, notes };
+  const { id, traceId, agent, label, protocol, user, sessionId, startedAt, durationMs, status, problem, notes } = call;
+  return { id, traceId, agent, label, protocol, user, sessionId, startedAt, durationMs, status, problem, notes };
 }

@@ -42,7 +42,7 @@ export class Session {
     this.disposable = disposable;
     this.#services = services;
     const unused = { reason: undefined, pid: undefined, startedAt: 0, requests: 0, lastUsedAt: this.createdAt };
-    this.view = { sessionId: id, user, purpose, status: "stopped", ...unused };
+    this.view = { agent: services.settings.name, sessionId: id, user, purpose, status: "stopped", ...unused };
   }
 
   /** Whether it has a process, or is about to. */

@@ -41,7 +41,7 @@ function note(call: Call, message: unknown, isTurn: boolean): void {
     if (!id || !state) continue;
     call.isAnswered = state !== "submitted" && state !== "working";
     if (isTurn && (state === "failed" || state === "rejected")) record.problem = `The task ended as ${state}.`;
-    const place = { sessionId: record.sessionId, callId: record.id };
+    const place = { agent: platform.settings.name, sessionId: record.sessionId, callId: record.id };
     platform.journal.noteTask(
       { id, contextId: text("contextId"), user, state, ...place, updatedAt: Date.now() },
       isTurn,
