@@ -31,6 +31,8 @@ export interface Config {
   /** No trailing slash. */
   projectEndpoint: string | undefined;
   stateRoot: string;
+  /** The PostgreSQL database that holds every `StateStore`. It can hold a password, so it must never be logged. */
+  storageUrl: string | undefined;
   keepAliveSeconds: number;
   shutdownSeconds: number;
   /** How many of the newest items a Responses history holds. Zero or less is no limit. */
@@ -58,6 +60,7 @@ export function readConfig(): Config {
     sessionId: text("FOUNDRY_AGENT_SESSION_ID"),
     projectEndpoint: url("FOUNDRY_PROJECT_ENDPOINT"),
     stateRoot: directory("AGENTSERVER_STATE_ROOT") ?? join(homedir(), ".agentserver"),
+    storageUrl: databaseUrl("AGENTSERVER_STORAGE_URL"),
     keepAliveSeconds: seconds("SSE_KEEPALIVE_INTERVAL") ?? 15,
     shutdownSeconds: seconds("AGENTSERVER_GRACEFUL_SHUTDOWN_TIMEOUT_SECONDS") ?? 30,
     historyItems: wholeNumber("DEFAULT_FETCH_HISTORY_ITEM_COUNT", -1, 2 ** 31 - 1) ?? -1,
@@ -103,6 +106,13 @@ function url(name: string): string | undefined {
   if (/^https?:\/\//i.test(value) && URL.canParse(value)) return value.replace(/\/+$/, "");
   // The value is not shown, because a URL can hold a password.
   throw new ConfigError(`${name} must be a URL that starts with https:// or http://.`);
+}
+
+/** Only the scheme is checked: the driver also takes forms that are no URL, such as a socket's folder with no host. */
+function databaseUrl(name: string): string | undefined {
+  const value = text(name);
+  if (value === undefined || /^postgres(ql)?:\/\//i.test(value)) return value;
+  throw new ConfigError(`${name} must be a URL that starts with postgresql://.`);
 }
 
 /** No shell expands `~` in a `.env` file or a manifest. */
