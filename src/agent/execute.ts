@@ -1,7 +1,9 @@
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
+import type { JsonLimits } from "../host/json.js";
 import { pacer } from "../host/time.js";
 import type { AgentContext } from "./context.js";
 import type { Agent } from "./define.js";
+import { toJsonText } from "./input/json-value.js";
 import { describeIssues, isText, validateText } from "./input/schema.js";
 import { NeedsInput } from "./needs-input.js";
 
@@ -19,7 +21,7 @@ export function snapshotOf({ value, text }: Result): unknown {
 }
 
 export interface Execution {
-  jsonDepth: number;
+  limits: JsonLimits;
   onText?: ((text: string) => void) | undefined;
 }
 
@@ -28,7 +30,7 @@ export async function execute(
   agent: Agent,
   input: unknown,
   context: AgentContext,
-  { jsonDepth, onText }: Execution,
+  { limits, onText }: Execution,
 ): Promise<Result> {
   const { output } = agent;
   const returned = await agent.run(input as never, context);
@@ -41,7 +43,7 @@ export async function execute(
   const { text, pause } = await readStream(returned, context.signal, onChunk);
   const streamed = onChunk !== undefined && text !== "";
   if (pause) return { value: pause, text, streamed };
-  if (isHeldBack) return resultOf(valid(await validateText(output, text, jsonDepth)));
+  if (isHeldBack) return resultOf(valid(await validateText(output, text, limits)));
   if (output) valid(await output["~standard"].validate(text));
   return { value: text, text, streamed };
 }
@@ -80,21 +82,5 @@ function valid(result: Schema.Result<unknown>): unknown {
 }
 
 function resultOf(value: unknown): Result {
-  const text: string | undefined = typeof value === "string" ? value : JSON.stringify(value, refuseOpaque);
-  if (text === undefined) throw new TypeError(`An agent must return text or a JSON value, not ${typeof value}.`);
-  return { value, text, streamed: false };
-}
-
-/**
- * A Map, a Response or a promise that nobody awaited would reach the caller as `{}`. An error would pass for a
- * success, with fields such as the request that caused it.
- */
-function refuseOpaque(this: Record<string, unknown>, key: string, value: unknown): unknown {
-  // `value` is what toJSON() has made of it.
-  const given = this[key];
-  if (given instanceof Error) {
-    throw new TypeError(`An agent's result must be JSON, but it holds an error (${given.name}). Throw it instead.`);
-  }
-  if (typeof value !== "object" || value === null || !(Symbol.toStringTag in value)) return value;
-  throw new TypeError(`An agent's result must be JSON, but it holds a ${value[Symbol.toStringTag]}.`);
+  return { value, text: typeof value === "string" ? value : toJsonText(value, "An agent's result"), streamed: false };
 }

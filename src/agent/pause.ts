@@ -18,7 +18,9 @@ export interface PauseSlot {
 }
 
 /** A pause as JSON. */
-export interface PauseValue extends Omit<Sent, "files"> {
+export interface PauseValue {
+  texts: string[];
+  data: unknown[];
   question: string;
   files: (Omit<AgentFile, "bytes"> & { base64?: string | undefined })[];
 }
@@ -28,12 +30,15 @@ export function encodePause({ sent, question }: Pause): PauseValue {
     ...file,
     base64: bytes && Buffer.from(bytes).toString("base64"),
   }));
-  return { ...sent, files, question };
+  const texts = sent.parts.flatMap((part) => ("text" in part ? [part.text] : []));
+  const data = sent.parts.flatMap((part) => ("data" in part ? [part.data] : []));
+  return { texts, data, files, question };
 }
 
 export function decodePause({ question, texts, data, files }: PauseValue): Pause {
   const decoded = files.map(({ base64, ...file }) =>
     base64 === undefined ? file : { ...file, bytes: Buffer.from(base64, "base64") },
   );
-  return { question, sent: { texts, data, files: decoded } };
+  const parts = [...texts.map((text) => ({ text })), ...data.map((value) => ({ data: value }))];
+  return { question, sent: { parts, files: decoded } };
 }

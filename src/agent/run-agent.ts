@@ -24,7 +24,7 @@ export async function runAgent<Sent, Result>(
 ): Promise<Result> {
   checkAgent(agent);
   const { files = [], resumed, history = async () => [], progress = () => {}, conversationId = randomUUID() } = context;
-  const { jsonDepth } = resolveLimits(undefined, 0);
+  const limits = resolveLimits(undefined, 0);
   const scope = scopeFor(context);
   const stop = () => scope.abort(context.signal?.reason);
   context.signal?.throwIfAborted();
@@ -32,10 +32,10 @@ export async function runAgent<Sent, Result>(
   try {
     return await scope.run(async () => {
       checkFiles(agent, files);
-      const sent = typeof input === "string" ? { texts: [input], data: [] } : { texts: [], data: [input] };
-      const decoded = await decodeInput(agent, { ...sent, files: [] }, jsonDepth);
+      const part = typeof input === "string" ? { text: input } : { data: input };
+      const decoded = await decodeInput(agent.input, { parts: [part], files: [] }, limits);
       const full = { ...scope.context, conversationId, files, resumed, history, progress, needsInput } as AgentContext;
-      return (await execute(agent, decoded, full, { jsonDepth })).value as Result;
+      return (await execute(agent, decoded, full, { limits })).value as Result;
     });
   } finally {
     context.signal?.removeEventListener("abort", stop);

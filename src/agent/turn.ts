@@ -65,7 +65,7 @@ async function auditedTurn(served: ServedAgent, request: TurnRequest): Promise<T
 
 async function attempt({ agent, host }: ServedAgent, request: TurnRequest, scope: Scope): Promise<TurnEnd> {
   const { signal } = scope;
-  const { jsonDepth } = host.limits;
+  const { limits } = host;
   const { pauses, conversationId } = request;
   let stage: "reading" | "running" | "over" = "reading";
   const isLive = () => stage === "running" && !signal.aborted;
@@ -74,7 +74,7 @@ async function attempt({ agent, host }: ServedAgent, request: TurnRequest, scope
     checkFiles(agent, message.files);
     const pause = await pauses.claim();
     const sent = pause ? { ...pause.sent, files: [...pause.sent.files, ...message.files] } : message;
-    const input = await decodeInput(agent, sent, jsonDepth);
+    const input = await decodeInput(agent.input, sent, limits);
     signal.throwIfAborted();
     stage = "running";
     const context = {
@@ -86,7 +86,7 @@ async function attempt({ agent, host }: ServedAgent, request: TurnRequest, scope
       progress: (text) => void (isLive() && request.onProgress?.(String(text))),
       needsInput,
     } as AgentContext;
-    const result = await execute(agent, input, context, { jsonDepth, onText: request.onText });
+    const result = await execute(agent, input, context, { limits, onText: request.onText });
     signal.throwIfAborted();
     const question = result.value instanceof NeedsInput ? result.value.question : undefined;
     await pauses.settle?.(question ? { sent, question } : undefined);

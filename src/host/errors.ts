@@ -10,10 +10,13 @@ const CATALOGUE = {
   invalid_body: { status: 400, source: "user" },
   invalid_json: { status: 400, source: "user" },
   json_too_deep: { status: 400, source: "user" },
+  json_inexact: { status: 400, source: "user" },
+  too_many_values: { status: 400, source: "user" },
   caller_unknown: { status: 403, source: "platform" },
   body_too_large: { status: 413, source: "user" },
   too_many_runs: { status: 429, source: "platform" },
   shutting_down: { status: 503, source: "platform" },
+  storage_unavailable: { status: 503, source: "platform" },
 } as const satisfies Record<string, { status: number; source: ErrorSource }>;
 
 export type HostErrorCode = keyof typeof CATALOGUE;
@@ -52,6 +55,13 @@ export const PLATFORM_FAULT = "Azure.AI.AgentServer.PlatformError";
 export function errorSource(error: unknown): ErrorSource {
   if (error instanceof HostError) return CATALOGUE[error.code].source;
   return error instanceof Error && Reflect.get(error, PLATFORM_FAULT) === true ? "platform" : "upstream";
+}
+
+/** The refusal that an error stands for: a `HostError` itself, and 503 for a fault of the platform that will pass. */
+export function refusalFor(error: unknown): HostError | undefined {
+  if (error instanceof HostError) return error;
+  if (errorSource(error) !== "platform" || Object(error).transient !== true) return undefined;
+  return new HostError("storage_unavailable", "The agent's storage is unavailable. Try again.");
 }
 
 const DETAIL_LENGTH = 2048;

@@ -9,7 +9,7 @@ export type Path = readonly (string | number)[];
 /** The JSON value that a text holds, or `undefined`. */
 export function jsonIn(text: string): unknown {
   try {
-    return parseJson(text, JSON_DEPTH);
+    return parseJson(text, { jsonDepth: JSON_DEPTH, jsonValues: Infinity });
   } catch {
     return undefined;
   }

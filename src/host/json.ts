@@ -1,19 +1,33 @@
 import { HostError } from "./errors.js";
+import { endOfString, type Loss, walkJson } from "./json-source.js";
+import type { Limits } from "./limits.js";
+
+/** The limits that apply to one piece of JSON. */
+export type JsonLimits = Pick<Limits, "jsonDepth" | "jsonValues">;
 
 export function isJsonObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** Parses a caller's JSON. Deep nesting is refused first, because it overflows the stack of whatever walks it. */
-export function parseJson(text: string, maxDepth: number): unknown {
-  if (isDeeperThan(text, maxDepth)) {
-    throw new HostError("json_too_deep", `The JSON is nested deeper than the limit of ${maxDepth} (limits.jsonDepth).`);
-  }
+/** Parses a caller's JSON. Its size is checked first, because values take many times the memory of their text. */
+export function parseJson(text: string, limits: JsonLimits): unknown {
+  countValues(text, limits);
   try {
     return JSON.parse(text);
   } catch (error) {
     throw new HostError("invalid_json", `The text is not valid JSON${causeOf(error as Error)}.`);
   }
+}
+
+/** Like `parseJson`, but it refuses JSON that parsing would change in one of the given ways. */
+export function parseExactJson(text: string, limits: JsonLimits, kinds: Loss["kind"][] = ["number", "key"]): unknown {
+  const value = parseJson(text, limits);
+  walkJson(text, {
+    onLoss({ kind, message }) {
+      if (kinds.includes(kind)) throw new HostError("json_inexact", message);
+    },
+  });
+  return value;
 }
 
 /** The parser's message without the piece of the text that it can quote, because this one may be logged. */
@@ -24,17 +38,27 @@ function causeOf({ message }: Error): string {
   return unexpected ? `: ${unexpected}` : "";
 }
 
-function isDeeperThan(text: string, maxDepth: number): boolean {
+/** How many values the JSON holds. It throws as soon as their number or their depth is past its limit. */
+export function countValues(text: string, { jsonDepth, jsonValues }: JsonLimits): number {
   let depth = 0;
-  let inString = false;
+  let values = 1;
+  let isAtFirstMember = false;
   for (let index = 0; index < text.length; index++) {
-    const character = text[index];
-    if (inString) {
-      if (character === "\\") index++;
-      else if (character === '"') inString = false;
-    } else if (character === '"') inString = true;
-    else if (character === "]" || character === "}") depth--;
-    else if ((character === "[" || character === "{") && ++depth > maxDepth) return true;
+    const character = text[index] as string;
+    if (character <= " ") continue;
+    const closes = character === "]" || character === "}";
+    if ((character === "," || (isAtFirstMember && !closes)) && ++values > jsonValues) throw tooManyValues(jsonValues);
+    isAtFirstMember = character === "[" || character === "{";
+    if (character === '"') index = endOfString(text, index) - 1;
+    else if (closes) depth--;
+    else if (isAtFirstMember && ++depth > jsonDepth) {
+      const message = `The JSON is nested deeper than the limit of ${jsonDepth} (limits.jsonDepth).`;
+      throw new HostError("json_too_deep", message);
+    }
   }
-  return false;
+  return values;
+}
+
+export function tooManyValues(limit: number): HostError {
+  return new HostError("too_many_values", `The input has more values than the limit of ${limit} (limits.jsonValues).`);
 }

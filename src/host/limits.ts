@@ -6,6 +6,8 @@ export interface Limits {
   bodyBytes: number;
   /** Nesting of a JSON body. Default: 64. */
   jsonDepth: number;
+  /** Values in one JSON body or input, and fields in a form. Default: 100,000. */
+  jsonValues: number;
   /** All output of one run. Default: 32 MiB. */
   outputBytes: number;
   /** Runs in progress, over all protocols. Default: 10,000. */
@@ -29,6 +31,7 @@ export function resolveLimits(given: Partial<Limits> | undefined, shutdownSecond
   const limits: Limits = {
     bodyBytes: 10 * 1024 * 1024,
     jsonDepth: 64,
+    jsonValues: 100_000,
     outputBytes: 32 * 1024 * 1024,
     concurrentRuns: 10_000,
     subscriberBytes: 16 * 1024 * 1024,

@@ -122,7 +122,7 @@ describe("result", () => {
     ["a value against the schema", { output, run: () => ({ ok: 1 }) }, /output schema at: ok/],
     ["a stream against the schema", { output, run: streamOf("{") }, /output schema/],
     ["too much text", { output: z.string().max(1), run: streamOf("a", "b") }, /output schema/],
-    ["nothing", { run() {} }, /not undefined/],
+    ["nothing", { run() {} }, /is undefined/],
     ["a Map", { run: () => ({ found: new Map() }) }, /holds a Map/],
     ["a promise that was not awaited", { run: () => ({ found: Promise.resolve(1) }) }, /holds a Promise/],
     ["a stream of objects", { run: streamOf({}) }, /must yield text/],

@@ -234,7 +234,10 @@ describe("Responses", () => {
     [{ type: "input_file", filename: "a.pdf", file_data: "100% text" }, "not base64"],
     [{ type: "input_file", file_id: "file-1" }, "VALIDATION_ERROR"],
   ])("the part %j", async (part, expected) => {
-    const { url } = await startAgent({ fileTypes: ["*/*"], run: (_text, { files }) => files });
+    const { url } = await startAgent({
+      fileTypes: ["*/*"],
+      run: (_text, { files }) => files.map((file) => ({ ...file, bytes: undefined })),
+    });
     const { output } = await (await post(`${url}/responses`, { input: [{ role: "user", content: [part] }] })).json();
     expect(output[0].content[0].text).toContain(expected);
   });
@@ -312,7 +315,7 @@ test("a response without a user's message is bad input, not an empty turn", asyn
   const run = vi.fn(() => "ran");
   const { url } = await startAgent({ run });
   const messages = [{ role: "user", content: "Hi" }];
-  for (const body of [{ messages }, { input: [...messages, { role: "assistant", content: "Hello" }] }]) {
+  for (const body of [{ messages }, { input: [{ role: "system", content: "Hello" }] }]) {
     const { error } = await (await post(`${url}/responses`, body)).json();
     expect(error).toEqual({ code: "VALIDATION_ERROR", message: expect.stringContaining("input must end with") });
   }

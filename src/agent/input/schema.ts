@@ -1,31 +1,32 @@
-import type { StandardSchemaV1 as Schema, StandardJSONSchemaV1 } from "@standard-schema/spec";
-import type { HostError } from "../../host/errors.js";
-import { findJson } from "./find-json.js";
+import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
+import { HostError } from "../../host/errors.js";
+import type { JsonLimits } from "../../host/json.js";
+import { findJson, holdsJson } from "./find-json.js";
+import { kindOf } from "./schema-kind.js";
 
-/** Checks the JSON in a text. For a schema of text, such as `z.string()`, the text itself will do. */
-export async function validateText(schema: Schema, text: string, maxDepth: number): Promise<Schema.Result<unknown>> {
-  const { validate } = schema["~standard"];
+export { isText, jsonSchemaOf } from "./schema-kind.js";
+
+const JSON_SCALAR = /^(true|false|null|-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?)$/i;
+
+/** Runs a schema once: on the text itself if it is a text schema, else on the JSON in the text. */
+export async function validateText(schema: Schema, text: string, limits: JsonLimits): Promise<Schema.Result<unknown>> {
+  const standard = schema["~standard"];
+  const kind = kindOf(schema, "input");
+  if (kind === "text") return standard.validate(text);
   if (!text.trim()) {
-    const nothing = await validate(isText(schema, "input") ? text : undefined);
+    const nothing = await standard.validate(undefined);
     return nothing.issues ? refusal("It is empty.") : nothing;
   }
-  const found = tryJson(text, maxDepth);
-  const asJson = "value" in found ? await validate(found.value) : refusal(found.fault);
-  if (!asJson.issues) return asJson;
-  const asText = await validate(text);
-  // A schema that takes anything would otherwise take broken JSON for text.
-  if (!asText.issues) return (await validate({})).issues ? asText : asJson;
-  if (isText(schema, "input")) return asText;
-  if ("value" in found || /[{[`]/.test(text)) return asJson;
-  return refusal(`${found.fault} As plain text: ${asText.issues[0]?.message}`);
-}
-
-function tryJson(text: string, maxDepth: number): { value: unknown } | { fault: string } {
+  // Where the schema does not say what it takes, the form of the text decides.
+  if (kind === "unstated" && !holdsJson(text) && !JSON_SCALAR.test(text.trim())) return standard.validate(text);
+  let value: unknown;
   try {
-    return { value: findJson(text, maxDepth) };
+    value = findJson(text, limits);
   } catch (error) {
-    return { fault: (error as HostError).message };
+    if (!(error instanceof HostError)) throw error;
+    return refusal(error.message);
   }
+  return standard.validate(value);
 }
 
 function refusal(message: string): Schema.FailureResult {
@@ -48,22 +49,4 @@ export function describeIssues(issues: readonly Schema.Issue[], withMessages: bo
 
 function cut(text: string): string {
   return text.length > LONGEST_ISSUE ? `${text.slice(0, LONGEST_ISSUE)}...` : text;
-}
-
-/** The JSON Schema of one side of a schema, if its library offers Standard JSON Schema and can express it. */
-export function jsonSchemaOf(schema: Schema, side: "input" | "output"): Record<string, unknown> | undefined {
-  try {
-    return (schema as Schema & StandardJSONSchemaV1)["~standard"].jsonSchema[side]({ target: "draft-2020-12" });
-  } catch {
-    return undefined;
-  }
-}
-
-const textSchemas = { input: new WeakMap<Schema, boolean>(), output: new WeakMap<Schema, boolean>() };
-
-/** Whether one side of a schema is known to be strings only. After a transform, the output side is not known. */
-export function isText(schema: Schema, side: "input" | "output"): boolean {
-  const known = textSchemas[side];
-  if (!known.has(schema)) known.set(schema, jsonSchemaOf(schema, side)?.type === "string");
-  return known.get(schema) === true;
 }

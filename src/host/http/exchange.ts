@@ -1,8 +1,8 @@
 import type { Socket } from "node:net";
 import type { HonoRequest } from "hono";
 import type { Scope } from "../context.js";
-import { type ErrorSource, errorDetail, errorSource } from "../errors.js";
-import { parseJson } from "../json.js";
+import { type ErrorSource, errorDetail, errorSource, refusalFor } from "../errors.js";
+import { parseExactJson } from "../json.js";
 import type { Limits } from "../limits.js";
 import { decodeText, readBody } from "./body.js";
 import type { Delivery } from "./delivery.js";
@@ -53,7 +53,8 @@ export class Exchange {
   }
 
   async json(): Promise<unknown> {
-    this.#json ??= parseJson(decodeText(await this.bytes()), this.#limits.jsonDepth);
+    // Long numbers pass, because a body has them in places that nobody reads, such as the bounds of a tool's schema.
+    this.#json ??= parseExactJson(await this.text(), this.#limits, ["key"]);
     return this.#json;
   }
 
@@ -74,12 +75,14 @@ export class Exchange {
     return new Feed(this.delivery, this.#limits.subscriberBytes);
   }
 
-  /** Tells Foundry whose fault the coming error response is. */
+  /** Tells Foundry whose fault the coming error response is, and the caller when to try again if that can help. */
   blame(cause: ErrorSource | { error: unknown }): void {
     const source = typeof cause === "string" ? cause : errorSource(cause.error);
     this.responseHeaders["x-platform-error-source"] = source;
     if (source === "platform" && typeof cause === "object") {
       this.responseHeaders["x-platform-error-detail"] = errorDetail(cause.error as Error);
+      const status = refusalFor(cause.error)?.status;
+      if (status === 429 || status === 503) this.responseHeaders["retry-after"] = "1";
     }
   }
 

@@ -1,5 +1,5 @@
 import type { Context, Hono } from "hono";
-import { ConfigError, HostError } from "../errors.js";
+import { ConfigError, HostError, refusalFor } from "../errors.js";
 import type { Failure, MountedProtocol, Route } from "../protocol.js";
 import type { Exchange } from "./exchange.js";
 
@@ -62,8 +62,8 @@ const INTERNAL: Failure = { status: 500, code: "internal_error", message: "Inter
 
 /** Answers for a route that threw. Only a `HostError` shows its text. */
 export function refuse(error: unknown, exchange: Exchange, protocol?: MountedProtocol): Response {
-  const failure = error instanceof HostError ? error : INTERNAL;
-  if (failure === INTERNAL) exchange.scope.log.error({ err: error }, "A request failed.");
+  const failure = refusalFor(error) ?? INTERNAL;
+  if (!(error instanceof HostError)) exchange.scope.log.error({ err: error }, "A request failed.");
   exchange.blame({ error });
   const { status, code, message } = failure;
   return protocol?.refuse?.(failure, exchange) ?? exchange.reply({ error: { code, message } }, status);

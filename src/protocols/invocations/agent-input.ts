@@ -14,12 +14,12 @@ export async function readSent(exchange: Exchange, agent: Agent): Promise<Sent> 
   const type = mediaType(exchange.headers["content-type"]);
   if (type === "multipart/form-data") return readForm(exchange);
   if (!ALWAYS_INPUT.test(type) && (takesFile(agent, type) || !TEXT.test(type))) {
-    return { texts: [], data: [], files: [fileOf(await exchange.bytes(), type)] };
+    return { parts: [], files: [fileOf(await exchange.bytes(), type)] };
   }
   const text = await exchange.text();
   // Whoever sends "Hello" as JSON does not mean the quotes.
   const isString = type === "application/json" && /^\s*"/.test(text);
-  return isString ? { texts: [], data: [await exchange.json()], files: [] } : { texts: [text], data: [], files: [] };
+  return { parts: [isString ? { data: await exchange.json() } : { text }], files: [] };
 }
 
 async function readForm(exchange: Exchange): Promise<Sent> {
@@ -27,9 +27,9 @@ async function readForm(exchange: Exchange): Promise<Sent> {
   const form = await new Response(await exchange.bytes(), { headers }).formData().catch(() => {
     throw new HostError("invalid_body", "The request body is not a valid multipart form.");
   });
-  const sent: Sent = { texts: [], data: [], files: [] };
+  const sent: Sent = { parts: [], files: [] };
   for (const field of form.values()) {
-    if (typeof field === "string") sent.texts.push(field);
+    if (typeof field === "string") sent.parts.push({ text: field });
     else sent.files.push(fileOf(new Uint8Array(await field.arrayBuffer()), field.type, field.name));
   }
   return sent;

@@ -3,20 +3,55 @@ import { invalidInput } from "../../agent/errors.js";
 import { fileOf } from "../../agent/input/files.js";
 import type { Sent } from "../../agent/input/input.js";
 import { isJsonObject } from "../../host/json.js";
-import { type Item, partTexts, textOf } from "./wire/objects.js";
+import { type Item, textOf } from "./wire/objects.js";
 
-/** A client that keeps the conversation itself sends all of it. This turn is what follows the assistant's last word. */
-export function splitInput(items: Item[]): { earlier: Item[]; current: Item[] } {
-  const start = items.findLastIndex(({ role }) => role === "assistant") + 1;
-  return { earlier: items.slice(0, start), current: items.slice(start).filter(({ role }) => role === "user") };
+const TEXT_PARTS = ["input_text", "output_text"];
+
+/** A request's input, by what each message is for. */
+export interface SplitInput {
+  /** What a client that keeps the conversation itself has sent along. */
+  earlier: Item[];
+  /** The messages of this turn. */
+  current: Item[];
+  /** The text of the system and developer messages, with a blank line between two. */
+  instructions: string | undefined;
+}
+
+/**
+ * This turn is the user's messages since the assistant's last one. Where a workflow hands on another agent's output,
+ * the input ends in an assistant message, and that is this turn. Blank messages do not count.
+ */
+export function splitInput(items: Item[]): SplitInput {
+  const directions = items.filter((item) => (item.role === "system" || item.role === "developer") && !isBlank(item));
+  const instructions = directions.map(textOf).join("\n\n") || undefined;
+  const isSaid = (item: Item) => (item.role === "user" || item.role === "assistant") && !isBlank(item);
+  const last = items.findLastIndex(isSaid);
+  // An empty message is still a turn, which the agent's schema may take.
+  if (last < 0) return { earlier: [], current: items.filter(({ role }) => role === "user").slice(-1), instructions };
+  const isHandedOn = items[last]?.role === "assistant";
+  const start = isHandedOn ? last : items.findLastIndex((item) => item.role === "assistant" && isSaid(item)) + 1;
+  const earlier = items.slice(0, start).filter((item) => item.type !== "message" || isSaid(item));
+  return { earlier, current: items.slice(start).filter(isSaid), instructions };
+}
+
+function isBlank(message: Item): boolean {
+  return partsOf(message).every(({ type, text }) => TEXT_PARTS.includes(String(type)) && !String(text).trim());
+}
+
+function partsOf({ content }: Item): Record<string, unknown>[] {
+  return Array.isArray(content) ? content.filter(isJsonObject) : [];
 }
 
 export function sentIn(messages: Item[]): Sent {
   // Unknown fields are allowed, so a body in the form of Chat Completions would otherwise be an empty turn.
   if (messages.length === 0) throw invalidInput("The request's input must end with a message from the user.");
-  const parts = messages.flatMap(({ content }) => (Array.isArray(content) ? content.filter(isJsonObject) : []));
-  const files = parts.filter(({ type }) => type !== "input_text" && type !== "output_text").map(fileIn);
-  return { texts: messages.flatMap((item) => partTexts(item, ["input_text", "output_text"])), data: [], files };
+  const sent: Sent = { parts: [], files: [] };
+  for (const part of messages.flatMap(partsOf)) {
+    if (TEXT_PARTS.includes(String(part.type))) sent.parts.push({ text: String(part.text) });
+    else if (part.type === "refusal") sent.parts.push({ text: String(part.refusal) });
+    else sent.files.push(fileIn(part));
+  }
+  return sent;
 }
 
 const BASE64_URL = /^data:([^,]{0,200});base64,/i;

@@ -6,10 +6,10 @@ import { type Sent, textOf } from "../../../agent/input/input.js";
 import type { Pause } from "../../../agent/pause.js";
 
 export function sentIn({ parts }: { parts: Part[] }): Sent {
-  const sent: Sent = { texts: [], data: [], files: [] };
+  const sent: Sent = { parts: [], files: [] };
   for (const { content, mediaType, filename } of parts) {
-    if (content?.$case === "text") sent.texts.push(content.value);
-    else if (content?.$case === "data") sent.data.push(content.value);
+    if (content?.$case === "text") sent.parts.push({ text: content.value });
+    else if (content?.$case === "data") sent.parts.push({ data: content.value });
     else if (content) sent.files.push(fileOf(content.value, mediaType, filename));
   }
   return sent;
@@ -42,7 +42,8 @@ export async function historyOf(request: RequestContext, store: TaskStore): Prom
 function successfulTurns(task: Task): HistoryMessage[] {
   if (task.status?.state === TaskState.TASK_STATE_INPUT_REQUIRED) return task.history.map(said);
   if (task.status?.state !== TaskState.TASK_STATE_COMPLETED) return [];
-  const { texts } = sentIn({ parts: task.artifacts.flatMap(({ parts }) => parts) });
+  const parts = task.artifacts.flatMap((artifact) => artifact.parts);
+  const texts = parts.map(({ content }) => (content?.$case === "text" ? content.value : ""));
   return [...task.history.map(said), { role: "assistant", content: texts.join("") }];
 }
 

@@ -122,6 +122,8 @@ const FAULTS_OF_THE_BODY: Record<string, number> = {
   invalid_body: A2A_ERROR_CODE.PARSE_ERROR,
   invalid_json: A2A_ERROR_CODE.PARSE_ERROR,
   json_too_deep: A2A_ERROR_CODE.INVALID_PARAMS,
+  json_inexact: A2A_ERROR_CODE.INVALID_PARAMS,
+  too_many_values: A2A_ERROR_CODE.INVALID_PARAMS,
 };
 
 /** The host's refusals, which come before the request's id is known. */

@@ -46,6 +46,7 @@ export function errorReply(exchange: Exchange, status: number, body: ErrorBody):
 const HOST_FAILURES: Record<string, Partial<ErrorBody>> = {
   invalid_body: { code: "invalid_request_error" },
   invalid_json: { code: "invalid_request_error" },
+  json_inexact: { code: "invalid_request_error" },
   shutting_down: { code: "service_unavailable" },
   internal_error: { code: "server_error", message: "internal server error" },
 };
