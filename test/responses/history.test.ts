@@ -140,6 +140,7 @@ test("a late turn of a long conversation writes no more than an early one, and r
     previous_response_id = (await post({ input: "Hi", conversation: "c", previous_response_id })).body.id;
     written.push(writes.mock.calls.join().length);
   }
-  expect(written.at(-1)).toBe(written[1]);
+  // Only the numbers of its places are longer.
+  expect(written.at(-1) - written[1]).toBeLessThan(10);
   expect(reads.mock.calls.length).toBeLessThan(20);
 });

@@ -76,7 +76,10 @@ describe.each(Object.keys(PAIRS))("with %s", (kind) => {
     const input = [{ type: "item_reference", id: body.output[0].id }];
     expect(outputText((await bob.post({ input })).body)).toBe("0 0");
     const joined = await bob.post({ conversation });
-    expect([joined.status, joined.body.error.param]).toEqual([404, "conversation"]);
+    // Foundry's conversations have one owner. Elsewhere each caller has their own under any name.
+    if (kind === "Foundry's storage" || kind === "call ids alone") {
+      expect([joined.status, joined.body.error.param]).toEqual([404, "conversation"]);
+    } else expect(outputText(joined.body)).toBe("0 0");
     expect(outputText((await alice.post({ input, conversation })).body)).toBe("1 2");
   });
 });

@@ -56,13 +56,15 @@ export class EmulatedResponses {
     return [...inheritedIds, ...inputIds].flatMap((itemId) => this.#items.get(itemId) ?? []);
   }
 
-  /** Oldest first. A failed turn passes on only what it inherited. */
+  /** Oldest first. The service keeps failed turns too. */
   historyIds(previousResponseId: string | undefined, conversationId: string | undefined): string[] {
     const turns = [...(this.#conversations.get(conversationId) ?? [])];
     if (previousResponseId) turns.push(this.#turn(previousResponseId));
-    const ids = turns.flatMap(({ response, inheritedIds, inputIds }) =>
-      response.status === "failed" ? inheritedIds : [...inheritedIds, ...inputIds, ...idsOf(response.output)],
-    );
+    const ids = turns.flatMap(({ response, inheritedIds, inputIds }) => [
+      ...inheritedIds,
+      ...inputIds,
+      ...idsOf(response.output),
+    ]);
     return this.#existing([...new Set(ids)]);
   }
 

@@ -32,9 +32,9 @@ export function responseContext(host: HostServices, { scope, place, past, ended 
     },
     // In the scope, so that storage sees this caller even if another request's code is what calls.
     async history() {
-      history ??= scope.run(() => past.thread.items());
+      history ??= scope.run(() => past.thread.items(historyItems));
       try {
-        return (await history).slice(historyItems > 0 ? -historyItems : 0);
+        return [...(await history)];
       } catch (error) {
         history = undefined;
         throw error;

@@ -11,7 +11,6 @@ import { cancel, listInputItems, remove, retrieve } from "./stored.js";
 import { fileStore } from "./stores/file-store.js";
 import { FoundryStorage } from "./stores/foundry.js";
 import { KeyedStorage } from "./stores/keyed.js";
-import type { ResponseStore } from "./stores/store.js";
 import { HANDLER_STYLE } from "./style.js";
 import { errorReply, failureReply, Refusal } from "./wire/errors.js";
 
@@ -40,7 +39,7 @@ function mount(host: HostServices, options: ResponsesOptions): MountedProtocol {
     host,
     respond: agent ? agentResponder({ agent, audit, host, protocol: "responses" }) : options.respond,
     style: agent ? AGENT_STYLE : HANDLER_STYLE,
-    storage: usesFoundry ? new FoundryStorage(host.config) : keyedStorage(store),
+    storage: usesFoundry ? new FoundryStorage(host.config) : new KeyedStorage(store ?? fileStore("responses")),
     leaseSeconds,
     live: new LiveResponses(replayBytes),
     admit: usesFoundry
@@ -81,11 +80,4 @@ function mount(host: HostServices, options: ResponsesOptions): MountedProtocol {
     close: () => service.live.clear(),
     example: (origin) => `curl ${origin}/responses -H 'content-type: application/json' -d '{"input":"Hello"}'`,
   };
-}
-
-function keyedStorage(store: ResponseStore | undefined): KeyedStorage {
-  return new KeyedStorage(
-    store ?? fileStore("responses", { userIsolation: true }),
-    store ?? fileStore("responses-conversations", { userIsolation: false }),
-  );
 }

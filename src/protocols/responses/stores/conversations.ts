@@ -1,50 +1,51 @@
 import { KeyedQueue } from "../../../foundry/keyed-queue.js";
-import type { Records } from "./records.js";
-import type { TakenIds } from "./taken-ids.js";
+import type { Position, Records } from "./records.js";
 
 /**
- * The responses of each conversation, in numbered places that are filled in order and never change. A turn takes the
- * first free one, so it costs one small write however long the conversation is, and no turn can overwrite another.
+ * The responses of each of the caller's conversations, in numbered places that are filled in order and never change.
+ * A turn takes the first free one, so its cost does not grow with the conversation, and no turn can overwrite another.
  */
 export class Conversations {
   readonly #records: Records;
-  readonly #taken: TakenIds;
   readonly #joining = new KeyedQueue();
 
-  constructor(records: Records, taken: TakenIds) {
+  constructor(records: Records) {
     this.#records = records;
-    this.#taken = taken;
   }
 
-  /** The length of the caller's conversation, or `undefined` if another caller began it. */
-  async open(conversationId: string): Promise<number | undefined> {
-    const length = await this.#length(conversationId);
-    if (length > 0 || !(await this.#taken.has(conversationId))) return length;
-    // This caller may have begun it just now. An id is taken only after its first place is filled.
-    return (await this.#length(conversationId)) || undefined;
+  /** The first free place. The stored hint is only where the search starts, so it can be stale or missing. */
+  async end(conversationId: string): Promise<Position> {
+    return this.#endFrom(conversationId, (await this.#records.get("hint", conversationId)) ?? { place: 0 });
   }
 
   async member(conversationId: string, place: number): Promise<string | undefined> {
     return (await this.#records.get("member", `${place} ${conversationId}`))?.responseId;
   }
 
-  /** Doubles and then halves, so that it takes about 2 log n reads. */
-  async #length(conversationId: string): Promise<number> {
-    let length = 0;
-    let step = 1;
-    for (; await this.member(conversationId, length + step - 1); step *= 2) length += step;
-    for (step /= 2; step >= 1; step /= 2) if (await this.member(conversationId, length + step - 1)) length += step;
-    return length;
+  /** Takes the first free place. Turns that come together queue up, or each would try every place that the others take. */
+  join(conversationId: string, responseId: string, knownEnd: Position): Promise<Position> {
+    return this.#joining.run(this.#records.key("member", conversationId), async () => {
+      let at = knownEnd;
+      while (!(await this.#records.create("member", `${at.place} ${conversationId}`, { responseId }))) {
+        at = await this.#endFrom(conversationId, { place: at.place + 1 });
+      }
+      if (at.place > 0) await this.#records.delete("hint", conversationId);
+      await this.#records.create("hint", conversationId, { place: at.place + 1, before: responseId });
+      return at;
+    });
   }
 
-  /** Turns that come together queue up, or each would try every place that the others take. */
-  join(conversationId: string, responseId: string, knownLength: number): Promise<void> {
-    return this.#joining.run(this.#records.key("member", conversationId), async () => {
-      let place = knownLength;
-      while (!(await this.#records.create("member", `${place} ${conversationId}`, { responseId }))) {
-        place = Math.max(place + 1, await this.#length(conversationId));
-      }
-      if (knownLength === 0) await this.#taken.add(conversationId);
-    });
+  /** Exponential search: it doubles and then halves, so that n more places take about 2 log n reads. */
+  async #endFrom(conversationId: string, start: Position): Promise<Position> {
+    let end = start;
+    const advance = async (step: number) => {
+      const before = await this.member(conversationId, end.place + step - 1);
+      if (before) end = { place: end.place + step, before };
+      return before !== undefined;
+    };
+    let step = 1;
+    while (await advance(step)) step *= 2;
+    for (step /= 2; step >= 1; step /= 2) await advance(step);
+    return end;
   }
 }

@@ -13,8 +13,8 @@ interface Piece {
 }
 
 /** The default store of a local run. */
-export function fileStore(name: string, { userIsolation }: { userIsolation: boolean }): ResponseStore {
-  const pieces = new StateStore<Piece>(name, { userIsolation, itemTtlSeconds: -1 });
+export function fileStore(name: string): ResponseStore {
+  const pieces = new StateStore<Piece>(name, { itemTtlSeconds: -1 });
   const deleteAll = (keys: string[] = []) => Promise.all(keys.map((key) => pieces.delete(key)));
   return {
     async get(key) {

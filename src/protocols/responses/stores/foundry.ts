@@ -3,11 +3,13 @@ import { type StorageRequest, StorageService } from "../../../foundry/storage-se
 import type { Config } from "../../../host/config.js";
 import { isJsonObject } from "../../../host/json.js";
 import { badRequest } from "../wire/errors.js";
-import type { Link } from "../wire/ids.js";
+import { firstItemId, isResponseId, type Link } from "../wire/ids.js";
 import type { Item, ResponseObject } from "../wire/objects.js";
 import { type ItemPage, itemPage, type PageQuery } from "../wire/paging.js";
+import { FoundryTurns } from "./foundry-turns.js";
 import { withHostFields } from "./host-fields.js";
 import type { Leases, ResponseStorage, Thread } from "./storage.js";
+import { chainAsConversation, itemsInOrder } from "./turns.js";
 
 // Unverified: that -1 means no limit, and how many items one request may ask for.
 const NO_LIMIT = -1;
@@ -25,6 +27,7 @@ export class FoundryStorage implements ResponseStorage {
     clear: async () => {},
   };
   readonly #service: StorageService;
+  readonly #turns = new FoundryTurns(this);
 
   constructor(config: Config) {
     this.#service = new StorageService(config);
@@ -35,21 +38,31 @@ export class FoundryStorage implements ResponseStorage {
       previousResponseId ? this.#historyIds({ previous_response_id: previousResponseId }) : [],
       conversationId ? this.#historyIds({ conversation_id: conversationId }) : [],
     ]);
+    const isEmpty = !conversation?.length && !previousResponseId;
+    if (isEmpty && conversationId && isResponseId(conversationId) && (await this.get(conversationId))) {
+      throw chainAsConversation(conversationId);
+    }
     if (!inherited || !conversation) return undefined;
+    const ids = [...new Set([...conversation, ...inherited])];
     return {
-      items: () => this.items([...new Set([...conversation, ...inherited])]),
-      latest: () => this.#lastResponseIn(conversation),
-      add: (response, input) => this.#create({ response, input_items: input, history_item_ids: inherited }),
+      items: (limit) => itemsInOrder(this.#turns.newest(ids, true), limit),
+      newestTurns: (isWanted) => this.#turns.newest(ids, false, isWanted),
+      latest: () => this.#turns.latest(conversation),
+      add: (response, input) =>
+        this.#create({ response, input_items: namingResponse(input, response.id), history_item_ids: inherited }),
     };
   }
 
-  get(id: string): Promise<ResponseObject | undefined> {
-    return this.#read({ method: "GET", path: pathOf(id) }, isResponse);
+  async get(id: string): Promise<ResponseObject | undefined> {
+    const response = await this.#read({ method: "GET", path: pathOf(id) }, isResponse);
+    if (response) this.#turns.remember(response);
+    return response;
   }
 
   async finish(response: ResponseObject): Promise<boolean> {
     try {
       await this.#update(response);
+      this.#turns.remember(response);
       return true;
     } catch (error) {
       if (error instanceof StorageError && [400, 404, 409].includes(error.status ?? 0)) return false;
@@ -82,16 +95,6 @@ export class FoundryStorage implements ResponseStorage {
     return this.#read({ method: "GET", path: "history/item_ids", query }, isList<string>);
   }
 
-  /** The service does not list a conversation's responses, but items name theirs. */
-  async #lastResponseIn(itemIds: string[]): Promise<ResponseObject | undefined> {
-    for (const itemId of itemIds.toReversed()) {
-      const [item] = await this.items([itemId]);
-      const response = item?.response_id && (await this.get(item.response_id));
-      if (response && response.status !== "failed") return response;
-    }
-    return undefined;
-  }
-
   async #create(body: object): Promise<boolean> {
     try {
       await this.#service.request({ method: "POST", path: "responses", body: JSON.stringify(body) });
@@ -113,6 +116,12 @@ export class FoundryStorage implements ResponseStorage {
     if (isExpected(reply.body)) return reply.body;
     throw new StorageError("unreadable", "The reply of Foundry's Responses storage is not in the expected format.");
   }
+}
+
+/** The service lists a history's items and not its responses, so the id of a turn's first item names its response. */
+function namingResponse(input: Item[], responseId: string): Item[] {
+  const [first] = input;
+  return first ? input.with(0, { ...first, id: firstItemId(first.type, responseId) ?? first.id }) : input;
 }
 
 function pathOf(id: string): string {

@@ -14,6 +14,10 @@ export interface HostFields {
   first?: string | undefined;
   /** While it runs: when its lease lapses, in milliseconds since 1970. */
   until?: number;
+  /** The address of the run's log: 64 hex digits. */
+  log?: string | undefined;
+  /** Which of the run's turns the response is. */
+  turn?: number | undefined;
   /** What the handler keeps for the next turn. */
   state?: unknown;
 }

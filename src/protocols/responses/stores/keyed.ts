@@ -1,64 +1,62 @@
-import { type Link, responseTag, tagInItemId } from "../wire/ids.js";
+import { isResponseId, type Link, responseTag, tagInItemId } from "../wire/ids.js";
 import type { Item, ResponseObject } from "../wire/objects.js";
 import { type ItemPage, type PageQuery, pageOf } from "../wire/paging.js";
 import { Conversations } from "./conversations.js";
 import { KeyedLeases } from "./keyed-leases.js";
-import { type Kinds, Records } from "./records.js";
+import { type KeyedTurn, KeyedTurns, type Origin } from "./keyed-turns.js";
+import { Records } from "./records.js";
 import type { ResponseStorage, Thread } from "./storage.js";
 import type { ResponseStore } from "./store.js";
-import { TakenIds } from "./taken-ids.js";
-
-type Turn = Kinds["start"];
+import { chainAsConversation, itemsInOrder, type PastTurn, withoutFileData } from "./turns.js";
 
 /** Responses in a `ResponseStore`. A turn holds a link to the one before it and no copy of its history. */
 export class KeyedStorage implements ResponseStorage {
   readonly leases: KeyedLeases;
   readonly #records: Records;
   readonly #conversations: Conversations;
+  readonly #turns: KeyedTurns;
 
-  /** @param shared A store that all callers see alike. */
-  constructor(store: ResponseStore, shared: ResponseStore) {
+  constructor(store: ResponseStore) {
     this.#records = new Records(store);
-    this.#conversations = new Conversations(this.#records, new TakenIds(shared));
+    this.#conversations = new Conversations(this.#records);
+    this.#turns = new KeyedTurns(this.#records, this.#conversations);
     this.leases = new KeyedLeases(this.#records);
   }
 
-  async thread({ previousResponseId, conversationId }: Link): Promise<Thread | undefined> {
-    const length = conversationId ? await this.#conversations.open(conversationId) : 0;
-    if (length === undefined) return undefined;
-    const members = () => this.#members(conversationId ?? "", length);
+  async thread({ previousResponseId, conversationId: id }: Link): Promise<Thread> {
+    const conversation = id ? { id, end: await this.#conversations.end(id) } : undefined;
+    if (id && conversation?.end.place === 0 && !previousResponseId && isResponseId(id) && (await this.#isTaken(id))) {
+      throw chainAsConversation(id);
+    }
+    const origin = { previousResponseId, conversation };
     return {
-      items: async () => {
-        const turns = [];
-        for await (const turn of members()) turns.push(turn);
-        return this.#history(turns.reverse(), previousResponseId);
-      },
+      items: (limit) => itemsInOrder(this.#past(origin, true), limit),
+      newestTurns: (isWanted) => this.#past(origin, false, isWanted),
       latest: async () => {
-        for await (const { response } of members()) if (response.status !== "failed") return response;
+        for await (const { response } of conversation ? this.#turns.members(conversation) : []) {
+          if (response.status !== "failed") return response;
+        }
         return undefined;
       },
-      add: async (response, input) => {
-        const tag = responseTag(response.id);
-        if (await this.#records.get("deleted", tag)) return false;
-        if (conversationId) {
-          // A second place would make an earlier turn the latest.
-          if (await this.#records.get("start", tag)) return false;
-          // In this order a crash leaves a place that leads nowhere, not a turn that its conversation lacks.
-          await this.#conversations.join(conversationId, response.id, length);
-        }
-        return this.#records.create("start", tag, { response, input });
-      },
+      add: (response, input) => this.#add(response, input, conversation),
     };
   }
 
   async get(id: string): Promise<ResponseObject | undefined> {
     const tag = responseTag(id);
-    return (await this.#records.get("end", tag)) ?? (await this.#records.get("start", tag))?.response;
+    const end = await this.#records.get("end", tag);
+    if (!end) return (await this.#records.get("start", tag))?.response;
+    const { start: _copy, ...response } = end;
+    return response;
   }
 
   async finish(response: ResponseObject): Promise<boolean> {
     const tag = responseTag(response.id);
-    return !(await this.#records.get("deleted", tag)) && this.#records.create("end", tag, response);
+    const stored = await this.#records.get("start", tag);
+    if (!stored) return false;
+    const { input, startedAt, position } = stored;
+    const start = { input: input.map(withoutFileData), startedAt, position };
+    return this.#records.create("end", tag, { ...response, start });
   }
 
   async delete(id: string): Promise<void> {
@@ -71,7 +69,7 @@ export class KeyedStorage implements ResponseStorage {
 
   async inputItems(id: string, query: PageQuery): Promise<ItemPage> {
     const turn = await this.#records.get("start", responseTag(id));
-    const inherited = await this.#history([], turn?.response.previous_response_id);
+    const inherited = await itemsInOrder(this.#past({ previousResponseId: turn?.response.previous_response_id }, true));
     return pageOf(inherited.concat(turn?.input ?? []), query);
   }
 
@@ -79,47 +77,35 @@ export class KeyedStorage implements ResponseStorage {
     const wanted = new Set<unknown>(ids);
     const found = [];
     for (const tag of new Set(ids.map(tagInItemId))) {
-      const turn = tag && (await this.#turn(tag));
+      const turn = tag && (await this.#turns.read(tag, true));
       if (turn) found.push(itemsOf(turn).filter(({ id }) => wanted.has(id)));
     }
     return found.flat();
   }
 
-  async #turn(tag: string): Promise<Turn | undefined> {
-    const [start, end] = await Promise.all([this.#records.get("start", tag), this.#records.get("end", tag)]);
-    return start && { input: start.input, response: end ?? start.response };
+  async #add(response: ResponseObject, input: Item[], conversation: Origin["conversation"]): Promise<boolean> {
+    const tag = responseTag(response.id);
+    // A second place in a conversation would make an earlier turn the latest.
+    if (await (conversation ? this.#isTaken(response.id) : this.#records.get("deleted", tag))) return false;
+    // In this order a crash leaves a place that leads nowhere, not a turn that its conversation lacks.
+    const position = conversation && (await this.#conversations.join(conversation.id, response.id, conversation.end));
+    return this.#records.create("start", tag, { response, input, startedAt: Date.now(), position });
   }
 
-  /** Newest first. */
-  async *#members(conversationId: string, length: number): AsyncIterable<Turn> {
-    for (let place = length - 1; place >= 0; place--) {
-      const id = await this.#conversations.member(conversationId, place);
-      const turn = id && (await this.#turn(responseTag(id)));
-      // A request that lost a race for its id has taken a place too.
-      if (turn && turn.response.conversation?.id === conversationId) yield turn;
-    }
+  async #isTaken(id: string): Promise<boolean> {
+    const tag = responseTag(id);
+    return Boolean((await this.#records.get("deleted", tag)) ?? (await this.#records.get("start", tag)));
   }
 
-  /** The items of these turns, each after the chain that leads to it, and then those of one more chain. */
-  async #history(members: Turn[], previousResponseId: string | undefined): Promise<Item[]> {
-    const known = new Map(members.map((turn) => [turn.response.id, turn]));
-    const seen = new Set<string>();
-    const chains = [];
-    for (let id of [...known.keys(), previousResponseId]) {
-      const chain = [];
-      while (id && !seen.has(id)) {
-        seen.add(id);
-        const tag = responseTag(id);
-        const turn: Turn | undefined = known.get(id) ?? (await this.#turn(tag));
-        if (turn && turn.response.status !== "failed") chain.push(turn);
-        id = turn ? turn.response.previous_response_id : (await this.#records.get("deleted", tag))?.previous;
-      }
-      chains.push(chain.reverse());
+  async *#past(origin: Origin, files: boolean, isWanted = (_items: Item[]) => true): AsyncIterable<PastTurn> {
+    for await (const turn of this.#turns.newest(origin, files)) {
+      if (turn.response.status === "failed") continue;
+      const items = files ? itemsOf(turn) : itemsOf(turn).map(withoutFileData);
+      if (isWanted(items)) yield { responseId: turn.response.id, items };
     }
-    return chains.flat().flatMap(itemsOf);
   }
 }
 
-function itemsOf({ input, response }: Turn): Item[] {
+function itemsOf({ input, response }: KeyedTurn): Item[] {
   return input.concat(response.output);
 }

@@ -3,19 +3,37 @@ import { sha256 } from "../wire/ids.js";
 import type { Item, ResponseObject } from "../wire/objects.js";
 import type { ResponseStore } from "./store.js";
 
+/** A place in a conversation. */
+export interface Position {
+  place: number;
+  /** The response at the place before it, if that is known. */
+  before?: string | undefined;
+}
+
+/** What is known of a turn when it starts. The first release stored only `input`. */
+export interface TurnStart {
+  input: Item[];
+  /** Milliseconds since 1970. */
+  startedAt?: number | undefined;
+  position?: Position | undefined;
+}
+
 /** What a `ResponseStore` holds. The first three are named by a response's tag. */
 export interface Kinds {
-  start: { response: ResponseObject; input: Item[] };
-  end: ResponseObject;
+  start: TurnStart & { response: ResponseObject };
+  /** With a copy of the start that lacks its file data, so that a history reads one small record for each turn. */
+  end: ResponseObject & { start?: TurnStart };
   /** All that is left of a deleted response, so that later turns still reach earlier ones. */
   deleted: { previous: string | undefined };
   /** A renewal of a running response's lease. */
   lease: { until: number };
   /** One place in a conversation. */
   member: { responseId: string };
+  /** A conversation's first free place, as of some turn. It is deleted and created anew to move it on. */
+  hint: Position;
 }
 
-export const FORMAT = 1;
+const FORMAT = 1;
 
 /** A `ResponseStore` as the current caller's typed records. */
 export class Records {

@@ -2,6 +2,7 @@ import type { Link } from "../wire/ids.js";
 import type { Item, ResponseObject } from "../wire/objects.js";
 import type { ItemPage, PageQuery } from "../wire/paging.js";
 import type { StoredResponse } from "./host-fields.js";
+import type { PastTurn } from "./turns.js";
 
 /** The stored responses of the current request's caller. What another caller stored does not exist here. */
 export interface ResponseStorage {
@@ -28,8 +29,14 @@ export interface Leases {
 
 /** The turns that came before a response, fixed when it was asked for and read only on demand. */
 export interface Thread {
-  /** Oldest first, each once, and none of a turn that failed. */
-  items(): Promise<Item[]>;
+  /** Oldest first, each once, and none of a turn that failed. A positive `limit` keeps the newest, and reads less. */
+  items(limit?: number): Promise<Item[]>;
+  /**
+   * The turns that did not fail, newest first by their start, without the data of their files and images.
+   *
+   * @param isWanted Leaves turns out by their items, which saves asking storage whether they failed.
+   */
+  newestTurns(isWanted?: (items: Item[]) => boolean): AsyncIterable<PastTurn>;
   /** The conversation's latest response that did not fail. */
   latest(): Promise<ResponseObject | undefined>;
   /** Stores the start of the next response. It gives false, and changes nothing, if the id is taken. */

@@ -85,6 +85,17 @@ export function tagInItemId(itemId: string): string | undefined {
   return ID.exec(itemId)?.[1]?.slice(KEY_LENGTH, KEY_LENGTH + TAG_LENGTH);
 }
 
+/** The id of a turn's first item on Foundry. It differs from its response's only in the prefix, so it names that. */
+export function firstItemId(type: string, responseId: string): string | undefined {
+  const body = responseId.slice("caresp_".length);
+  return isResponseId(responseId) && body.length === 50 ? `${ITEM_PREFIXES.get(type)}_${body}` : undefined;
+}
+
+/** The response that an item's id names, if `firstItemId` made it. */
+export function responseIdIn(itemId: string): string {
+  return `caresp${itemId.slice(itemId.indexOf("_"))}`;
+}
+
 /** Makes the ids of one response's items: its key, its tag, and a counter that starts at random. */
 export function itemIds(responseId: string): (type: string) => string {
   const stem = `${partitionKey(responseId)}${responseTag(responseId)}`;
