@@ -13,6 +13,16 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { callerOf } from "./caller.mjs";
 import { programs } from "./programs.mjs";
 
+// A task's timestamp is encoded, so tests cannot move it. Three years back, it is in the past on any machine.
+const BACK = 3 * 365 * 86_400_000;
+const RealDate = Date;
+globalThis.Date = class extends RealDate {
+  constructor(...given) {
+    super(...(given.length > 0 ? given : [Date.now()]));
+  }
+  static now = () => RealDate.now() - BACK;
+};
+
 const [release, programToServe] = process.argv.slice(2);
 const { version, exports: entries } = JSON.parse(await readFile(join(release, "package.json"), "utf8"));
 const load = (entry) => import(pathToFileURL(resolve(release, entries[entry])));
