@@ -39,6 +39,10 @@ export interface Emulator extends EmulatedAgent {
   readonly agents: Readonly<Record<string, EmulatedAgent>>;
   /** The storage service's faults, request log and clock. */
   readonly storage: Pick<FoundryServices, "faults" | "requests" | "clock">;
+  /** The task service's records and switches. Its leases run on `storage.clock`. */
+  readonly tasks: FoundryServices["tasks"];
+  /** From now on storage answers 403 to every call id that has been issued so far. */
+  expireCallIds(): void;
   /** One entry for each session, oldest first, with the latest output of its program. */
   sandboxes(): (SandboxView & { output: string[] })[];
   /** Ends a session's program with SIGKILL, as a lost machine would. Its files stay. Name the agent if two use the id. */
@@ -66,19 +70,21 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
   const { url, port, closeServer } = await listen(app, routed, options.port ?? 0);
   const projectEndpoint = url + PROJECT_PATH;
   let agentSettings: Settings[];
+  let services: FoundryServices;
   try {
     agentSettings = readSettings(options, projectEndpoint);
+    const { models, taskService, callIdSeconds } = options;
+    services = await startFoundryServices({ models, taskService, callIdSeconds });
   } catch (error) {
     await closeServer();
     throw error;
   }
 
-  const services = await startFoundryServices();
   const journal = new Journal(options.onEvent);
   async function openAgent(settings: Settings): Promise<Platform> {
     const homes = await mkdtemp(join(tmpdir(), "agent-host-homes-"));
     const hostedVariables = (id: string) => ({ ...services.env, ...sandboxEndpoints(url, settings.name, id) });
-    const sessions = new Sessions({ settings, journal, homes, hostedVariables });
+    const sessions = new Sessions({ settings, journal, homes, hostedVariables, services });
     return { settings, sessions, services, journal };
   }
   const agents = (await Promise.all(agentSettings.map(openAgent))) as [Platform, ...Platform[]];
@@ -97,6 +103,8 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
     projectEndpoint,
     agents: Object.fromEntries(agents.map(({ settings }) => [settings.name, describeAgent(url, settings)])),
     storage: { faults: services.faults, requests: services.requests, clock: services.clock },
+    tasks: services.tasks,
+    expireCallIds: services.expireCallIds,
     sandboxes: () => allSessions(project).map(({ view, output }) => ({ ...view, output: [...output] })),
     async kill(sessionId, agent) {
       const session = findSession(project, sessionId, agent);

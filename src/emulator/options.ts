@@ -1,5 +1,6 @@
 import type { Variables } from "../manifest/variables.js";
 import type { EmulatorEvent } from "./journal/events.js";
+import type { ProjectOptions } from "./services/server.js";
 
 /** `native` passes A2A to the container, `bridge` turns it into Responses, and `refused` answers -32099. */
 export type A2AMode = "native" | "bridge" | "refused";
@@ -19,7 +20,7 @@ export type Access = "user" | "impersonator" | "consumer" | "no-role" | "forbidd
 export type VersionStatus = "creating" | "active" | "failed" | "deleting" | "deleted";
 
 /** Where an option is left out, the `azure.yaml` in `cwd` decides, if there is one. */
-export interface EmulatorOptions {
+export interface EmulatorOptions extends ProjectOptions {
   /** What starts the agent. No shell reads it. Default: `startupCommand`, else `npm start`. */
   command?: string | readonly string[] | undefined;
   /** Default: the current folder. */

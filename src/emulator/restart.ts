@@ -3,8 +3,8 @@ import type { Settings } from "./settings.js";
 import { type Activity, SourceWatcher } from "./source-watcher.js";
 
 /**
- * Retires every sandbox when the source changes, and reads the manifest again. Only a request starts a new sandbox,
- * so an agent that rewrites its own source cannot cause a loop.
+ * Retires every sandbox when the source changes, and reads the manifest again. Only a request or unfinished work
+ * starts a new sandbox, so an agent that rewrites its own source cannot cause a loop.
  */
 export function restartOnChange(folder: string, project: Project, reread: () => Settings[]): SourceWatcher {
   const { agents, journal } = project;

@@ -21,6 +21,11 @@ export function isPrivateChannel({ protocol, hostname }: URL): boolean {
   return protocol === "https:" || LOOPBACK.test(hostname);
 }
 
+/** Whether the URL is Foundry's own, so that a developer's Entra token may go there unasked. */
+export function isFoundryDomain({ protocol, hostname }: URL): boolean {
+  return protocol === "https:" && hostname.endsWith(".services.ai.azure.com");
+}
+
 /** Whether the URL is the endpoint itself or a path below it. */
 export function isUnder(url: URL, endpoint: string): boolean {
   const { origin, pathname } = new URL(`${endpoint}/`);

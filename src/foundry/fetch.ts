@@ -1,5 +1,7 @@
 import { readConfig } from "../host/config.js";
+import { listAt, objectIn } from "../host/fields.js";
 import { USER_ID_HEADER } from "../host/http/headers.js";
+import { isJsonObject } from "../host/json.js";
 import { isUnder, requireProjectEndpoint } from "./endpoint.js";
 import { contextHeaders } from "./headers.js";
 import { tokensOf } from "./tokens.js";
@@ -46,5 +48,17 @@ export interface FoundryOpenAIOptions {
  */
 export function foundryOpenAI(): FoundryOpenAIOptions {
   const baseURL = `${requireProjectEndpoint(readConfig())}/openai/v1`;
-  return { baseURL, apiKey: "replaced-by-foundry-fetch", fetch: foundryFetch };
+  return { baseURL, apiKey: "replaced-by-foundry-fetch", fetch: modelFetch };
 }
+
+/** Foundry's `/responses` is reported to refuse an input message without `type: "message"`, which OpenAI's takes. */
+const modelFetch: typeof fetch = (input, init) => {
+  const isResponses = /\/responses(\?|$)/.test(String(input));
+  const body = isResponses && typeof init?.body === "string" ? objectIn(init.body) : undefined;
+  const untyped = listAt(body, "input").filter((item) => isJsonObject(item) && item.role && !item.type);
+  if (untyped.length === 0) return foundryFetch(input, init);
+  for (const item of untyped) Object.assign(item as object, { type: "message" });
+  const headers = new Headers(init?.headers);
+  headers.delete("content-length");
+  return foundryFetch(input, { ...init, headers, body: JSON.stringify(body) });
+};

@@ -32,7 +32,7 @@ test("OpenAI's client holds a conversation, and a model call is told what to do"
   const counted = await openai.responses.create({ input: "count", conversation });
   expect((await openai.responses.retrieve(counted.id)).output_text).toBe("Earlier: 2");
   const { error } = JSON.parse((await openai.responses.create({ input: "model", conversation })).output_text);
-  expect(error).toEqual({ code: "model_not_emulated", message: expect.stringContaining("--env") });
+  expect(error).toEqual({ code: "model_not_emulated", message: expect.stringContaining("--models") });
 });
 
 test("the bridge carries a pause, its answer and a failure", async () => {

@@ -21,6 +21,9 @@ export function devCommand(): Command {
     .option("--max-sandboxes <number>", "how many run at once (default: 10)", wholeNumber(1, 100))
     .option("--idle-seconds <number>", "when an idle one stops (default: the manifest's, else 900)", wholeSeconds)
     .option("--ready-seconds <number>", "how long one has to get ready (default: 30)", wholeSeconds)
+    .option("--models <url>", "an OpenAI-style server, such as Ollama, or a Foundry project, for the agent's models")
+    .option("--no-task-service", "refuse the task service, as a project without that preview may")
+    .option("--call-id-seconds <number>", "when storage stops accepting a call id (default: never)", wholeSeconds)
     .option("--no-watch", "do not restart when the source changes")
     .option("--verbose", "show every line that the agent writes")
     .addHelpText(
@@ -28,6 +31,7 @@ export function devCommand(): Command {
       examples({
         "The project in this folder": "agent-host dev",
         "Any program that keeps the container contract": "agent-host dev -- node --import tsx src/main.ts",
+        "With the models of a local Ollama": "agent-host dev --models http://localhost:11434/v1",
         "As in a project where native A2A is not switched on": "agent-host dev --a2a refused",
         "See what survives when sandboxes stop": "agent-host dev --idle-seconds 5",
       }),

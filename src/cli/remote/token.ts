@@ -1,16 +1,14 @@
-import { isPrivateChannel } from "../../foundry/endpoint.js";
+import { isFoundryDomain, isPrivateChannel } from "../../foundry/endpoint.js";
 import { tokensOf } from "../../foundry/tokens.js";
 import { CommandError, EXIT } from "../exit.js";
 import { withProgress } from "../terminal.js";
-
-const FOUNDRY_DOMAIN = ".services.ai.azure.com";
 
 export const GET_A_TOKEN = "az login, or pass --token with a token for the scope https://ai.azure.com/.default";
 
 /** The token for a URL's origin: the one given, else `AGENT_HOST_TOKEN`, else Entra's for Foundry's own domain. */
 export async function findToken(url: URL, given: string | undefined): Promise<string | undefined> {
   const token = withoutScheme(given ?? process.env.AGENT_HOST_TOKEN ?? "");
-  if (!token) return url.protocol === "https:" && url.hostname.endsWith(FOUNDRY_DOMAIN) ? entraToken() : undefined;
+  if (!token) return isFoundryDomain(url) ? entraToken() : undefined;
   if (!/^[\x20-\x7e]+$/.test(token)) {
     throw new CommandError("The token has a line break or another character that no header can hold.", EXIT.usage);
   }

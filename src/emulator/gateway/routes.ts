@@ -19,10 +19,9 @@ import { createSession, deleteSession, getSession, listSessions, stopSession } f
 export type NodeApp = Hono<{ Bindings: HttpBindings }>;
 type Handler = (call: Call) => Reply | Promise<Reply>;
 
-const NO_MODEL =
-  "The emulator has no models or tools, and sends nothing to Azure. Give the agent a model of its own, such as a " +
-  'local server or a stub: pass its URL with --env, and use it when FOUNDRY_HOSTING_ENVIRONMENT is "emulator". ' +
-  "To use your project's models, run the agent without the emulator.";
+const NOT_EMULATED =
+  "Of a project's services the emulator has storage, tasks and the models at /openai/v1. " +
+  "To use the others, run the agent without the emulator.";
 
 /** Foundry's public routes. Any other path, `/readiness` and an agent's own routes included, stays out of reach. */
 export function gatewayRoutes(project: Project): NodeApp {
@@ -70,7 +69,7 @@ export function gatewayRoutes(project: Project): NodeApp {
   route("GET", `${endpoint}/protocols/a2a/agentCard/:version{v1\\.0|v0\\.3}`, "a2a", serveCard);
 
   route("ALL", `${agents}/*`, "unknown", refuseWith("not_found", "Foundry has no such route, or it is not emulated."));
-  route("ALL", `${PROJECT_PATH}/*`, "unknown", refuseWith("model_not_emulated", NO_MODEL));
+  route("ALL", `${PROJECT_PATH}/*`, "unknown", refuseWith("model_not_emulated", NOT_EMULATED));
   route("ALL", "/api/*", "unknown", refuseWith("not_found", `The emulator's project is at ${PROJECT_PATH}.`));
   return app;
 }

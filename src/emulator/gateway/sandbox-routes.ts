@@ -11,17 +11,20 @@ import { PROJECT_PATH } from "../paths.js";
 import type { Project } from "./platform.js";
 import type { NodeApp } from "./routes.js";
 
-/** What sandboxes call: the project's storage, and a collector of their traces and logs. */
+/** What sandboxes call: the project's services, and a collector of their traces and logs. */
 export function sandboxRoutes({ services, journal }: Project): NodeApp {
   const app: NodeApp = new Hono();
 
   // The services have a port of their own, but a project has one endpoint.
-  app.all(`${PROJECT_PATH}/storage/*`, ({ env: { incoming, outgoing } }) => {
+  const paths = ["storage", "tasks", "openai/v1"].map((service) => `${PROJECT_PATH}/${service}/*`);
+  app.on("ALL", paths, ({ env: { incoming, outgoing } }) => {
     const { method, headers, url: path } = incoming;
     const passed = request(services.projectEndpoint, { method, headers, path }, (response) => {
       pipeline(response, outgoing.writeHead(response.statusCode as number, response.headers), () => {});
     });
     incoming.pipe(passed.on("error", () => outgoing.destroy()));
+    // A model that is still thinking must learn that its caller has left.
+    outgoing.on("close", () => outgoing.writableFinished || passed.destroy());
     return RESPONSE_ALREADY_SENT;
   });
 

@@ -36,7 +36,7 @@ export async function deleteSession(call: Call): Promise<Reply> {
 
 /** The path ends in `ID:stop`. */
 export async function stopSession(call: Call): Promise<Reply> {
-  await ownSession(call, /^(.*):stop$/.exec(call.req.param("id") ?? "")?.[1]).stop("Its caller stopped it.");
+  await ownSession(call, /^(.*):stop$/.exec(call.req.param("id") ?? "")?.[1]).halt("Its caller stopped it.");
   return emptyReply();
 }
 

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { RecordedRequest } from "./request-log.js";
 
 /**
- * Something that goes wrong with a storage request.
+ * Something that goes wrong with a request to a service.
  *
  * @example
  * services.faults.inject({ when: ({ method }) => method === "PUT", loseReply: true });
@@ -34,7 +34,7 @@ const RANDOM_FAULTS: Fault[] = [
   { delayMs: 50 },
 ];
 
-/** The faults that the storage service is told to have. */
+/** The faults that a service is told to have. */
 export class Faults {
   /** Added to every request. */
   latencyMs = 0;

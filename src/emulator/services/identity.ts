@@ -1,6 +1,7 @@
 import { createHmac, randomBytes } from "node:crypto";
 import type { Context } from "hono";
 import type { AccessToken } from "../../host/credential.js";
+import type { Clock } from "./clock.js";
 import { errorReply } from "./replies.js";
 
 const TOKEN_SECONDS = 24 * 3600;
@@ -13,8 +14,14 @@ export class Identity {
   readonly #token = `emulated-${randomText()}`;
   readonly #accepted: Set<string>;
   readonly #signingKey = randomText();
+  readonly #clock: Clock;
+  readonly #callIdSeconds: number;
+  /** A call id is valid only in the epoch in which it was issued. */
+  #epoch = 0;
 
-  constructor(otherTokens: string[]) {
+  constructor(otherTokens: string[], clock: Clock, callIdSeconds: number) {
+    this.#clock = clock;
+    this.#callIdSeconds = callIdSeconds;
     this.#accepted = new Set([this.#token, ...otherTokens].map((token) => `Bearer ${token}`));
   }
 
@@ -43,15 +50,21 @@ export class Identity {
 
   /** A call id is signed rather than remembered, so any number of them takes no memory. */
   callIdFor(user: string): string {
-    const claim = `${this.#sign(`user:${user}`)}.${randomText()}`;
+    const claim = `${this.#sign(`user:${user}`)}.${randomText()}-${this.#epoch}-${this.#clock.seconds}`;
     return `${claim}.${this.#sign(claim)}`;
   }
 
-  /** An opaque name that is the same for all call ids of one user. `undefined` for an id that was not issued here. */
+  /** An opaque name that is the same for all call ids of one user. `undefined` for an unknown or expired id. */
   callerOf(callId: string | undefined): string | undefined {
     const [caller, nonce] = callId?.split(".") ?? [];
     const claim = `${caller}.${nonce}`;
-    return callId === `${claim}.${this.#sign(claim)}` ? caller : undefined;
+    const [, epoch, issuedAt] = nonce?.split("-") ?? [];
+    const isCurrent = Number(epoch) === this.#epoch && this.#clock.seconds - Number(issuedAt) <= this.#callIdSeconds;
+    return isCurrent && callId === `${claim}.${this.#sign(claim)}` ? caller : undefined;
+  }
+
+  expireCallIds(): void {
+    this.#epoch++;
   }
 
   #sign(text: string): string {

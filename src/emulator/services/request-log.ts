@@ -1,9 +1,9 @@
 const KEPT = 1000;
 
-/** A request to the storage service. */
+/** A request to the storage service, or to the task service. */
 export interface RecordedRequest {
   method: string;
-  /** What follows `/storage/`, without the query. */
+  /** What follows `/storage/` or `/tasks/`, without the query. */
   path: string;
   /** Without the question mark. */
   query: string;
@@ -13,7 +13,7 @@ export interface RecordedRequest {
   status?: number;
 }
 
-/** What the storage service has been asked. */
+/** What a service has been asked. */
 export class RequestLog {
   /** How many requests have arrived since the last `clear()`. */
   count = 0;

@@ -2,7 +2,10 @@ import type { SandboxView } from "../../inspector/view.js";
 import type { Journal } from "../journal/journal.js";
 import { Refusal } from "../refusal.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
+import type { SessionKey } from "../services/tasks/task-table.js";
 import type { Settings } from "../settings.js";
+
+const AWAKE_CHECK_MILLISECONDS = 100;
 
 export interface SessionRequest {
   id: string;
@@ -17,6 +20,8 @@ export interface SessionServices {
   journal: Journal;
   /** Waits for room, and starts the session's program. */
   launch(session: Session): Promise<Sandbox>;
+  /** Whether a task record keeps its sandbox from being stopped as idle. */
+  keepsAwake(session: Session): boolean;
 }
 
 /** One of Foundry's sessions: files that stay, and a sandbox that is started on demand and stopped when idle. */
@@ -28,6 +33,8 @@ export class Session {
   readonly view: SandboxView;
   /** The output of its latest program. */
   output: readonly string[] = [];
+  /** Set from a caller's `:stop` until the next request. A lapsed lease restarts nothing meanwhile. */
+  isHalted = false;
   readonly #services: SessionServices;
   #starting: Promise<Sandbox> | undefined;
   #sandbox: Sandbox | undefined;
@@ -50,14 +57,24 @@ export class Session {
     return this.#starting !== undefined;
   }
 
+  /** How the task service names it. */
+  get key(): SessionKey {
+    return { agent_name: this.#services.settings.name, session_id: this.id };
+  }
+
+  /** Starts the idle time anew. */
+  touch(): void {
+    this.view.lastUsedAt = Date.now();
+    this.#rest();
+  }
+
   /** Keeps the sandbox from being stopped as idle, until the returned function is called. */
   hold(): () => void {
     this.view.requests++;
     clearTimeout(this.#idle);
     return () => {
       this.view.requests--;
-      this.view.lastUsedAt = Date.now();
-      this.#rest();
+      this.touch();
     };
   }
 
@@ -65,10 +82,18 @@ export class Session {
   async sandbox(): Promise<Sandbox> {
     while (this.#stopReason) await this.#ended;
     if (!this.#starting) {
+      this.isHalted = false;
       this.#starting = this.#start();
       this.#ended = this.#watch(this.#starting);
     }
     return this.#starting;
+  }
+
+  /** Starts the sandbox with no request, for work that was left. A failure shows in the session's status. */
+  async restart(): Promise<void> {
+    const release = this.hold();
+    await this.sandbox().catch(() => {});
+    release();
   }
 
   /** Stops the sandbox with SIGTERM. The next request starts another. */
@@ -79,6 +104,12 @@ export class Session {
       void this.#sandbox?.stop(this.#services.settings.stopSeconds);
     }
     return this.#ended;
+  }
+
+  /** Stops the sandbox until the next request, even if it leaves work. */
+  halt(reason: string): Promise<void> {
+    this.isHalted = true;
+    return this.stop(reason);
   }
 
   kill(): Promise<void> {
@@ -98,7 +129,13 @@ export class Session {
     if (this.view.requests > 0 || !this.#starting) return;
     clearTimeout(this.#idle);
     if (this.#retirement) void this.stop(this.#retirement);
-    else this.#idle = setTimeout(() => this.stop(`It was idle for ${idleSeconds} s.`), idleSeconds * 1000);
+    else this.#idle = setTimeout(() => this.#stopUnlessAwake(), idleSeconds * 1000);
+  }
+
+  #stopUnlessAwake(): void {
+    const { settings, keepsAwake } = this.#services;
+    if (keepsAwake(this)) this.#idle = setTimeout(() => this.#stopUnlessAwake(), AWAKE_CHECK_MILLISECONDS);
+    else void this.stop(`It was idle for ${settings.idleSeconds} s.`);
   }
 
   async #start(): Promise<Sandbox> {

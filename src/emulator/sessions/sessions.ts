@@ -6,14 +6,17 @@ import { SESSION_ID } from "../guesses.js";
 import type { Journal } from "../journal/journal.js";
 import { Refusal } from "../refusal.js";
 import { removeHome, type Sandbox, startSandbox } from "../sandbox/sandbox.js";
+import type { FoundryServices } from "../services/server.js";
 import type { Settings } from "../settings.js";
 import { Session, type SessionRequest, sessionNotReady } from "./session.js";
+import { TaskWatch } from "./task-watch.js";
 
 const SESSIONS = 500;
 
 export interface SessionsOptions {
   settings: Settings;
   journal: Journal;
+  services: Pick<FoundryServices, "tasks" | "clock">;
   /** The folder that holds each session's `$HOME`. */
   homes: string;
   hostedVariables(sessionId: string): Variables;
@@ -39,11 +42,16 @@ export class Sessions {
   /** Those that count against the quota. */
   readonly #admitted = new Set<Session>();
   readonly #homes = new WeakMap<Session, string>();
+  readonly #taskWatch: TaskWatch;
   #opened = 0;
   #closed = false;
 
   constructor(options: SessionsOptions) {
     this.#options = options;
+    const { settings, services } = options;
+    this.#taskWatch = new TaskWatch(services.tasks, services.clock, ({ agent_name, session_id }) =>
+      agent_name === settings.name ? this.get(session_id) : undefined,
+    );
   }
 
   /** Oldest first. */
@@ -72,7 +80,12 @@ export class Sessions {
     const { settings, journal, homes } = this.#options;
     const unwanted = this.#byId.size >= SESSIONS && leastWanted(this.list().filter(({ isLive }) => !isLive));
     if (unwanted) void this.delete(unwanted);
-    const session = new Session(request, { settings, journal, launch: (own) => this.#launch(own) });
+    const session = new Session(request, {
+      settings,
+      journal,
+      launch: (own) => this.#launch(own),
+      keepsAwake: (own) => this.#taskWatch.keepsAwake(own),
+    });
     this.#byId.set(session.id, session);
     // Not named for the id, which a caller chooses.
     this.#homes.set(session, join(homes, String(++this.#opened)));
@@ -88,20 +101,23 @@ export class Sessions {
 
   async delete(session: Session): Promise<void> {
     this.#byId.delete(session.id);
-    await session.stop("Its session was deleted.");
+    await session.halt("Its session was deleted.");
+    this.#options.services.tasks.deleteSession(session.key);
     await removeHome(this.#homes.get(session) as string);
     this.#options.journal.changed();
   }
 
   async close(): Promise<void> {
     this.#closed = true;
+    this.#taskWatch.close();
     await Promise.all([...this.list(), ...this.#admitted].map((session) => session.stop("The emulator is closing.")));
     await removeHome(this.#options.homes);
   }
 
   async #launch(session: Session): Promise<Sandbox> {
-    const { settings, journal, hostedVariables } = this.#options;
+    const { settings, journal, hostedVariables, services } = this.#options;
     await this.#admit(session);
+    services.tasks.replaceSandbox(session.key);
     try {
       const home = await this.homeOf(session);
       const { command, folder: cwd, env, name, version } = settings;
@@ -120,11 +136,17 @@ export class Sessions {
   async #admit(session: Session): Promise<void> {
     const { maxSandboxes } = this.#options.settings;
     while (this.#admitted.size >= maxSandboxes) {
-      const idle = [...this.#admitted].filter(({ view }) => view.requests === 0);
+      const idle = [...this.#admitted].filter(
+        (other) =>
+          other.view.requests === 0 && (other.view.status === "stopping" || !this.#taskWatch.keepsAwake(other)),
+      );
       const leaving = idle.find(({ view }) => view.status === "stopping") ?? leastWanted(idle);
       if (!leaving) {
         if (session.view.startedAt === 0) this.#byId.delete(session.id);
-        throw new Refusal("session_quota_exceeded", `All ${maxSandboxes} sandboxes are serving a request.`);
+        throw new Refusal(
+          "session_quota_exceeded",
+          `All ${maxSandboxes} sandboxes are serving a request or hold a lease.`,
+        );
       }
       await leaving.stop("Another session needed its place.");
     }

@@ -23,7 +23,8 @@ const agent = defineAgent({
     if (input === "count") return yield `Earlier: ${(await history()).length}`;
     if (input === "model") {
       const { baseURL, fetch } = foundryOpenAI();
-      return yield await (await fetch(`${baseURL}/responses`, { method: "POST", body: "{}" })).text();
+      const body = JSON.stringify({ model: "m", input });
+      return yield await (await fetch(`${baseURL}/responses`, { method: "POST", body })).text();
     }
     if (input === "wait") {
       yield "Still thinking";

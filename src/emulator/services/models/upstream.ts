@@ -1,0 +1,58 @@
+import { isFoundryDomain } from "../../../foundry/endpoint.js";
+import { tokensOf } from "../../../foundry/tokens.js";
+import { defaultCredential } from "../../../host/credential.js";
+import { ConfigError } from "../../../host/errors.js";
+import { errorReply } from "../replies.js";
+
+/** Answers requests to the project's `/openai/v1`. `scriptedModel()` gives one. */
+export interface ModelServer {
+  /** The request's path is what follows `/openai/v1`. Its signal aborts when the agent disconnects. */
+  fetch(request: Request): Response | Promise<Response>;
+}
+
+/** The URL of an OpenAI-style server or of a Foundry project, or a server in this process. */
+export type Models = string | URL | ModelServer;
+
+// `fetch` has decoded the body, so the headers that describe its bytes no longer hold.
+const RETURNED_HEADERS = /^(content-type|retry-after(-ms)?|x-request-id|x-ratelimit-.*)$/;
+
+/** Throws a `ConfigError` for a value that is neither a server nor a usable URL. */
+export function modelServerOf(models: Models): ModelServer {
+  if (typeof Object(models).fetch === "function") return models as ModelServer;
+  const base = baseUrlOf(String(models).trim());
+  // The developer's token goes to Foundry alone, and the agent's emulated one nowhere.
+  const tokens = isFoundryDomain(base) ? tokensOf(defaultCredential()) : undefined;
+  return {
+    async fetch(request) {
+      const { method, headers, signal } = request;
+      try {
+        if (tokens) headers.set("authorization", await tokens.authorization(signal));
+      } catch {
+        return errorReply(401, `The emulator has no Entra token for ${base.host}. Run az login.`);
+      }
+      const { pathname, search } = new URL(request.url);
+      const body = request.body && (await request.arrayBuffer());
+      try {
+        const reply = await fetch(base.href + pathname + search, { method, headers, body, signal, redirect: "manual" });
+        if (reply.status === 401) tokens?.forget();
+        const returned = [...reply.headers].filter(([name]) => RETURNED_HEADERS.test(name));
+        return new Response(reply.body, { status: reply.status, headers: returned });
+      } catch {
+        return errorReply(502, `The model server at ${base.href} did not answer. Is it running?`);
+      }
+    },
+  };
+}
+
+/** Takes a server's origin, its base URL or a project's endpoint, as people copy them. */
+function baseUrlOf(text: string): URL {
+  const url = /^https?:\/\//i.test(text) && URL.canParse(text) ? new URL(text) : undefined;
+  if (!url || url.username || url.password || url.search || url.hash) {
+    throw new ConfigError(
+      "models must be a URL such as http://localhost:11434/v1, with no password or query, or what scriptedModel() returns.",
+    );
+  }
+  const path = url.pathname.replace(/\/+$/, "");
+  url.pathname = /\/api\/projects\/[^/]+$/.test(path) ? `${path}/openai/v1` : path || "/v1";
+  return url;
+}
