@@ -71,6 +71,11 @@ export function readConfig(): Config {
   };
 }
 
+/** Whether state goes to Foundry's own storage, which alone can tell a user from a call id. */
+export function usesFoundryStorage({ hosted, storageUrl }: Config): boolean {
+  return hosted && !storageUrl;
+}
+
 /** Only a variable keeps Azure Monitor's exporter from probing the metadata address and reporting usage to Microsoft. */
 export function turnStatsbeatOff(): void {
   process.env.APPLICATION_INSIGHTS_NO_STATSBEAT ||= "true";

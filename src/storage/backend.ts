@@ -35,9 +35,16 @@ export function checkCondition(
   current: { etag: string } | undefined,
   { createOnly, ifMatch }: Pick<Write, "createOnly" | "ifMatch">,
 ): void {
-  if (createOnly && current) throw new StorageError("conflict", "An item with this key already exists.");
+  if (createOnly && current) throw conditionFailed({ createOnly });
   if (ifMatch === undefined || (current && (ifMatch === "*" || ifMatch === current.etag))) return;
-  throw new StorageError("precondition_failed", "The item is gone, or has changed since it had this ETag.");
+  throw conditionFailed({});
+}
+
+/** The error of a create whose key is taken, or of another change whose `ifMatch` does not hold. */
+export function conditionFailed({ createOnly }: Pick<Write, "createOnly">): StorageError {
+  return createOnly
+    ? new StorageError("conflict", "An item with this key already exists.")
+    : new StorageError("precondition_failed", "The item is gone, or has changed since it had this ETag.");
 }
 
 /** For `catch`: turns one kind of failure into `undefined`. */

@@ -30,6 +30,11 @@ export function checkTtl(param: string, seconds: unknown): asserts seconds is nu
   throw invalid(param, "must be a whole number from 1 to 2147483647, or -1 for items that never expire");
 }
 
+/** How often a back end removes expired items: once an hour or once a TTL, whichever is shorter. */
+export function sweepMilliseconds(ttlSeconds = NEVER_EXPIRES): number {
+  return 1000 * (ttlSeconds > 0 ? Math.min(ttlSeconds, 3600) : 3600);
+}
+
 export function checkTags(tags: unknown): asserts tags is Tags {
   if (!isJsonObject(tags) || Object.keys(tags).length > MAX_TAGS) {
     throw invalid("tags", `must be an object with at most ${MAX_TAGS} members`);

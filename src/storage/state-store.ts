@@ -1,6 +1,6 @@
 import { StorageService } from "../foundry/storage-service.js";
-import { requireCallId } from "../host/caller.js";
-import { readConfig } from "../host/config.js";
+import { requireCaller, requireCallId } from "../host/caller.js";
+import { type Config, readConfig, usesFoundryStorage } from "../host/config.js";
 import { currentScope } from "../host/context.js";
 import type { TokenCredential } from "../host/credential.js";
 import { refuseStrays } from "../host/option-rules.js";
@@ -8,9 +8,10 @@ import { type Backend, checkCondition, ignoring, type Write } from "./backend.js
 import { FileBackend } from "./files/file-backend.js";
 import type { Item, ItemInfo, ListFilter, ListOptions, Page, Tags } from "./items.js";
 import { checkEtag, checkListOptions, checkName, checkTags, checkTtl, invalid, serializeValue } from "./limits.js";
+import { PostgresBackend } from "./postgres/postgres-backend.js";
 import { ServiceBackend } from "./service/service-backend.js";
-import { STAMP_TAG } from "./service/write-stamp.js";
 import { StoreCheck } from "./store-check.js";
+import { STAMP_TAG } from "./write-stamp.js";
 
 export interface StateStoreOptions {
   /** Whether each user has items of their own. It is fixed when the store is created. Default: `true`. */
@@ -25,7 +26,8 @@ export interface StateStoreOptions {
 export type StoreReader<Value> = Pick<StateStore<Value & object>, "get" | "list" | "listAll">;
 
 /**
- * JSON objects by key, kept apart for each user: in Foundry's state store when hosted, and in files otherwise.
+ * JSON objects by key, kept apart for each user: in Foundry's state store when hosted, and in files otherwise. With
+ * `AGENTSERVER_STORAGE_URL` they are in PostgreSQL, hosted or not.
  *
  * @example
  * const notes = new StateStore<{ text: string }>("notes");
@@ -37,6 +39,7 @@ export class StateStore<Value extends object = Record<string, unknown>> {
   readonly #backend: Backend;
   readonly #check: StoreCheck;
   readonly #needsCaller: boolean;
+  readonly #knowsCallId: boolean;
 
   constructor(name: string, options: StateStoreOptions = {}) {
     refuseStrays("StateStore", options, ["userIsolation", "itemTtlSeconds", "credential"]);
@@ -46,11 +49,10 @@ export class StateStore<Value extends object = Record<string, unknown>> {
     if (itemTtlSeconds !== undefined) checkTtl("itemTtlSeconds", itemTtlSeconds);
     const config = readConfig();
     this.name = name;
-    this.#backend = config.hosted
-      ? new ServiceBackend(new StorageService(config, credential), name)
-      : new FileBackend(config.stateRoot, name, userIsolation);
+    this.#backend = openBackend(config, name, userIsolation, credential);
     this.#check = new StoreCheck(this.#backend, { name, userIsolation, itemTtlSeconds });
     this.#needsCaller = config.hosted && userIsolation;
+    this.#knowsCallId = usesFoundryStorage(config);
   }
 
   /** `undefined` when the caller has no such item. */
@@ -121,11 +123,12 @@ export class StateStore<Value extends object = Record<string, unknown>> {
   }
 
   /**
-   * Refuses a hosted call whose items would go to a partition that others share. The service sees only the call id.
-   * A subclass that puts the caller's identity into every key can accept more.
+   * Refuses a hosted call whose items would go to a partition that others share. The service sees only the call id,
+   * and PostgreSQL needs the user id. A subclass that puts the caller's identity into every key can accept more.
    */
   protected requireCaller(): void {
-    requireCallId(currentScope());
+    if (this.#knowsCallId) requireCallId(currentScope());
+    else requireCaller(currentScope(), { hosted: true, storeKnowsCallId: false });
   }
 
   #admit(): void {
@@ -148,4 +151,10 @@ export class StateStore<Value extends object = Record<string, unknown>> {
     if (!store) checkCondition(undefined, write);
     return this.#backend.write(write, store ?? (await this.#check.existingOrNew()));
   }
+}
+
+function openBackend(config: Config, name: string, userIsolation: boolean, credential?: TokenCredential): Backend {
+  if (config.storageUrl) return new PostgresBackend(config.storageUrl, name, userIsolation);
+  if (config.hosted) return new ServiceBackend(new StorageService(config, credential), name);
+  return new FileBackend(config.stateRoot, name, userIsolation);
 }

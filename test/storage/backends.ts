@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
+import { useDatabase } from "../postgres/database.ts";
 import { startRequestRunner, startServices } from "../support/services.ts";
 
 /** A hosted process. `as(user, work)` runs `work` in a request by that user. */
@@ -23,6 +24,13 @@ export async function onFiles() {
     onTestFinished(() => vi.useRealTimers());
   }
   return { ...runner, root, as, advance };
+}
+
+/** A local process with a PostgreSQL schema of its own. */
+export async function onPostgres() {
+  const database = await useDatabase();
+  const runner = await startRequestRunner();
+  return { ...runner, ...database, as: (user, work) => runner.inRequest({ "x-agent-user-id": user }, work) };
 }
 
 export function keysOf(items) {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { StateStore, StorageError } from "foundry-agent-host/storage";
 import { describe, expect, test } from "vitest";
-import { keysOf, onFiles, onService } from "./backends.ts";
+import { keysOf, onFiles, onPostgres, onService } from "./backends.ts";
 
 const tagsOf = (count) => Object.fromEntries(Array.from({ length: count }, (_, index) => [`t${index}`, "x"]));
 const codeOf = (promise) =>
@@ -13,6 +13,7 @@ const codeOf = (promise) =>
 describe.each([
   ["the service", onService],
   ["files", onFiles],
+  ...(process.env.TEST_POSTGRES_URL ? [["PostgreSQL", onPostgres]] : []),
 ])("StateStore on %s", (_name, start) => {
   /** A test that runs in one request by one user. */
   function check(title, body, options) {
@@ -33,7 +34,7 @@ describe.each([
 
   check("replaces value and tags together, and keeps the time of creation", async (store, { advance }) => {
     const first = await store.put("k", { n: 1 }, { tags: { old: "yes" } });
-    advance(100);
+    await advance(100);
     await store.put("k", { n: 2 });
     const item = await store.get("k");
     expect([item.value, item.tags, item.createdAt]).toEqual([{ n: 2 }, {}, first.createdAt]);
@@ -43,7 +44,7 @@ describe.each([
 
   check("measures an item's age on its own clock", async (store, { advance }) => {
     await store.put("k", {});
-    advance(500);
+    await advance(500);
     for (const item of [await store.get("k"), ...(await store.listAll())]) {
       expect(Math.floor((item.observedAt - item.updatedAt) / 100_000)).toBe(5);
     }
@@ -113,7 +114,7 @@ describe.each([
     for (const order of ["asc", "desc"]) {
       for (const key of keys) {
         await store.put(`${order}-${key}`, {}, { tags: { order } });
-        advance(2);
+        await advance(2);
       }
       const seen = [];
       let after;
@@ -137,10 +138,10 @@ describe.each([
     async (store, { advance }) => {
       await store.put("read", {});
       await store.put("written", {});
-      advance(600);
+      await advance(600);
       expect(await store.get("read")).toBeDefined();
       await store.put("written", {});
-      advance(600);
+      await advance(600);
       expect(await store.get("read")).toBeUndefined();
       expect(keysOf(await store.listAll())).toEqual(["written"]);
       expect(await codeOf(store.create("read", {}))).toBe("ok");
@@ -151,9 +152,9 @@ describe.each([
   check("keeps items for 30 days by default, and for ever with -1", async (store, { advance }) => {
     const lasting = new StateStore("lasting", { itemTtlSeconds: -1 });
     await Promise.all([store.put("k", {}), lasting.put("k", {})]);
-    advance(29.9 * 86_400);
+    await advance(29.9 * 86_400);
     expect(await store.get("k")).toBeDefined();
-    advance(0.2 * 86_400);
+    await advance(0.2 * 86_400);
     expect([await store.get("k"), (await lasting.get("k")).key]).toEqual([undefined, "k"]);
   });
 
@@ -226,6 +227,23 @@ describe.each([
     await Promise.all(keys.map((key) => store.create(key, { key })));
     expect(await Promise.all(keys.map(async (key) => (await store.get(key)).value.key))).toEqual(keys);
     expect(keysOf(await store.listAll()).sort()).toEqual(keys.toSorted());
+  });
+
+  check("gives back any text in a value, a tag and a store's name", async () => {
+    const text = 'a\0b \\u0000 \\ "quoted" {1,NULL} \' $1 \r\n 😀';
+    const store = new StateStore(text);
+    const [value, tags] = [
+      { [text]: `${text}\ud800`, z: 1, a: 1e21 },
+      JSON.parse(`{"__proto__":${JSON.stringify(text)}}`),
+    ];
+    await store.create("created", value, { tags });
+    await store.put("put", value, { tags });
+    await store.put("other", value, { tags: { kind: text } });
+    for (const key of ["created", "put"]) {
+      const item = await store.get(key);
+      expect(JSON.stringify([item.value, item.tags])).toBe(JSON.stringify([value, tags]));
+    }
+    expect(keysOf(await store.listAll({ tags: { kind: text } }))).toEqual(["other"]);
   });
 
   check("stores the value as it was when put was called", async (store) => {

@@ -35,7 +35,7 @@ export function a2a(options: A2AOptions): Protocol {
     name: "a2a",
     mount(host) {
       if (options.requestHandler) return mountHandler(card, options, host);
-      const store = options.taskStore ?? defaultTaskStore(host);
+      const store = options.taskStore ?? defaultTaskStore(host, card.name);
       return mountExecutor({ card, executor: options.executor, store, style: NATIVE_STYLE }, options, host);
     },
   };
@@ -69,7 +69,8 @@ function mountAgent(options: A2AAgentOptions, host: HostServices): MountedProtoc
 function mountHandler(card: AgentCard, options: A2AHandlerOptions, host: HostServices): MountedProtocol {
   const { requestHandler, allowAnonymous } = options;
   // The SDK's handler keeps its store in this field, and reads a task there before it shows anything of it.
-  const storeKnowsCallId = Reflect.get(requestHandler, "taskStore") instanceof FoundryTaskStore;
+  const storeKnowsCallId =
+    Reflect.get(requestHandler, "taskStore") instanceof FoundryTaskStore && !host.config.storageUrl;
   const rules = { hosted: host.config.hosted, storeKnowsCallId, allowAnonymous };
   return mountRoutes(card, guarded(requestHandler, hostedMethods(requestHandler, host), rules), options, host);
 }

@@ -1,4 +1,5 @@
 import { requireCaller, requireCallId } from "../../host/caller.js";
+import { usesFoundryStorage } from "../../host/config.js";
 import type { Exchange } from "../../host/http/exchange.js";
 import { SESSION_ID_HEADER } from "../../host/http/headers.js";
 import type { HostServices, MountedProtocol, Protocol, Route } from "../../host/protocol.js";
@@ -34,7 +35,7 @@ export function responses(options: ResponsesOptions): Protocol {
 function mount(host: HostServices, options: ResponsesOptions): MountedProtocol {
   const { agent, audit, store, allowAnonymous, leaseSeconds = 120, replayBytes = 128 * 1024 * 1024 } = options;
   const { hosted, sessionId } = host.config;
-  const usesFoundry = hosted && !store;
+  const usesFoundry = usesFoundryStorage(host.config) && !store;
   const service: Service = {
     host,
     respond: agent ? agentResponder({ agent, audit, host, protocol: "responses" }) : options.respond,

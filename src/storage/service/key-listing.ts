@@ -3,8 +3,8 @@ import type { StorageService } from "../../foundry/storage-service.js";
 import { ignoring } from "../backend.js";
 import { hasTags, type ItemInfo, type ListFilter, type ListOptions, type Page } from "../items.js";
 import { DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, splitCursor } from "../limits.js";
+import { withoutStamp } from "../write-stamp.js";
 import { readPage, unreadable } from "./replies.js";
-import { withoutStamp } from "./write-stamp.js";
 
 const RESTARTS = 3;
 

@@ -2,9 +2,9 @@ import type { StorageRequest, StorageService } from "../../foundry/storage-servi
 import { type Backend, checkCondition, type Descriptor, ignoring, type Write } from "../backend.js";
 import type { Item, ItemInfo, ListFilter, ListOptions, Page } from "../items.js";
 import { MAX_TAGS } from "../limits.js";
+import { conflictOrUnknown, mayBeOwnDoing, newStamp, STAMP_TAG, withoutStamp } from "../write-stamp.js";
 import { KeyListing } from "./key-listing.js";
 import { readDescriptor, readInfo, readItem } from "./replies.js";
-import { conflictOrUnknown, mayBeOwnDoing, newStamp, STAMP_TAG, withoutStamp } from "./write-stamp.js";
 
 /** A store in Foundry's state store service. */
 export class ServiceBackend implements Backend {
@@ -33,7 +33,7 @@ export class ServiceBackend implements Backend {
   }
 
   async get(key: string): Promise<Item | undefined> {
-    const item = await this.#getStamped(key);
+    const item = await this.#read(key);
     return item && withoutStamp(item);
   }
 
@@ -51,8 +51,8 @@ export class ServiceBackend implements Backend {
     } catch (error) {
       if (!mayBeOwnDoing(error)) throw error;
       const current = await this.#getStamped(key);
-      if (!stamp || current?.tags[STAMP_TAG] !== stamp) throw conflictOrUnknown(error, current, ifMatch, startedAt);
-      const { value: _value, ...info } = current;
+      if (!stamp || current?.stamp !== stamp) throw conflictOrUnknown(error, current, ifMatch, startedAt);
+      const { value: _value, stamp: _stamp, ...info } = current;
       return { ...info, tags };
     }
   }
@@ -78,7 +78,12 @@ export class ServiceBackend implements Backend {
     return this.#keys.all(filter);
   }
 
-  #getStamped(key: string): Promise<Item | undefined> {
+  async #getStamped(key: string) {
+    const item = await this.#read(key);
+    return item && { ...item, stamp: item.tags[STAMP_TAG] };
+  }
+
+  #read(key: string): Promise<Item | undefined> {
     return this.#service.request({ method: "GET", path: this.#itemPath(key) }).then(readItem, ignoring("not_found"));
   }
 

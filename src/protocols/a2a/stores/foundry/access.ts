@@ -1,7 +1,7 @@
 import type { ServerCallContext } from "@a2a-js/sdk/server";
 import { StorageError } from "../../../../foundry/storage-error.js";
 import { requireCaller } from "../../../../host/caller.js";
-import { readConfig } from "../../../../host/config.js";
+import { readConfig, usesFoundryStorage } from "../../../../host/config.js";
 import { currentScope } from "../../../../host/context.js";
 import { StateStore, type StateStoreOptions } from "../../../../storage/state-store.js";
 import { callerOf } from "../../rpc/call.js";
@@ -26,7 +26,8 @@ export class Access {
   /** Whether the store refused the latest operation that it answered. */
   wasRefused = false;
   readonly #items: StateStore;
-  readonly #hosted = readConfig().hosted;
+  readonly #config = readConfig();
+  readonly knowsCallId = usesFoundryStorage(this.#config);
   /** The protobuf runtime is slow to import. It loads from now on, and the port does not wait for it. */
   readonly #format = import("./format.js");
 
@@ -37,7 +38,8 @@ export class Access {
   /** Checks the caller, and makes no request. */
   async grant(context: ServerCallContext): Promise<Grant> {
     const { isAuthenticated, userName } = callerOf(context);
-    if (!isAuthenticated || !userName) requireCaller(currentScope(), { hosted: this.#hosted, storeKnowsCallId: true });
+    const rules = { hosted: this.#config.hosted, storeKnowsCallId: this.knowsCallId };
+    if (!isAuthenticated || !userName) requireCaller(currentScope(), rules);
     return { items: this.#items, owner: ownerOf(context), format: await this.#format };
   }
 

@@ -18,11 +18,12 @@ const CONFLICTS = ["conflict", "precondition_failed", "outcome_unknown"];
 /** Tasks in a state store: a version is an item's ETag, and the lease and the write id are tags. */
 export class VersionedFoundryStore implements VersionedTaskStore {
   readonly shared = true;
-  readonly knowsCallId = true;
+  readonly knowsCallId: boolean;
   readonly #access: Access;
 
   constructor(access: Access) {
     this.#access = access;
+    this.knowsCallId = access.knowsCallId;
   }
 
   read(taskId: string, context: ServerCallContext): Promise<(TaskRecord & Lease) | undefined> {

@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from "node:crypto";
-import { StorageError } from "../../foundry/storage-error.js";
-import type { ItemInfo, Tags } from "../items.js";
+import { StorageError } from "../foundry/storage-error.js";
+import type { ItemInfo, Tags } from "./items.js";
 
 /**
  * The tag by which a conditional write recognizes itself after a lost reply. Comparing values would not do: two
@@ -37,11 +37,11 @@ const CLOCK_MARGIN_MILLISECONDS = 2000;
  */
 export function conflictOrUnknown(
   conflict: StorageError,
-  current: ItemInfo | undefined,
+  current: (ItemInfo & { stamp: string | undefined }) | undefined,
   ifMatch: string | undefined,
   startedAt: number,
 ): StorageError {
-  if (current?.tags[STAMP_TAG]?.startsWith(`${baseOf(ifMatch)}:`)) return conflict;
+  if (current?.stamp?.startsWith(`${baseOf(ifMatch)}:`)) return conflict;
   const age = Number(current?.observedAt) - Number(ifMatch === undefined ? current?.createdAt : current?.updatedAt);
   if (age > performance.now() - startedAt + CLOCK_MARGIN_MILLISECONDS) return conflict;
   const message = "A reply was lost and the item has changed since, so the write may have been applied. Read the item.";
