@@ -14,7 +14,7 @@ import { Journal } from "./journal/journal.js";
 import type { EmulatorOptions } from "./options.js";
 import { endpointPath, PROJECT_PATH } from "./paths.js";
 import { restartOnChange } from "./restart.js";
-import { type FoundryServices, startFoundryServices } from "./services/server.js";
+import { type FoundryServices, type ProjectServices, startProjectServices } from "./services/server.js";
 import { Sessions } from "./sessions/sessions.js";
 import { readSettings, type Settings } from "./settings.js";
 
@@ -70,11 +70,11 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
   const { url, port, closeServer } = await listen(app, routed, options.port ?? 0);
   const projectEndpoint = url + PROJECT_PATH;
   let agentSettings: Settings[];
-  let services: FoundryServices;
+  let services: ProjectServices;
   try {
     agentSettings = readSettings(options, projectEndpoint);
     const { models, taskService, callIdSeconds } = options;
-    services = await startFoundryServices({ models, taskService, callIdSeconds });
+    services = await startProjectServices({ models, taskService, callIdSeconds });
   } catch (error) {
     await closeServer();
     throw error;
@@ -83,12 +83,15 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
   const journal = new Journal(options.onEvent);
   async function openAgent(settings: Settings): Promise<Platform> {
     const homes = await mkdtemp(join(tmpdir(), "agent-host-homes-"));
-    const hostedVariables = (id: string) => ({ ...services.env, ...sandboxEndpoints(url, settings.name, id) });
+    const hostedVariables = (id: string) => ({
+      ...services.envFor(settings.name),
+      ...sandboxEndpoints(url, settings.name, id),
+    });
     const sessions = new Sessions({ settings, journal, homes, hostedVariables, services });
     return { settings, sessions, services, journal };
   }
   const agents = (await Promise.all(agentSettings.map(openAgent))) as [Platform, ...Platform[]];
-  const project: Project = { agents, services, journal };
+  const project: Project = { agents, createdAt: Date.now(), services, journal };
   app.use(localOnly);
   for (const routes of [inspectorRoutes, sandboxRoutes, gatewayRoutes]) app.route("/", routes(project));
   const reread = () => readSettings(options, projectEndpoint);

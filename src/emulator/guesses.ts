@@ -6,9 +6,6 @@ export const READY_SECONDS = 30;
 export const STOP_SECONDS = 10;
 export const BODY_BYTES: number = 50 * 1024 * 1024;
 
-/** A session id that a caller makes up is accepted if it looks like this. */
-export const SESSION_ID: RegExp = /^[a-z\d][\w.:-]{0,127}$/i;
-
 /** Request headers that reach the container on every protocol. */
 export const FORWARDED_HEADERS: readonly string[] = [
   "accept",

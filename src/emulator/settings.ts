@@ -35,6 +35,8 @@ export interface Settings {
   version: string;
   status: VersionStatus;
   latestVersion: string;
+  /** The status of each version, oldest first. */
+  versions: ReadonlyMap<string, VersionStatus>;
 }
 
 /** The settings of each agent, in the manifest's order. Throws a `ConfigError` for what cannot be used. */
@@ -55,7 +57,8 @@ export function readSettings(options: EmulatorOptions, projectEndpoint: string):
 function agentSettings(options: EmulatorOptions, cwd: string, manifest: Manifest | undefined): Settings {
   const protocols = versionProtocols(options, manifest);
   const declared = manifest ? (manifest.endpointProtocols ?? [...protocols.keys()]) : undefined;
-  const { version = "1", access = {} } = options;
+  const { version = "1", latestVersion = version, access = {} } = options;
+  const status = oneOf("status", options.status ?? "active", ["creating", "active", "failed", "deleting", "deleted"]);
   for (const value of Object.values(access)) {
     oneOf("access", value, ["user", "impersonator", "consumer", "no-role", "forbidden", "expired"]);
   }
@@ -80,8 +83,9 @@ function agentSettings(options: EmulatorOptions, cwd: string, manifest: Manifest
     protocolRecord: options.protocolRecord ?? "protocol_configuration",
     state: oneOf("state", options.state ?? "enabled", ["enabled", "disabled"]),
     version,
-    status: oneOf("status", options.status ?? "active", ["creating", "active", "failed", "deleting", "deleted"]),
-    latestVersion: options.latestVersion ?? version,
+    status,
+    latestVersion,
+    versions: new Map([version, latestVersion].map((each) => [each, each === version ? status : "active"])),
   };
 }
 

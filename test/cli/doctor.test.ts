@@ -119,10 +119,10 @@ test.each([
 
 test("leaves alone a session that the pasted URL names", async () => {
   const emulator = await startFoundry();
-  const url = `${emulator.urls.invocations}&agent_session_id=mine`;
+  const url = `${emulator.urls.invocations}&agent_session_id=my-session`;
   await agentHost(["call", url, "Hi", "--token", "ann"]);
   expect((await agentHost(["doctor", url, "--token", "ann"])).code).toBe(0);
-  expect(await sessionsIn(emulator)).toMatchObject([{ agent_session_id: "mine" }]);
+  expect(await sessionsIn(emulator)).toMatchObject([{ agent_session_id: "my-session" }]);
 });
 
 test("starts no more sessions once one gets no reply, and says that it is left", async () => {

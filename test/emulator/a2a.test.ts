@@ -66,8 +66,57 @@ describe("bridge", () => {
     const { rpc } = await emulate({ a2a: "bridge" });
     const { result } = (await rpc("message/send", { message: legacyMessage }, {})).body;
     expect([result.kind, result.status.state, result.artifacts]).toEqual(["task", "submitted", undefined]);
-    const polled = (await rpc("tasks/get", { id: result.id }, {})).body.result;
-    expect([polled.status.state, polled.artifacts[0].parts[0].kind]).toEqual(["completed", "text"]);
+    const poll = async () => (await rpc("tasks/get", { id: result.id }, {})).body.result;
+    await expect
+      .poll(poll)
+      .toMatchObject({ status: { state: "completed" }, artifacts: [{ parts: [{ kind: "text" }] }] });
+  });
+
+  const sendAtOnce = async (rpc, text) =>
+    (await rpc("SendMessage", { message: userMessage(text), configuration: { returnImmediately: true } })).body.result
+      .task;
+
+  test("returnImmediately answers before the agent does, and the task can be read and canceled", async () => {
+    const { rpc, sandboxes } = await emulate({ a2a: "bridge" });
+    const state = async (method, { id }) => stateOf((await rpc(method, { id })).body.result);
+    const slow = await sendAtOnce(rpc, "hang");
+    expect(stateOf(slow)).toBe("SUBMITTED");
+    await expect.poll(() => sandboxes()[0].output).toEqual(["hanging"]);
+    expect([await state("GetTask", slow), await state("CancelTask", slow)]).toEqual(["WORKING", "CANCELED"]);
+    await expect.poll(() => sandboxes()[0]).toMatchObject({ output: ["hanging", "caller left"], requests: 0 });
+    expect(await state("GetTask", slow)).toBe("CANCELED");
+
+    const quick = await sendAtOnce(rpc, "Hi");
+    await expect.poll(() => state("GetTask", quick)).toBe("COMPLETED");
+  });
+
+  test("a task whose sandbox does not start fails, with the cause", async () => {
+    const { rpc } = await emulate({ a2a: "bridge", command: [process.execPath, "-e", "process.exit(3)"] });
+    const { id } = await sendAtOnce(rpc, "Hi");
+    const status = async () => JSON.stringify((await rpc("GetTask", { id })).body.result.status);
+    await expect.poll(status).toMatch(/FAILED.*code 3/);
+  });
+
+  test("a message to a task that is unknown, another user's or over is refused", async () => {
+    const { say, as } = await emulate({ a2a: "bridge" });
+    const { id } = (await say("Hi")).body.result.task;
+    const replies = [
+      say("Hi", { taskId: "resp_unknown" }),
+      as("bob").say("Hi", { taskId: id }),
+      say("Hi", { taskId: id }),
+    ];
+    expect((await Promise.all(replies)).map(({ body }) => body.error.code)).toEqual([-32001, -32001, -32004]);
+  });
+
+  test("a body that is not UTF-8, or not one request, never reaches the agent", async () => {
+    const { ask, sandboxes } = await emulate({ a2a: "bridge" });
+    const request = { jsonrpc: "2.0", id: 7, method: "SendMessage", params: { message: userMessage("café") } };
+    const send = async (body) => (await ask("protocols/a2a?a2a-version=1.0", { body })).body;
+    const { error } = await send(Buffer.from(JSON.stringify(request), "latin1"));
+    expect(error).toEqual({ code: -32700, message: "The body is not UTF-8 text." });
+    expect(await send([request])).toMatchObject({ id: null, error: { code: -32600 } });
+    expect(await send({ ...request, jsonrpc: "1.0" })).toMatchObject({ id: 7, error: { code: -32600 } });
+    expect(sandboxes()).toEqual([]);
   });
 
   test("it takes only text, and does not stream", async () => {

@@ -17,9 +17,10 @@ test("a flood passes whole, and only a bounded part is kept", async () => {
 
 test("the oldest calls and sessions are forgotten", async () => {
   // Each of these opens a session before it is refused, so none needs a process.
-  const { respond, sandboxes, url } = await emulate({ state: "disabled" });
-  for (let index = 0; index < 510; index++) await respond({ conversation: "c", agent_session_id: `s${index}` });
-  expect([sandboxes().length, sandboxes().at(-1).sessionId]).toEqual([500, "s509"]);
+  const { ask, respond, sandboxes, url } = await emulate({ state: "disabled" });
+  const conversation = (await ask("protocols/openai/conversations", { body: {} })).body.id;
+  for (let index = 0; index < 510; index++) await respond({ conversation, agent_session_id: `session-${index}` });
+  expect([sandboxes().length, sandboxes().at(-1).sessionId]).toEqual([500, "session-509"]);
   expect((await read(url, "overview")).calls).toHaveLength(200);
 });
 

@@ -22,16 +22,16 @@ test("it says where things are and what happens, and Ctrl-C leaves nothing behin
   const options = ["--name", "triage", "--no-identity", "--env", "A=b=c", "--a2a", "refused"];
   const { endpoint, stdout, invoke, say, child, exited } = await started(...options, "--", ...BARE_AGENT);
   expect(endpoint).toMatch(/^http:\/\/127.0.0.1:\d+\/api\/projects\/local\/agents\/triage\/endpoint$/);
-  const { pid, env, headers } = (await invoke("agent_session_id=s1")).body;
+  const { pid, env, headers } = (await invoke("agent_session_id=session-1")).body;
   expect([env.A, headers["x-agent-user-id"]]).toEqual(["b=c", undefined]);
   await say("Hi");
-  await invoke("agent_session_id=s2&do=crash");
+  await invoke("agent_session_id=session-2&do=crash");
   await expect.poll(stdout).toMatch(/424 POST invocations/);
-  expect(stdout()).toMatch(/sandbox s1 running. It was ready in \d+ ms/);
-  expect(stdout()).toMatch(/200 POST invocations {2}alice, session s1, \d+ ms\n/);
+  expect(stdout()).toMatch(/sandbox session-1 running. It was ready in \d+ ms/);
+  expect(stdout()).toMatch(/200 POST invocations {2}alice, session session-1, \d+ ms\n/);
   expect(stdout()).toMatch(/200 SendMessage .* -32099 /);
-  expect(stdout()).toContain("sandbox s2 failed. The program exited with code 3.");
-  expect(stdout().match(/s2 \| The disk is on fire./g)).toHaveLength(1);
+  expect(stdout()).toContain("sandbox session-2 failed. The program exited with code 3.");
+  expect(stdout().match(/session-2 \| The disk is on fire./g)).toHaveLength(1);
 
   child.kill("SIGINT");
   expect([await exited, isRunning(pid)]).toEqual([0, false]);

@@ -94,6 +94,40 @@ describe("routing", () => {
     expect((await respond("[")).status).toBe(400);
   });
 
+  test("a session id has 8 to 128 letters, digits, hyphens and underscores, on every route", async () => {
+    const { invoke, respond, rpc, ask, sandboxes } = await emulate();
+    for (const id of ["seven-7", "x".repeat(129), "with.dots", "with:colon", "séance-1"]) {
+      const query = `agent_session_id=${id}`;
+      const replies = await Promise.all([
+        invoke(query),
+        respond({ agent_session_id: id }),
+        rpc("GetTask", { id: "t" }, undefined, `?${query}`),
+        ask("sessions", { body: { agent_session_id: id } }),
+        ask(`sessions/${id}/files`),
+      ]);
+      const refusals = replies.map(({ status, body }) => `${status} ${body.error?.code ?? body.type}`);
+      expect(refusals).toEqual(Array(5).fill("400 invalid_session_id"));
+    }
+    expect((await respond({ agent_session_id: 12345678 })).status).toBe(400);
+    expect(sandboxes()).toEqual([]);
+    for (const id of ["_-_-aZ09", "x".repeat(128)]) expect((await invoke(`agent_session_id=${id}`)).session).toBe(id);
+  });
+
+  test("Invocations: an invocation is read and canceled in the container, with its x-client headers", async () => {
+    const { ask } = await emulate();
+    const headers = { "x-client-question-id": "q1", accept: "text/event-stream" };
+    for (const [method, path] of [
+      ["GET", "invocations/inv-1?agent_session_id=session-1"],
+      ["POST", "invocations/inv-1/cancel?agent_session_id=session-1"],
+    ]) {
+      expect((await ask(`protocols/${path}`, { method, headers })).body).toMatchObject({
+        method,
+        url: `/${path}`,
+        headers,
+      });
+    }
+  });
+
   test("A2A: the user and the context select a session, and GetTask gets a new one", async () => {
     const { say, rpc, as } = await emulate();
     const context = { contextId: "c1" };
@@ -124,9 +158,9 @@ describe("bodies", () => {
 
   test("a stream is not buffered", async () => {
     const { send, invoke } = await emulate();
-    const events = sseEvents(await send("protocols/invocations?agent_session_id=s&do=stream", { body: {} }));
+    const events = sseEvents(await send("protocols/invocations?agent_session_id=session-1&do=stream", { body: {} }));
     expect((await events.next()).value.data).toBe(1);
-    await invoke("agent_session_id=s&do=finish");
+    await invoke("agent_session_id=session-1&do=finish");
     expect((await events.next()).value.data).toBe(2);
     expect((await events.next()).done).toBe(true);
   });
@@ -144,8 +178,8 @@ describe("bodies", () => {
 
   test("a stream whose sandbox is killed breaks, and does not just end", async () => {
     const { send, kill } = await emulate();
-    const response = await send("protocols/invocations?agent_session_id=s&do=stream", { body: {} });
-    await kill("s");
+    const response = await send("protocols/invocations?agent_session_id=session-1&do=stream", { body: {} });
+    await kill("session-1");
     await expect(response.text()).rejects.toThrow("terminated");
   });
 

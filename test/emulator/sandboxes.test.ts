@@ -37,9 +37,9 @@ test("a sandbox has the hosted variables, and none of the developer's cloud", as
 
 test("an idle sandbox stops, and the next request gets a new process with the same files", async () => {
   const { invoke, sandboxes } = await emulate({ idleSeconds: 0.05 });
-  const first = (await invoke("agent_session_id=s")).body;
+  const first = (await invoke("agent_session_id=session-1")).body;
   await expect.poll(() => sandboxes()[0]).toMatchObject({ status: "stopped", reason: "It was idle for 0.05 s." });
-  const second = (await invoke("agent_session_id=s")).body;
+  const second = (await invoke("agent_session_id=session-1")).body;
   expect([isRunning(first.pid), second.pid === first.pid, second.visits]).toEqual([false, false, 2]);
 });
 
@@ -48,8 +48,8 @@ describe("the limit", () => {
 
   test("the least recently used idle sandbox makes room", async () => {
     const { invoke, sandboxes } = await emulate({ maxSandboxes: 2 });
-    for (const id of ["a", "b", "a", "c"]) expect((await invoke(`agent_session_id=${id}`)).status).toBe(200);
-    expect(running(sandboxes)).toEqual(["a", "c"]);
+    for (const id of ["a", "b", "a", "c"]) expect((await invoke(`agent_session_id=session-${id}`)).status).toBe(200);
+    expect(running(sandboxes)).toEqual(["session-a", "session-c"]);
   });
 
   test("polling a task does not push out the sandbox that runs it", async () => {
@@ -89,18 +89,18 @@ describe("424", () => {
 
   test("for a crash during a request, after which the session starts again", async () => {
     const { invoke, sandboxes } = await emulate();
-    const { status, body } = await invoke("agent_session_id=s&do=crash");
+    const { status, body } = await invoke("agent_session_id=session-1&do=crash");
     expect([status, body.error.message]).toEqual([424, expect.stringContaining("code 3")]);
     expect(sandboxes()[0]).toMatchObject({ status: "failed", output: ["The disk is on fire."] });
-    expect((await invoke("agent_session_id=s")).status).toBe(200);
+    expect((await invoke("agent_session_id=session-1")).status).toBe(200);
   });
 });
 
 describe("nothing outlives the emulator", () => {
   test("close ends a program that ignores SIGTERM, its children and its files", async () => {
     const { invoke, close, sandboxes, url } = await emulate({ env: { ON_SIGTERM: "ignore" }, stopSeconds: 1 });
-    const { env } = (await invoke("agent_session_id=s")).body;
-    const { pid, child } = (await invoke("agent_session_id=s&do=spawn")).body;
+    const { env } = (await invoke("agent_session_id=session-1")).body;
+    const { pid, child } = (await invoke("agent_session_id=session-1&do=spawn")).body;
     await close();
     expect([isRunning(pid), existsSync(env.HOME), sandboxes()[0].output]).toEqual([false, false, ["ignored SIGTERM"]]);
     await expect.poll(() => isRunning(child)).toBe(false);
@@ -118,8 +118,8 @@ describe("nothing outlives the emulator", () => {
 
   test("a crash takes the program's children with it", async () => {
     const { invoke } = await emulate();
-    const { child } = (await invoke("agent_session_id=s&do=spawn")).body;
-    await invoke("agent_session_id=s&do=crash");
+    const { child } = (await invoke("agent_session_id=session-1&do=spawn")).body;
+    await invoke("agent_session_id=session-1&do=crash");
     await expect.poll(() => isRunning(child)).toBe(false);
   });
 
@@ -131,9 +131,9 @@ describe("nothing outlives the emulator", () => {
     );
     await expect.poll(parent.stdout).toContain("\n");
     const { invoke } = callerOf({ endpoint: parent.stdout().trim() }, "alice");
-    const { env } = (await invoke("agent_session_id=s")).body;
+    const { env } = (await invoke("agent_session_id=session-1")).body;
     onTestFinished(() => rmSync(dirname(env.HOME), { recursive: true, force: true }));
-    const { pid, child } = (await invoke("agent_session_id=s&do=spawn")).body;
+    const { pid, child } = (await invoke("agent_session_id=session-1&do=spawn")).body;
     expect([pid, child].map(isRunning)).toEqual([true, true]);
     parent.child.kill("SIGKILL");
     await expect.poll(() => [pid, child].map(isRunning)).toEqual([false, false]);

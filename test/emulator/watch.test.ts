@@ -14,11 +14,11 @@ async function watching(files = {}) {
 
 test("a changed source file gives the session a new process, with the same files", async () => {
   const { invoke, write, sandboxes, cwd, notices } = await watching();
-  const before = (await invoke("agent_session_id=s")).body;
+  const before = (await invoke("agent_session_id=session-1")).body;
   write("src/main.ts.tmp", "2");
   renameSync(join(cwd, "src/main.ts.tmp"), join(cwd, "src/main.ts"));
   await expect.poll(() => sandboxes()[0]).toMatchObject({ status: "stopped", reason: "The source changed." });
-  const after = (await invoke("agent_session_id=s")).body;
+  const after = (await invoke("agent_session_id=session-1")).body;
   expect([after.pid === before.pid, after.visits]).toEqual([false, 2]);
 
   mkdirSync(join(cwd, "src/tools"));
@@ -30,7 +30,7 @@ test("a changed source file gives the session a new process, with the same files
 
 test("the agent's own files, dependencies and an unchanged save restart nothing", async () => {
   const { invoke, write, notices } = await watching({ "last.ts": "1" });
-  for (let round = 0; round < 2; round++) await invoke("agent_session_id=s&do=write");
+  for (let round = 0; round < 2; round++) await invoke("agent_session_id=session-1&do=write");
   write("node_modules/lib/index.js", "2");
   write(".git/hook.js", "2");
   write("src/main.ts", "1");
@@ -41,10 +41,10 @@ test("the agent's own files, dependencies and an unchanged save restart nothing"
 
 test("a request in progress is finished first", async () => {
   const { send, invoke, write, notices, sandboxes } = await watching();
-  const stream = await send("protocols/invocations?agent_session_id=s&do=stream", { body: {} });
+  const stream = await send("protocols/invocations?agent_session_id=session-1&do=stream", { body: {} });
   write("src/main.ts", "2");
   await expect.poll(notices).toHaveLength(1);
-  await invoke("agent_session_id=s&do=finish");
+  await invoke("agent_session_id=session-1&do=finish");
   expect(await stream.text()).toBe("data: 1\n\ndata: 2\n\n");
   await expect.poll(() => sandboxes()[0].status).toBe("stopped");
 });

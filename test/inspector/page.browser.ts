@@ -22,7 +22,7 @@ test("a request by another client shows, and its curl command sends it again", a
   await textIn(region("Requests")).toContain("No requests yet");
   const body = `@it's $(echo run) "quoted"\t\\n\n`;
   const headers = { "x-client-note": "`echo run`'", "x-custom": "1" };
-  await emulator.as("o'brien").invoke("agent_session_id=s&list=[1]", { body, headers });
+  await emulator.as("o'brien").invoke("agent_session_id=session-1&list=[1]", { body, headers });
   await choose("Request");
   await textIn(region("Headers that the caller sent")).toContain("x-custom");
   await textIn(region("Headers that reached the agent")).not.toContain("x-custom");

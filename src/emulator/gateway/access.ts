@@ -4,6 +4,7 @@ import type { Access } from "../options.js";
 import { Refusal } from "../refusal.js";
 import type { Settings } from "../settings.js";
 import type { Call } from "./call.js";
+import { statusOf } from "./records.js";
 
 const BEARER = /^Bearer +(\S.*)$/i;
 const END_USER = /^[\w.:@-]{1,256}$/;
@@ -24,7 +25,7 @@ export function admit(call: Call, area: Area): void {
     throw new Refusal("forbidden", "The caller has no role that allows this.");
   }
   if (access === "no-role") throw new Refusal("agent_not_found", "The agent was not found.");
-  if (call.req.param("agent") !== call.record.agent) {
+  if (call.agentName !== call.record.agent) {
     const names = call.project.agents.map((agent) => agent.settings.name).join(", ");
     throw new Refusal("agent_not_found", `The agent was not found. The emulator has ${names}.`);
   }
@@ -37,10 +38,12 @@ export function admit(call: Call, area: Area): void {
 }
 
 function authenticate({ headers, platform, record }: Call): Access {
-  const token = BEARER.exec(headers.authorization ?? "")?.[1];
+  const agent = platform.services.agentOf(headers.authorization);
+  // Foundry may find the end user from the call id. The harsher reading is that a callee sees only the calling agent.
+  const token = agent ? `agent:${agent}` : BEARER.exec(headers.authorization ?? "")?.[1];
   if (!token) throw new Refusal("unauthorized", "Send the header Authorization: Bearer NAME. Any name is a user here.");
   // A real token must reach neither the container nor the screen.
-  record.user = token.length > LONGEST_NAME ? `user-${digest(token)}` : token;
+  record.user = !agent && token.length > LONGEST_NAME ? `user-${digest(token)}` : token;
   record.request.headers.authorization = `Bearer ${record.user}`;
   const access = platform.settings.access.get(token) ?? "user";
   if (access === "expired") throw new Refusal("unauthorized", "The token has expired.");
@@ -58,8 +61,9 @@ function digest(token: string): string {
 }
 
 /** Throws unless the agent can be given a sandbox. */
-export function requireActive({ state, status, version }: Settings): void {
-  if (state === "disabled") throw new Refusal("agent_disabled", "The agent is disabled.");
+export function requireActive(settings: Settings, version: string = settings.version): void {
+  if (settings.state === "disabled") throw new Refusal("agent_disabled", "The agent is disabled.");
+  const status = statusOf(settings, version);
   if (status === "active") return;
   const code = status === "failed" ? "agent_version_failed" : "agent_version_not_ready";
   throw new Refusal(code, `The status of version ${version} is ${status}.`);

@@ -4,6 +4,7 @@ import type { ServerResponse } from "node:http";
 import type { HttpBindings } from "@hono/node-server";
 import type { Context, HonoRequest } from "hono";
 import { HostError } from "../../host/errors.js";
+import { objectIn } from "../../host/fields.js";
 import { decodeText, readBody } from "../../host/http/body.js";
 import { type HeaderMap, SESSION_ID_HEADER } from "../../host/http/headers.js";
 import type { CallDetail, ProtocolName, SpanView } from "../../inspector/view.js";
@@ -30,6 +31,8 @@ export class Call {
   readonly project: Project;
   /** The agent in the path. Where the path names none that exists it is the first, and `record.agent` is absent. */
   readonly platform: Platform;
+  /** The agent's name as the path has it. */
+  readonly agentName: string | undefined;
   readonly req: HonoRequest;
   readonly url: URL;
   readonly headers: HeaderMap;
@@ -43,7 +46,8 @@ export class Call {
   #body: Promise<Buffer> | undefined;
 
   constructor(project: Project, { req, env }: NodeContext, protocol: ProtocolName | undefined) {
-    const agent = agentNamed(project, req.param("agent"));
+    this.agentName = req.param("agent") ?? req.param("agentAction")?.split(":")[0];
+    const agent = agentNamed(project, this.agentName);
     this.project = project;
     this.platform = agent ?? project.agents[0];
     this.req = req;
@@ -99,6 +103,13 @@ export class Call {
     } catch (error) {
       throw new Refusal("bad_request", (error as Error).message);
     }
+  }
+
+  /** The body as a JSON object. An empty body is an empty object. */
+  async object(): Promise<Record<string, unknown>> {
+    const body = objectIn((await this.text()) || "{}");
+    if (!body) throw new Refusal("bad_request", "The body must be a JSON object.");
+    return body;
   }
 
   async #readBody(): Promise<Buffer> {

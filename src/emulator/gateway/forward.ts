@@ -20,35 +20,42 @@ export interface ContainerRequest {
   body?: Buffer | string | undefined;
   /** Over those that the gateway forwards and makes. */
   headers?: Record<string, string>;
+  /** Ends the request, for work that outlives its call. Default: the end of the call. */
+  ended?: AbortSignal;
 }
 
-/** Opens the call's session and waits for its sandbox, which stays up until the call ends. */
-export async function enterSession(call: Call, wanted: SessionRequest): Promise<[Session, Sandbox]> {
+/** Opens the call's session and waits for its sandbox, which stays up until `ended` aborts. */
+export async function enterSession(
+  call: Call,
+  wanted: SessionRequest,
+  ended: AbortSignal = call.ended,
+): Promise<[Session, Sandbox]> {
   const { settings, sessions } = call.platform;
-  requireActive(settings);
-  call.ended.throwIfAborted();
+  requireActive(settings, wanted.version);
+  ended.throwIfAborted();
   const session = sessions.open(wanted);
   call.record.sessionId = session.id;
-  call.ended.addEventListener("abort", session.hold());
+  ended.addEventListener("abort", session.hold());
   const isWarm = session.view.status === "running";
   return [session, await (isWarm ? session.sandbox() : call.span("Start the sandbox", () => session.sandbox()))];
 }
 
 /** Passes the call to its session's container. The reply's body streams, and a caller that leaves ends the request. */
 export async function forward(call: Call, wanted: SessionRequest, sent: ContainerRequest): Promise<Reply> {
-  const [, sandbox] = await enterSession(call, wanted);
+  const { ended = call.ended } = sent;
+  const [, sandbox] = await enterSession(call, wanted, ended);
   const headers = { ...headersForContainer(call, sent.protocol), ...sent.headers };
   call.record.forwarded = shownHeaders(headers);
   try {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const target = { host: "127.0.0.1", port: sandbox.port, path: sent.path, method: call.req.method };
-      request({ ...target, headers, agent: false, signal: call.ended }, resolve)
+      request({ ...target, headers, agent: false, signal: ended }, resolve)
         .on("error", reject)
         .end(sent.body);
     });
     return { status: response.statusCode as number, headers: headersForCaller(response.headers), body: response };
   } catch (error) {
-    const hasExited = !call.ended.aborted && (await finishesWithin(sandbox.exited, EXIT_MILLISECONDS));
+    const hasExited = !ended.aborted && (await finishesWithin(sandbox.exited, EXIT_MILLISECONDS));
     const { code } = error as NodeJS.ErrnoException;
     throw sessionNotReady(hasExited ? (await sandbox.exited).reason : `The program gave no answer (${code}).`);
   }

@@ -1,5 +1,5 @@
 import type { Journal } from "../journal/journal.js";
-import type { FoundryServices } from "../services/server.js";
+import type { ProjectServices } from "../services/server.js";
 import type { Session } from "../sessions/session.js";
 import type { Sessions } from "../sessions/sessions.js";
 import type { Settings } from "../settings.js";
@@ -8,7 +8,7 @@ import type { Settings } from "../settings.js";
 export interface Platform {
   settings: Settings;
   sessions: Sessions;
-  services: FoundryServices;
+  services: ProjectServices;
   journal: Journal;
 }
 
@@ -16,7 +16,9 @@ export interface Platform {
 export interface Project {
   /** In the manifest's order. There is at least one. */
   agents: readonly [Platform, ...Platform[]];
-  services: FoundryServices;
+  /** When the emulator started, which is when its agents and their versions were made. */
+  createdAt: number;
+  services: ProjectServices;
   journal: Journal;
 }
 

@@ -1,13 +1,90 @@
 // The project's records of its agents, in the shapes of Foundry's REST API.
+import * as v from "valibot";
+import { guidFor } from "../guid.js";
+import type { VersionStatus } from "../options.js";
 import { Refusal } from "../refusal.js";
 import type { Settings } from "../settings.js";
+import { bodyOf } from "./body-schema.js";
+import type { Call } from "./call.js";
+import { requestedPage } from "./paging.js";
+import { emptyReply, jsonReply, type Reply, unixTime } from "./reply.js";
 
-export function agentList(agents: Settings[]): object {
-  const ids = { first_id: agents[0]?.name, last_id: agents.at(-1)?.name };
-  return { object: "list", data: agents.map(agentRecord), ...ids, has_more: false };
+const TEXTS = v.optional(v.array(v.string()));
+const SKILL = v.object({
+  id: v.string(),
+  name: v.string(),
+  description: v.optional(v.string(), ""),
+  tags: v.optional(v.array(v.string()), []),
+  examples: v.optional(v.array(v.string()), []),
+});
+const PATCH = v.object({
+  agent_card: v.optional(
+    v.object({
+      version: v.optional(v.string()),
+      description: v.optional(v.string()),
+      skills: v.optional(v.array(SKILL)),
+    }),
+  ),
+  agent_endpoint: v.optional(
+    v.object({
+      protocols: TEXTS,
+      protocol_configuration: v.optional(v.record(v.string(), v.nullable(v.object({}))), {}),
+      version_selector: v.optional(
+        v.object({ version_selection_rules: v.strictTuple([v.object({ agent_version: v.string() })]) }),
+      ),
+    }),
+    {},
+  ),
+});
+
+export function listAgents(call: Call): Reply {
+  const kind = call.req.query("kind") ?? "hosted";
+  const agents = kind === "hosted" ? call.project.agents.map(({ settings }) => agentRecord(call, settings)) : [];
+  return jsonReply(requestedPage(call, agents, ({ id }) => id));
 }
 
-export function agentRecord(settings: Settings): object {
+export function getAgent(call: Call): Reply {
+  return jsonReply(agentRecord(call, call.platform.settings));
+}
+
+/** A merge patch of the card, the endpoint's protocols and the version that gets the traffic. */
+export async function patchAgent(call: Call): Promise<Reply> {
+  const { settings } = call.platform;
+  const { agent_card: card, agent_endpoint: endpoint } = await bodyOf(call, PATCH);
+  const selected = endpoint.version_selector?.version_selection_rules[0].agent_version ?? settings.version;
+  const version = selected === "@latest" ? settings.latestVersion : selected;
+  const status = statusOf(settings, version);
+  const configured = endpoint.protocol_configuration;
+  const named = new Set([...(endpoint.protocols ?? settings.endpointProtocols), ...Object.keys(configured)]);
+  const endpointProtocols = [...named].filter((protocol) => configured[protocol] !== null);
+  Object.assign(settings, { version, status, endpointProtocols, card: { ...settings.card, ...card } });
+  return getAgent(call);
+}
+
+/** The path ends in `NAME:enable` or `NAME:disable`. */
+export function switchAgent({ platform, req }: Call): Reply {
+  platform.settings.state = req.param("agentAction")?.endsWith(":enable") ? "enabled" : "disabled";
+  return emptyReply();
+}
+
+export function listVersions(call: Call): Reply {
+  const { settings } = call.platform;
+  const versions = [...settings.versions.keys()].map((version) => versionRecord(call, settings, version));
+  return jsonReply(requestedPage(call, versions, ({ id }) => id));
+}
+
+export function getVersion(call: Call): Reply {
+  return jsonReply(versionRecord(call, call.platform.settings, call.req.param("version") ?? ""));
+}
+
+/** Throws for a version that the agent does not have. */
+export function statusOf({ versions }: Settings, version: string): VersionStatus {
+  const status = versions.get(version);
+  if (!status) throw new Refusal("not_found", "The version was not found.");
+  return status;
+}
+
+function agentRecord(call: Call, settings: Settings) {
   const { name, state, card, version, latestVersion, endpointProtocols, protocolRecord } = settings;
   const selected = version === latestVersion ? "@latest" : version;
   const configuration = Object.fromEntries(endpointProtocols.map((protocol) => [protocol, {}]));
@@ -16,10 +93,7 @@ export function agentRecord(settings: Settings): object {
     id: name,
     name,
     state,
-    instance_identity: {
-      principal_id: "00000000-0000-4000-8000-000000000002",
-      client_id: "00000000-0000-4000-8000-000000000003",
-    },
+    instance_identity: { principal_id: guidFor(`principal ${name}`), client_id: guidFor(`client ${name}`) },
     agent_card: card,
     agent_endpoint: {
       version_selector: {
@@ -28,23 +102,23 @@ export function agentRecord(settings: Settings): object {
       [protocolRecord]: protocolRecord === "protocols" ? endpointProtocols : configuration,
       authorization_schemes: [{ type: "Entra" }],
     },
-    versions: { latest: versionRecord(settings, latestVersion) },
+    versions: { latest: versionRecord(call, settings, latestVersion) },
   };
 }
 
 /** The values of the agent's variables are left out, because anybody may read this. */
-export function versionRecord(settings: Settings, version: string | undefined): object {
+function versionRecord({ project }: Call, settings: Settings, version: string) {
   const { name, protocols, idleSeconds } = settings;
-  if (version !== settings.version && version !== settings.latestVersion) {
-    throw new Refusal("not_found", "The version was not found.");
-  }
-  const status = version === settings.version ? settings.status : "active";
+  const status = statusOf(settings, version);
   return {
     object: "agent.version",
     id: `${name}:${version}`,
     name,
     version,
     status,
+    agent_guid: guidFor(`agent ${name}`),
+    created_at: unixTime(project.createdAt),
+    metadata: {},
     error: status === "failed" ? { code: "ImageError", message: "The image could not be pulled." } : undefined,
     definition: {
       kind: "hosted",

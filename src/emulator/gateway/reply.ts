@@ -12,6 +12,11 @@ export function jsonReply(value: unknown, status = 200, type = "application/json
   return { status, headers: { "content-type": type }, body: [Buffer.from(JSON.stringify(value))] };
 }
 
+/** A time as Foundry's records have it: whole seconds since 1970. */
+export function unixTime(milliseconds: number): number {
+  return Math.floor(milliseconds / 1000);
+}
+
 export function emptyReply(): Reply {
   return { status: 204, headers: {}, body: [] };
 }

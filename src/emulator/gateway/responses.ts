@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { objectIn, textAt } from "../../host/fields.js";
 import { newResponseId } from "../../protocols/responses/wire/ids.js";
 import { Recent } from "../recent.js";
@@ -6,28 +5,22 @@ import { Refusal } from "../refusal.js";
 import { newSessionId, sessionIdFor } from "../sessions/sessions.js";
 import { requireOnVersion } from "./access.js";
 import type { Call } from "./call.js";
+import { Conversations } from "./conversations.js";
 import { forward } from "./forward.js";
-import { jsonReply, type Reply } from "./reply.js";
+import type { Reply } from "./reply.js";
+import { namedSession } from "./session-id.js";
 
 const REMEMBERED = 10_000;
-const LONGEST_ID = 256;
 
 interface Binding {
   user: string;
-  sessionId: string | undefined;
+  sessionId: string;
 }
 
 /** The Responses routes, and the conversations that the platform keeps for them. */
 export class ResponsesGateway {
-  readonly #conversations = new Recent<string, Binding>(REMEMBERED);
+  readonly conversations: Conversations = new Conversations();
   readonly #responses = new Recent<string, Binding>(REMEMBERED);
-
-  async createConversation(call: Call): Promise<Reply> {
-    const metadata = objectIn(await call.text())?.metadata ?? {};
-    const id = `conv_${randomBytes(8).toString("hex")}00${randomBytes(16).toString("hex")}`;
-    this.#conversations.set(id, { user: call.user, sessionId: undefined });
-    return jsonReply({ id, object: "conversation", created_at: Math.floor(Date.now() / 1000), metadata });
-  }
 
   async create(call: Call): Promise<Reply> {
     requireOnVersion(call.platform.settings, "responses");
@@ -35,7 +28,7 @@ export class ResponsesGateway {
     const body = objectIn(text);
     if (!body) throw new Refusal("bad_request", "The body must be a JSON object.");
     const conversationId = textAt(body, "conversation") ?? textAt(body, "conversation", "id");
-    const named = textAt(body, "agent_session_id");
+    const named = namedSession(body.agent_session_id);
     const sessionId = conversationId ? this.#bind(call, conversationId, named) : (named ?? newSessionId());
     const responseId = newResponseId({ conversationId, previousResponseId: textAt(body, "previous_response_id") });
     const sent = {
@@ -60,16 +53,13 @@ export class ResponsesGateway {
   }
 
   /** A conversation stays with the session of its first turn, unless a request names another. */
-  #bind({ user, record, platform }: Call, conversationId: string, named: string | undefined): string {
-    const known = this.#conversations.get(conversationId);
-    if ((known && known.user !== user) || conversationId.length > LONGEST_ID) {
-      throw new Refusal("not_found", "The conversation was not found.");
-    }
-    if (!known) record.notes.push("The conversation was not made with POST conversations. Foundry may refuse it.");
-    const id = named ?? known?.sessionId ?? sessionIdFor(user, `conversation ${conversationId}`);
+  #bind(call: Call, conversationId: string, named: string | undefined): string {
+    const { user, platform } = call;
+    const conversation = this.conversations.find(call, conversationId);
+    const id = named ?? conversation.sessionId ?? sessionIdFor(user, `conversation ${conversationId}`);
     // A session that is refused must not be bound.
     platform.sessions.open({ id, user, purpose: "Responses conversation" });
-    this.#conversations.set(conversationId, { user, sessionId: known?.sessionId ?? id });
+    conversation.sessionId ??= id;
     return id;
   }
 }

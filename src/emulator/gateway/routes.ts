@@ -10,11 +10,18 @@ import { type Area, admit, protocolOf } from "./access.js";
 import { Call, type NodeContext } from "./call.js";
 import { serveInvocations } from "./invocations.js";
 import type { Project } from "./platform.js";
-import { agentList, agentRecord, versionRecord } from "./records.js";
-import { jsonReply, type Reply, refusalReply } from "./reply.js";
+import { getAgent, getVersion, listAgents, listVersions, patchAgent, switchAgent } from "./records.js";
+import { type Reply, refusalReply } from "./reply.js";
 import { ResponsesGateway } from "./responses.js";
 import { deleteFile, downloadFile, listFiles, uploadFile } from "./session-files.js";
-import { createSession, deleteSession, getSession, listSessions, stopSession } from "./session-routes.js";
+import {
+  createSession,
+  deleteSession,
+  getSession,
+  listSessions,
+  stopSession,
+  streamSessionLog,
+} from "./session-routes.js";
 
 export type NodeApp = Hono<{ Bindings: HttpBindings }>;
 type Handler = (call: Call) => Reply | Promise<Reply>;
@@ -22,6 +29,19 @@ type Handler = (call: Call) => Reply | Promise<Reply>;
 const NOT_EMULATED =
   "Of a project's services the emulator has storage, tasks and the models at /openai/v1. " +
   "To use the others, run the agent without the emulator.";
+
+const NO_DEPLOYMENT = "The emulator's agents and versions come from azure.yaml. None can be made or deleted here.";
+
+const CONVERSATION_ROUTES = [
+  ["POST", "", "create"],
+  ["GET", "/:id", "get"],
+  ["POST", "/:id", "update"],
+  ["DELETE", "/:id", "delete"],
+  ["POST", "/:id/items", "addItems"],
+  ["GET", "/:id/items", "listItems"],
+  ["GET", "/:id/items/:item", "getItem"],
+  ["DELETE", "/:id/items/:item", "deleteItem"],
+] as const;
 
 /** Foundry's public routes. Any other path, `/readiness` and an agent's own routes included, stays out of reach. */
 export function gatewayRoutes(project: Project): NodeApp {
@@ -31,11 +51,18 @@ export function gatewayRoutes(project: Project): NodeApp {
   const endpoint = endpointPath(":agent");
 
   const agents = `${PROJECT_PATH}/agents`;
-  route("GET", agents, "records", () => jsonReply(agentList(project.agents.map(({ settings }) => settings))));
-  route("GET", `${agents}/:agent`, "records", ({ platform }) => jsonReply(agentRecord(platform.settings)));
-  route("GET", `${agents}/:agent/versions/:version`, "records", ({ platform, req }) =>
-    jsonReply(versionRecord(platform.settings, req.param("version"))),
-  );
+  route("GET", agents, "records", listAgents);
+  route("GET", `${agents}/:agent`, "records", getAgent);
+  route("PATCH", `${agents}/:agent`, "records", patchAgent);
+  route("POST", `${agents}/:agentAction{[^/]+:(?:enable|disable)}`, "records", switchAgent);
+  route("GET", `${agents}/:agent/versions`, "records", listVersions);
+  route("GET", `${agents}/:agent/versions/:version`, "records", getVersion);
+  route("GET", `${agents}/:agent/versions/:version/sessions/:id`, "records", streamSessionLog);
+  route("GET", `${agents}/:agent/sessions/:id`, "records", streamSessionLog);
+  for (const path of ["", "/:agent", "/:agent/versions", "/:agent/versions/:version"]) {
+    for (const method of ["POST", "DELETE"])
+      route(method, agents + path, "records", refuseWith("not_emulated", NO_DEPLOYMENT));
+  }
 
   route("POST", `${endpoint}/sessions`, "sessions", createSession);
   route("GET", `${endpoint}/sessions`, "sessions", listSessions);
@@ -50,7 +77,11 @@ export function gatewayRoutes(project: Project): NodeApp {
   const responses = forEachAgent(project, () => new ResponsesGateway());
   const followUp: Handler = (call) => responses(call).followUp(call);
   for (const openai of [`${endpoint}/protocols/openai`, `${endpoint}/protocols/openai/v1`]) {
-    route("POST", `${openai}/conversations`, "responses", (call) => responses(call).createConversation(call));
+    for (const [method, path, action] of CONVERSATION_ROUTES) {
+      route(method, `${openai}/conversations${path}`, "responses", (call) =>
+        responses(call).conversations[action](call),
+      );
+    }
     route("POST", `${openai}/responses`, "responses", (call) => responses(call).create(call));
     route("GET", `${openai}/responses/:id`, "responses", followUp);
     route("DELETE", `${openai}/responses/:id`, "responses", followUp);

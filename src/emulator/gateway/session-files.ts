@@ -3,7 +3,8 @@ import { lstat, mkdir, readdir, readFile, realpath, rm, rmdir, writeFile } from 
 import { dirname, isAbsolute, join, relative, sep } from "node:path";
 import { Refusal } from "../refusal.js";
 import type { Call } from "./call.js";
-import { emptyReply, jsonReply, type Reply } from "./reply.js";
+import { requestedPage } from "./paging.js";
+import { emptyReply, jsonReply, type Reply, unixTime } from "./reply.js";
 import { ownSession } from "./session-routes.js";
 
 const REFUSALS = new Map<string | undefined, [Refusal["code"], string]>([
@@ -31,8 +32,9 @@ export function downloadFile(call: Call): Promise<Reply> {
 
 export function listFiles(call: Call): Promise<Reply> {
   return atPath(call, async (folder, path) => {
-    const entries = await Promise.all((await readdir(folder)).sort().map((name) => entryOf(folder, name)));
-    return jsonReply({ path: path || ".", entries, has_more: false });
+    const { data: names, object: _, ...cursors } = requestedPage(call, (await readdir(folder)).sort(), String, "asc");
+    const entries = await Promise.all(names.map((name) => entryOf(folder, name)));
+    return jsonReply({ path: path || ".", entries, ...cursors });
   });
 }
 
@@ -48,7 +50,7 @@ export function deleteFile(call: Call): Promise<Reply> {
 async function entryOf(folder: string, name: string): Promise<object> {
   const stats = await lstat(join(folder, name));
   const size = stats.isDirectory() ? 0 : stats.size;
-  return { name, size, is_directory: stats.isDirectory(), modified_time: Math.floor(stats.mtimeMs / 1000) };
+  return { name, size, is_directory: stats.isDirectory(), modified_time: unixTime(stats.mtimeMs) };
 }
 
 /** Gives `work` the query's path on this machine, and from the home folder. */

@@ -20,7 +20,7 @@ interface Entry {
 
 /** What the emulator remembers for the inspector: the latest calls with their spans and logs, and the latest tasks. */
 export class Journal {
-  /** Emits `change`. */
+  /** Emits `change`, and `report` with each event. */
   readonly changes: EventEmitter = new EventEmitter().setMaxListeners(0);
   readonly #entries = new Recent<string, Entry>(CALLS);
   readonly #tasks = new Recent<string, TaskView>(TASKS);
@@ -39,6 +39,7 @@ export class Journal {
 
   report(event: EmulatorEvent): void {
     this.changed();
+    this.changes.emit("report", event);
     this.#onEvent?.(event);
   }
 

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { delimiter, dirname, join } from "node:path";
 import type { Variables } from "../../manifest/variables.js";
+import { guidFor } from "../guid.js";
 
 const CLOUD_NAME = /^(AZURE|AZD|ARM|FOUNDRY|AGENT|IDENTITY|MSI|IMDS|APPLICATION_?INSIGHTS|APPINSIGHTS|OTEL)_/i;
 const MODEL_NAME = /^AZURE_\w*(MODEL|DEPLOYMENT)(_NAME)?$/i;
@@ -50,7 +51,7 @@ export function sandboxVariables(place: SandboxPlace, own: Variables, hosted: Va
     FOUNDRY_HOSTING_ENVIRONMENT: "emulator",
     FOUNDRY_AGENT_NAME: place.name,
     FOUNDRY_AGENT_VERSION: place.version,
-    FOUNDRY_AGENT_ID: "00000000-0000-4000-8000-000000000001",
+    FOUNDRY_AGENT_ID: guidFor(`agent ${place.name}`),
     FOUNDRY_AGENT_SESSION_ID: place.sessionId,
     FOUNDRY_AGENT_SESSION_GUID: randomUUID().replaceAll("-", ""),
     FOUNDRY_PROJECT_ARM_ID:

@@ -1,5 +1,5 @@
 import { StorageError } from "../../foundry/storage-error.js";
-import { type Item, isRunning, type ResponseObject } from "../../protocols/responses/wire/objects.js";
+import type { Item, ResponseObject } from "../../protocols/responses/wire/objects.js";
 
 interface Turn {
   response: ResponseObject;
@@ -7,11 +7,24 @@ interface Turn {
   inputIds: string[];
 }
 
+/** The Responses storage, which keeps agents and their users apart. */
+export class ResponsePartitions {
+  readonly #partitions = new Map<string, EmulatedResponses>();
+
+  of(agent: string, caller: string): EmulatedResponses {
+    const key = `${agent}/${caller}`;
+    const responses = this.#partitions.get(key) ?? new EmulatedResponses();
+    this.#partitions.set(key, responses);
+    return responses;
+  }
+}
+
 /** One user's part of the Responses storage. */
 export class EmulatedResponses {
   readonly #turns = new Map<string, Turn>();
   readonly #items = new Map<string | undefined, Item>();
-  readonly #conversations = new Map<string | undefined, Set<Turn>>();
+  /** The turns of each conversation, and the ids of the items that were added between them. */
+  readonly #conversations = new Map<string | undefined, Set<Turn | string>>();
 
   create(response: ResponseObject, input: Item[], historyIds: string[]): void {
     const items = [...input, ...response.output];
@@ -23,9 +36,23 @@ export class EmulatedResponses {
     this.#turns.set(response.id, turn);
     this.#index(items);
     const conversationId = response.conversation?.id;
-    if (conversationId) {
-      this.#conversations.set(conversationId, (this.#conversations.get(conversationId) ?? new Set<Turn>()).add(turn));
-    }
+    if (conversationId) this.#append(conversationId, [turn]);
+  }
+
+  /** Adds items that belong to no response to the end of a conversation. */
+  addItems(conversationId: string, items: Item[]): void {
+    this.#index(items);
+    this.#append(conversationId, idsOf(items));
+  }
+
+  deleteItem(id: string): void {
+    this.#forget([id]);
+  }
+
+  /** Its responses stay. */
+  deleteConversation(id: string): void {
+    this.#forget([...(this.#conversations.get(id) ?? [])].filter((entry) => typeof entry === "string"));
+    this.#conversations.delete(id);
   }
 
   get(id: string): ResponseObject {
@@ -34,7 +61,9 @@ export class EmulatedResponses {
 
   update(id: string, response: ResponseObject): void {
     const turn = this.#turn(id);
-    if (!isRunning(turn.response)) throw new StorageError("invalid", "The response is in a terminal state.");
+    if (!["queued", "in_progress"].includes(turn.response.status)) {
+      throw new StorageError("invalid", "The response is in a terminal state.");
+    }
     this.#forget(idsOf(turn.response.output));
     turn.response = response;
     this.#index(response.output);
@@ -60,12 +89,16 @@ export class EmulatedResponses {
   historyIds(previousResponseId: string | undefined, conversationId: string | undefined): string[] {
     const turns = [...(this.#conversations.get(conversationId) ?? [])];
     if (previousResponseId) turns.push(this.#turn(previousResponseId));
-    const ids = turns.flatMap(({ response, inheritedIds, inputIds }) => [
-      ...inheritedIds,
-      ...inputIds,
-      ...idsOf(response.output),
-    ]);
+    const ids = turns.flatMap((turn) =>
+      typeof turn === "string" ? turn : [...turn.inheritedIds, ...turn.inputIds, ...idsOf(turn.response.output)],
+    );
     return this.#existing([...new Set(ids)]);
+  }
+
+  #append(conversationId: string, added: (Turn | string)[]): void {
+    const entries = this.#conversations.get(conversationId) ?? new Set();
+    for (const entry of added) entries.add(entry);
+    this.#conversations.set(conversationId, entries);
   }
 
   #turn(id: string): Turn {

@@ -1,15 +1,10 @@
 import { randomUUID } from "node:crypto";
-import type { Tags } from "../../storage/items.js";
-import {
-  checkName,
-  checkTags,
-  checkTtl,
-  DEFAULT_TTL_SECONDS,
-  invalid,
-  NEVER_EXPIRES,
-  serializeValue,
-} from "../../storage/limits.js";
 import type { Clock } from "./clock.js";
+import { invalid, readField } from "./rules.js";
+
+const NEVER_EXPIRES = -1;
+
+type Tags = Record<string, string>;
 
 export interface StoreDescriptor {
   id: string;
@@ -39,23 +34,19 @@ export class EmulatedStore {
 
   /** @param body That of the request that creates it. */
   constructor(body: Record<string, unknown>, clock: Clock) {
-    const { name, user_isolation = false, item_ttl_seconds = DEFAULT_TTL_SECONDS, description, tags } = body;
-    checkName("name", name);
-    checkTtl("item_ttl_seconds", item_ttl_seconds);
-    if (typeof user_isolation !== "boolean") throw invalid("user_isolation", "must be true or false");
     this.#clock = clock;
     this.descriptor = {
       id: `ss_${randomUUID()}`,
       object: "state_store",
-      name,
-      user_isolation,
-      item_ttl_seconds,
+      name: readField("name", body.name),
+      user_isolation: readField("user_isolation", body.user_isolation),
+      item_ttl_seconds: readField("item_ttl_seconds", body.item_ttl_seconds),
       description: null,
       tags: {},
       created_at: clock.seconds,
       updated_at: clock.seconds,
     };
-    this.update({ description, tags });
+    this.update({ description: body.description, tags: body.tags });
   }
 
   update({
@@ -65,11 +56,8 @@ export class EmulatedStore {
   }: Record<string, unknown>): void {
     const [field] = Object.keys(fixed);
     if (field) throw invalid(field, "cannot be changed");
-    if (description !== null && (typeof description !== "string" || description.length > 1024)) {
-      throw invalid("description", "must be text of at most 1024 characters");
-    }
-    checkTags(tags ?? {});
-    Object.assign(this.descriptor, { description, tags: tags ?? {}, updated_at: this.#clock.seconds });
+    const changes = { description: readField("description", description), tags: readField("tags", tags) };
+    Object.assign(this.descriptor, changes, { updated_at: this.#clock.seconds });
   }
 
   get(caller: string, key: string): StoredItem | undefined {
@@ -86,9 +74,8 @@ export class EmulatedStore {
   }
 
   put(caller: string, key: string, body: Record<string, unknown>): StoredItem {
-    const tags = body.tags ?? {};
-    checkTags(tags);
-    const json = serializeValue(body.value);
+    const tags = readField("tags", body.tags);
+    const json = readField("value", body.value);
     const now = this.#clock.seconds;
     const { id = `it_${randomUUID()}`, created_at = now } = this.get(caller, key)?.ref ?? {};
     const etag = `"${randomUUID()}"`;

@@ -25,12 +25,20 @@ export class Identity {
     this.#accepted = new Set([this.#token, ...otherTokens].map((token) => `Bearer ${token}`));
   }
 
-  accessToken(): AccessToken {
-    return { token: this.#token, expiresOnTimestamp: Date.now() + TOKEN_SECONDS * 1000 };
+  /** The token of the named agent, or that of a host which runs without the gateway. */
+  accessToken(agent?: string): AccessToken {
+    const token = agent ? `${this.#token}.${agent}` : this.#token;
+    return { token, expiresOnTimestamp: Date.now() + TOKEN_SECONDS * 1000 };
   }
 
   accepts(authorization: string | undefined): boolean {
-    return authorization !== undefined && this.#accepted.has(authorization);
+    return authorization !== undefined && (this.#accepted.has(authorization) || Boolean(this.agentOf(authorization)));
+  }
+
+  /** The agent whose token this is, if it was issued to a named one. */
+  agentOf(authorization: string | undefined): string | undefined {
+    const prefix = `Bearer ${this.#token}.`;
+    return authorization?.startsWith(prefix) ? authorization.slice(prefix.length) : undefined;
   }
 
   /** The managed-identity endpoint, in App Service's dialect. A token for another resource does not open storage. */
@@ -39,7 +47,7 @@ export class Identity {
     if (req.header("x-identity-header") !== this.endpointSecret)
       return errorReply(401, "The identity header is wrong.");
     if (!resource) return errorReply(400, "resource is missing.", "resource");
-    const { token, expiresOnTimestamp } = this.accessToken();
+    const { token, expiresOnTimestamp } = this.accessToken(req.param("agent"));
     return Response.json({
       access_token: resource.replace(/\/$/, "") === FOUNDRY_RESOURCE ? token : `emulated-${randomText()}`,
       expires_on: String(Math.floor(expiresOnTimestamp / 1000)),
@@ -48,9 +56,14 @@ export class Identity {
     });
   }
 
+  /** What `callerOf` gives for this user's call ids. */
+  callerFor(user: string): string {
+    return this.#sign(`user:${user}`);
+  }
+
   /** A call id is signed rather than remembered, so any number of them takes no memory. */
   callIdFor(user: string): string {
-    const claim = `${this.#sign(`user:${user}`)}.${randomText()}-${this.#epoch}-${this.#clock.seconds}`;
+    const claim = `${this.callerFor(user)}.${randomText()}-${this.#epoch}-${this.#clock.seconds}`;
     return `${claim}.${this.#sign(claim)}`;
   }
 

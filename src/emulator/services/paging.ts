@@ -1,5 +1,4 @@
-import type { ListOptions } from "../../storage/items.js";
-import { checkListOptions, DEFAULT_PAGE_SIZE, invalid } from "../../storage/limits.js";
+import { invalid, readField } from "./rules.js";
 
 /**
  * One page of a list. A cursor whose entry is gone gives an empty page.
@@ -7,9 +6,9 @@ import { checkListOptions, DEFAULT_PAGE_SIZE, invalid } from "../../storage/limi
  * @param entries Oldest first.
  */
 export function pageOf<T>(entries: T[], query: Record<string, string>, cursorOf: (entry: T) => string) {
-  const { after, before, order = "desc" } = query;
-  const limit = Number(query.limit ?? DEFAULT_PAGE_SIZE);
-  checkListOptions({ limit, order } as ListOptions);
+  const { after, before } = query;
+  const order = readField("order", query.order);
+  const limit = readField("limit", query.limit);
   if (after !== undefined && before !== undefined) throw invalid("before", "cannot be combined with after");
 
   let range = order === "desc" ? entries.toReversed() : entries;

@@ -2,7 +2,7 @@ import { STATUS_CODES } from "node:http";
 import type { Context } from "hono";
 import { StorageError } from "../../foundry/storage-error.js";
 import { isJsonObject } from "../../host/json.js";
-import { invalid } from "../../storage/limits.js";
+import { invalid } from "./rules.js";
 
 const STATUSES: Partial<Record<StorageError["code"], number>> = {
   invalid: 400,

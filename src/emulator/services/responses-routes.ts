@@ -2,24 +2,20 @@ import type { Context } from "hono";
 import { StorageError } from "../../foundry/storage-error.js";
 import { CALL_ID_HEADER } from "../../host/http/headers.js";
 import { isJsonObject } from "../../host/json.js";
-import { Refusal } from "../../protocols/responses/wire/errors.js";
 import type { Item, ResponseObject } from "../../protocols/responses/wire/objects.js";
-import { pageOf, readPageQuery } from "../../protocols/responses/wire/paging.js";
-import { invalid } from "../../storage/limits.js";
-import { EmulatedResponses } from "./emulated-responses.js";
-import { errorReply, objectBody } from "./replies.js";
+import type { EmulatedResponses, ResponsePartitions } from "./emulated-responses.js";
+import { pageOf } from "./paging.js";
+import { objectBody } from "./replies.js";
+import { invalid } from "./rules.js";
 import type { StorageApp } from "./storage-app.js";
 
 /** Foundry's Responses storage API. */
-export function addResponsesRoutes(app: StorageApp): void {
-  const byCaller = new Map<string, EmulatedResponses>();
+export function addResponsesRoutes(app: StorageApp, partitions: ResponsePartitions): void {
   // Foundry makes a conversation through an API of its own. Here it belongs to the first user who stores a turn in it.
   const conversationOwners = new Map<string | undefined, EmulatedResponses>();
 
   function open(context: Context, conversationId?: string): EmulatedResponses {
-    const caller = context.get("caller")();
-    const responses = byCaller.get(caller) ?? new EmulatedResponses();
-    byCaller.set(caller, responses);
+    const responses = partitions.of(context.get("agent"), context.get("caller")());
     if ((conversationOwners.get(conversationId) ?? responses) === responses) return responses;
     throw new StorageError("not_found", `Conversation '${conversationId}' was not found.`);
   }
@@ -77,11 +73,11 @@ function list<T>(body: Record<string, unknown>, field: string): T[] {
   return value;
 }
 
-function pageReply(items: Item[], query: Record<string, string>): Response {
-  try {
-    return Response.json(pageOf(items, readPageQuery(query)));
-  } catch (error) {
-    if (error instanceof Refusal) return errorReply(error.status, error.message, error.body.param);
-    throw error;
-  }
+/** Unlike the state store, this API takes both cursors at once and ignores one that it does not know. */
+function pageReply(items: Item[], { after, before, ...query }: Record<string, string>): Response {
+  const isOldestFirst = query.order === "asc";
+  const [older, newer] = (isOldestFirst ? [after, before] : [before, after]).map((cursor) =>
+    items.findIndex(({ id }) => id === cursor),
+  ) as [number, number];
+  return Response.json(pageOf(items.slice(older + 1, newer < 0 ? undefined : newer), query, ({ id }) => String(id)));
 }

@@ -4,6 +4,7 @@ import { ConfigError } from "../../host/errors.js";
 import { openServer } from "../../host/http/server.js";
 import { PROJECT_PATH } from "../paths.js";
 import { Clock } from "./clock.js";
+import { type EmulatedResponses, ResponsePartitions } from "./emulated-responses.js";
 import { Faults } from "./faults.js";
 import { Identity } from "./identity.js";
 import { createModelApp } from "./models/model-app.js";
@@ -66,6 +67,16 @@ export interface FoundryServices {
   close(): Promise<void>;
 }
 
+/** The services as the emulator's gateway uses them. */
+export interface ProjectServices extends FoundryServices {
+  /** `env` for one of several agents, with an identity and storage of its own. */
+  envFor(agent: string): Record<string, string>;
+  /** The agent to which this `Authorization` header's token was issued. */
+  agentOf(authorization: string | undefined): string | undefined;
+  /** What an agent has stored for a user on Responses. */
+  responsesOf(agent: string, user: string): EmulatedResponses;
+}
+
 /**
  * Starts Foundry's storage, task service, model route and managed-identity endpoint on loopback. Their data is in memory.
  *
@@ -73,7 +84,11 @@ export interface FoundryServices {
  * const services = await startFoundryServices();
  * const agent = spawn("node", ["agent.js"], { env: { ...process.env, ...services.env } });
  */
-export async function startFoundryServices(options: FoundryServicesOptions = {}): Promise<FoundryServices> {
+export function startFoundryServices(options?: FoundryServicesOptions): Promise<FoundryServices> {
+  return startProjectServices(options);
+}
+
+export async function startProjectServices(options: FoundryServicesOptions = {}): Promise<ProjectServices> {
   const { port = 0, tokens = [], requireCallId = true, cursors = "id" } = options;
   const { taskService = true, taskTimes = "iso", callIdSeconds = Infinity } = options;
   if (!(callIdSeconds > 0)) throw new ConfigError(`callIdSeconds must be above 0, but it is ${callIdSeconds}.`);
@@ -84,11 +99,13 @@ export async function startFoundryServices(options: FoundryServicesOptions = {})
   const tasks = new TaskTable(clock);
   tasks.refused = !taskService;
 
+  const responses = new ResponsePartitions();
+
   const app = new Hono();
-  app.get(TOKEN_PATH, (context) => identity.answerTokenRequest(context));
+  app.get(`${TOKEN_PATH}/:agent?`, (context) => identity.answerTokenRequest(context));
   app.route(
     "/",
-    createStorageApp({ ...controls, basePath: `${PROJECT_PATH}/storage`, identity, requireCallId, cursors }),
+    createStorageApp({ ...controls, basePath: `${PROJECT_PATH}/storage`, identity, responses, requireCallId, cursors }),
   );
   app.route("/", createTaskApp({ basePath: `${PROJECT_PATH}/tasks`, identity, tasks, clock, taskTimes }));
   app.route("/", createModelApp(`${PROJECT_PATH}/openai/v1`, identity, models));
@@ -117,6 +134,9 @@ export async function startFoundryServices(options: FoundryServicesOptions = {})
       FOUNDRY_AGENT_NAME: name,
       FOUNDRY_AGENT_SESSION_ID: sessionId,
     }),
+    envFor: (agent) => ({ ...env, IDENTITY_ENDPOINT: `${env.IDENTITY_ENDPOINT}/${agent}` }),
+    agentOf: (authorization) => identity.agentOf(authorization),
+    responsesOf: (agent, user) => responses.of(agent, identity.callerFor(user)),
     credential: { getToken: async () => identity.accessToken() },
     callIdFor: (user) => identity.callIdFor(user),
     expireCallIds: () => identity.expireCallIds(),

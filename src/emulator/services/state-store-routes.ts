@@ -1,18 +1,22 @@
 import type { Context } from "hono";
 import { StorageError } from "../../foundry/storage-error.js";
-import { checkCondition } from "../../storage/backend.js";
-import { hasTags } from "../../storage/items.js";
-import { checkListOptions, checkName } from "../../storage/limits.js";
 import { EmulatedStore, type StoredItem } from "./emulated-store.js";
 import { pageOf } from "./paging.js";
-import { objectBody, replyToError } from "./replies.js";
+import { errorReply, objectBody } from "./replies.js";
+import { invalid, readField } from "./rules.js";
 import type { StorageApp, StorageSettings } from "./storage-app.js";
 
-type Stores = Map<string, EmulatedStore>;
+/** Gives the stores of a request's agent, by name. */
+type Stores = (context: Context) => Map<string, EmulatedStore>;
 
 /** Foundry's state store API. */
 export function addStateStoreRoutes(app: StorageApp, settings: StorageSettings): void {
-  const stores: Stores = new Map();
+  const byAgent = new Map<string, ReturnType<Stores>>();
+  const stores: Stores = (context) => {
+    const own = byAgent.get(context.get("agent")) ?? new Map();
+    byAgent.set(context.get("agent"), own);
+    return own;
+  };
   addStoreRoutes(app, stores, settings);
   addItemRoutes(app, stores, settings);
 }
@@ -20,12 +24,13 @@ export function addStateStoreRoutes(app: StorageApp, settings: StorageSettings):
 function addStoreRoutes(app: StorageApp, stores: Stores, { clock, cursors }: StorageSettings): void {
   app.post("/state_stores", async (context) => {
     const store = new EmulatedStore(await objectBody(context), clock);
-    if (stores.has(store.descriptor.name)) throw new StorageError("conflict", "A store with this name exists.");
-    stores.set(store.descriptor.name, store);
+    if (stores(context).has(store.descriptor.name))
+      throw new StorageError("conflict", "A store with this name exists.");
+    stores(context).set(store.descriptor.name, store);
     return context.json(store.descriptor, 201);
   });
   app.get("/state_stores", (context) => {
-    const descriptors = [...stores.values()].map(({ descriptor }) => descriptor);
+    const descriptors = [...stores(context).values()].map(({ descriptor }) => descriptor);
     return context.json(pageOf(descriptors, context.req.query(), ({ id, name }) => (cursors === "id" ? id : name)));
   });
   app.get("/state_stores/:name", (context) => context.json(storeOf(context, stores).descriptor));
@@ -37,8 +42,8 @@ function addStoreRoutes(app: StorageApp, stores: Stores, { clock, cursors }: Sto
   });
   app.delete("/state_stores/:name", (context) => {
     const name = decoded(context, "name");
-    const id = stores.get(name)?.descriptor.id;
-    stores.delete(name);
+    const id = stores(context).get(name)?.descriptor.id;
+    stores(context).delete(name);
     return context.json({ id, object: "state_store", name, deleted: true });
   });
 }
@@ -53,9 +58,9 @@ function addItemRoutes(app: StorageApp, stores: Stores, { cursors }: StorageSett
   app.post("/state_stores/:name/items", async (context) => {
     const body = await objectBody(context);
     const { store, caller } = open(context);
-    checkName("key", body.key);
-    checkCondition(store.get(caller, body.key)?.ref, { createOnly: true });
-    const { ref } = store.put(caller, body.key, body);
+    const key = readField("key", body.key);
+    if (store.get(caller, key)) throw new StorageError("conflict", "An item with this key already exists.");
+    const { ref } = store.put(caller, key, body);
     return context.json(ref, 201, { etag: ref.etag });
   });
   app.put("/state_stores/:name/items/:key", async (context) => {
@@ -88,36 +93,33 @@ function addItemRoutes(app: StorageApp, stores: Stores, { cursors }: StorageSett
     const { store, caller } = open(context);
     const query = context.req.query();
     const filters = Object.entries(query).filter(([name]) => name.startsWith("tags."));
-    const tags = Object.fromEntries(filters.map(([name, value]) => [name.slice("tags.".length), value]));
-    checkListOptions({ tags });
-    const matches = store.list(caller).filter((item) => hasTags(item, tags));
+    const wanted = filters.map(([name, value]) => [name.slice("tags.".length), value] as const);
+    readField("tags", Object.fromEntries(wanted));
+    if (wanted.some(([name]) => /[.-]/.test(name)))
+      throw invalid("tags", "with . or - in their names cannot be a filter");
+    const matches = store.list(caller).filter(({ tags }) => wanted.every(([name, value]) => tags[name] === value));
     const page = pageOf(matches, query, ({ ref }) => ref[cursors]);
     return context.json({ ...page, data: page.data.map(keyEntry) });
   });
 }
 
 function decoded({ req }: Context, param: "name" | "key"): string {
-  const text = Buffer.from(req.param(param) ?? "", "base64url").toString();
-  checkName(param, text);
-  return text;
+  return readField(param, Buffer.from(req.param(param) ?? "", "base64url").toString());
 }
 
 function storeOf(context: Context, stores: Stores): EmulatedStore {
-  const store = stores.get(decoded(context, "name"));
+  const store = stores(context).get(decoded(context, "name"));
   if (!store) throw new StorageError("not_found", "There is no such store.");
   return store;
 }
 
 /** The 412, with the current ETag, for a request whose `If-Match` does not hold. */
 function checkIfMatch({ req }: Context, current: StoredItem | undefined): Response | undefined {
-  try {
-    checkCondition(current?.ref, { ifMatch: req.header("if-match") });
-    return undefined;
-  } catch (error) {
-    const response = replyToError(error as Error);
-    if (current) response.headers.set("etag", current.ref.etag);
-    return response;
-  }
+  const expected = req.header("if-match");
+  if (expected === undefined || (current && ["*", current.ref.etag].includes(expected))) return undefined;
+  const response = errorReply(412, "The item is gone, or has another ETag.");
+  if (current) response.headers.set("etag", current.ref.etag);
+  return response;
 }
 
 function keyEntry({ ref, tags }: StoredItem): object {

@@ -2,6 +2,7 @@ import type { HttpBindings } from "@hono/node-server";
 import { Hono } from "hono";
 import { StorageError } from "../../foundry/storage-error.js";
 import { CALL_ID_HEADER } from "../../host/http/headers.js";
+import type { ResponsePartitions } from "./emulated-responses.js";
 import type { Identity } from "./identity.js";
 import { intercept, type ServiceControls } from "./intercept.js";
 import { errorReply, replyToError } from "./replies.js";
@@ -15,11 +16,14 @@ export type StorageApp = Hono<{
   Variables: {
     /** An opaque name for the user behind the request's call id. It throws, for a 403, when there is none. */
     caller: () => string;
+    /** The agent whose token the request has. Each has storage of its own. */
+    agent: string;
   };
 }>;
 
 export interface StorageSettings extends ServiceControls {
   identity: Identity;
+  responses: ResponsePartitions;
   requireCallId: boolean;
   cursors: "id" | "key";
 }
@@ -30,13 +34,14 @@ export function createStorageApp(settings: StorageSettings): StorageApp {
 
   app.use(intercept(settings, (request) => checkAccess(request, settings.identity)));
   app.use((context, next) => {
+    context.set("agent", settings.identity.agentOf(context.req.header("authorization")) ?? "");
     context.set("caller", () => callerOf(context.req.header(CALL_ID_HEADER), settings));
     return next();
   });
 
   // Each storage API adds its routes here.
   addStateStoreRoutes(app, settings);
-  addResponsesRoutes(app);
+  addResponsesRoutes(app, settings.responses);
 
   app.all("*", () => errorReply(404, "There is no such route."));
   return app;

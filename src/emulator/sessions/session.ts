@@ -13,6 +13,8 @@ export interface SessionRequest {
   purpose: string;
   /** Opened for one look at something, so nothing is lost by stopping it. */
   disposable?: boolean;
+  /** The agent's version that it runs. Default: the one that gets the traffic. */
+  version?: string;
 }
 
 export interface SessionServices {
@@ -30,6 +32,7 @@ export class Session {
   readonly user: string | undefined;
   readonly createdAt: number = Date.now();
   readonly disposable: boolean;
+  readonly version: string;
   readonly view: SandboxView;
   /** The output of its latest program. */
   output: readonly string[] = [];
@@ -43,10 +46,11 @@ export class Session {
   #retirement: string | undefined;
   #stopReason: string | undefined;
 
-  constructor({ id, user, purpose, disposable = false }: SessionRequest, services: SessionServices) {
+  constructor({ id, user, purpose, disposable = false, version }: SessionRequest, services: SessionServices) {
     this.id = id;
     this.user = user;
     this.disposable = disposable;
+    this.version = version ?? services.settings.version;
     this.#services = services;
     const unused = { reason: undefined, pid: undefined, startedAt: 0, requests: 0, lastUsedAt: this.createdAt };
     this.view = { agent: services.settings.name, sessionId: id, user, purpose, status: "stopped", ...unused };

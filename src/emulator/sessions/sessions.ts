@@ -2,7 +2,6 @@ import { createHash, randomBytes } from "node:crypto";
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Variables } from "../../manifest/variables.js";
-import { SESSION_ID } from "../guesses.js";
 import type { Journal } from "../journal/journal.js";
 import { Refusal } from "../refusal.js";
 import { removeHome, type Sandbox, startSandbox } from "../sandbox/sandbox.js";
@@ -72,9 +71,6 @@ export class Sessions {
 
   /** Finds the session or makes it. That starts no sandbox. */
   open(request: SessionRequest): Session {
-    if (request.user !== undefined && !SESSION_ID.test(request.id)) {
-      throw new Refusal("bad_request", "A session id is a letter or digit, and up to 127 more of those or . _ : -");
-    }
     const known = this.find(request.id, request.user);
     if (known) return known;
     const { settings, journal, homes } = this.#options;
@@ -120,10 +116,10 @@ export class Sessions {
     services.tasks.replaceSandbox(session.key);
     try {
       const home = await this.homeOf(session);
-      const { command, folder: cwd, env, name, version } = settings;
+      const { command, folder: cwd, env, name } = settings;
       const place = { home, sessionId: session.id, hosted: hostedVariables(session.id) };
       const onLine = (line: string) => journal.addOutput({ ...session.view }, line);
-      const sandbox = await startSandbox({ command, cwd, env, name, version, ...place, onLine });
+      const sandbox = await startSandbox({ command, cwd, env, name, version: session.version, ...place, onLine });
       void sandbox.exited.then(() => this.#admitted.delete(session));
       return sandbox;
     } catch (error) {

@@ -61,6 +61,7 @@ createServer(async (request, response) => {
   if (pathname === "/readiness") return response.writeHead(Number(process.env.READINESS ?? 200)).end();
   if (pathname.endsWith("agent-card.json")) return response.end(JSON.stringify(card));
   const bytes = Buffer.concat(await request.toArray());
+  if (bytes.includes('"input":"hang"')) return actions.hang(response);
   if (searchParams.has("do")) return actions[searchParams.get("do")](response, bytes);
 
   appendFileSync(visits, ".");

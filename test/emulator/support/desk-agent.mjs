@@ -21,6 +21,7 @@ const agent = defineAgent({
     if (input === "ask") return needsInput("Which queue?");
     if (input === "fail") throw new Error("The queue is on fire.");
     if (input === "count") return yield `Earlier: ${(await history()).length}`;
+    if (input === "recall") return yield JSON.stringify(await history());
     if (input === "model") {
       const { baseURL, fetch } = foundryOpenAI();
       const body = JSON.stringify({ model: "m", input });

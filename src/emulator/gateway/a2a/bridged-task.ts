@@ -1,4 +1,4 @@
-import type { Version } from "../../../protocols/a2a/rpc/version.js";
+import type { Version } from "./json-rpc.js";
 
 /** A task that the bridge made of one response. */
 export interface BridgedTask {
@@ -9,6 +9,8 @@ export interface BridgedTask {
   state: string;
   text: string | undefined;
   failure: string | undefined;
+  /** Aborting it ends the request to the container. */
+  work: AbortController;
 }
 
 export function wireTask({ id, contextId, state, text, failure }: BridgedTask, version: Version): object {

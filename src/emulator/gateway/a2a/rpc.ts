@@ -1,12 +1,13 @@
-import { jsonIn, textAt } from "../../../host/fields.js";
-import { errorReply, type RpcError, type RpcRequest, readEnvelope } from "../../../protocols/a2a/rpc/envelope.js";
+import { textAt } from "../../../host/fields.js";
 import { shorten } from "../../recent.js";
 import { Refusal } from "../../refusal.js";
 import { newSessionId, sessionIdFor } from "../../sessions/sessions.js";
 import type { Call } from "../call.js";
 import { forward } from "../forward.js";
 import { jsonReply, type Reply } from "../reply.js";
+import { namedSession } from "../session-id.js";
 import type { Bridge } from "./bridge.js";
+import { errorReply, type RpcError, type RpcRequest, readRequest } from "./json-rpc.js";
 import { watchTasks } from "./watch-tasks.js";
 
 const TURN_METHOD = /^(Send(Streaming)?Message|message\/(send|stream))$/;
@@ -14,8 +15,7 @@ const TURN_METHOD = /^(Send(Streaming)?Message|message\/(send|stream))$/;
 /** `POST protocols/a2a`, in whichever mode the platform is. */
 export async function serveRpc(call: Call, bridge: Bridge): Promise<Reply> {
   const bytes = await call.body();
-  const body = jsonIn(new TextDecoder().decode(bytes));
-  const request = body === undefined ? errorReply(null, { code: -32700, message: "Parse error" }) : readEnvelope(body);
+  const request = readRequest(await call.text().catch(() => undefined));
   if (!("method" in request)) return watchTasks(call, jsonReply(request), false);
   call.record.label = shorten(request.method, 100);
   return watchTasks(call, await answer(call, request, bytes, bridge), TURN_METHOD.test(request.method));
@@ -45,7 +45,7 @@ function selectVersion({ headers, url }: Call): string {
 /** The caller and the message's context select the session. Get and Cancel name no context, so they get a new one. */
 function passThrough(call: Call, { method, params }: RpcRequest, body: Buffer): Promise<Reply> {
   const contextId = textAt(params, "message", "contextId");
-  const named = call.url.searchParams.get("agent_session_id");
+  const named = namedSession(call.url.searchParams.get("agent_session_id"));
   const session = {
     id: named || (contextId ? sessionIdFor(call.user, `context ${contextId}`) : newSessionId()),
     user: call.user,

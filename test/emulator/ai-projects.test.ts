@@ -1,0 +1,111 @@
+import { once } from "node:events";
+import { buffer } from "node:stream/consumers";
+import { AIProjectClient } from "@azure/ai-projects";
+import { expect, test } from "vitest";
+import { collect } from "../support/sse.ts";
+import { DESK_AGENT, emulate } from "./support/emulator.ts";
+
+/** The lines of docs/emulator.md. */
+function projectClient({ projectEndpoint }) {
+  const credential = { getToken: async () => ({ token: "alice", expiresOnTimestamp: Date.now() + 3_600_000 }) };
+  const sendRequest = (request, next) =>
+    next({ ...request, url: request.url.replace("https:", "http:"), allowInsecureConnection: true });
+  return new AIProjectClient(projectEndpoint, credential, {
+    endpoint: projectEndpoint.replace("http:", "https:"),
+    additionalPolicies: [{ position: "perRetry", policy: { name: "emulator", sendRequest } }],
+  });
+}
+
+const minutesAgo = (date) => Math.abs(Math.round((Date.now() - date.getTime()) / 60_000));
+const pagesOf = async (list, field) => (await collect(list.byPage())).map((page) => page.map((entry) => entry[field]));
+const version = (number) => ({ type: "version_ref", agent_version: number });
+
+test("agents and versions are read, with dates and in pages", async () => {
+  const { agents } = projectClient(await emulate({ name: "desk", latestVersion: "2" }));
+  const agent = await agents.get("desk");
+  expect([agent.state, agent.versions.latest.version, minutesAgo(agent.versions.latest.created_at)]).toEqual([
+    "enabled",
+    "2",
+    0,
+  ]);
+  expect(await collect(agents.list({ limit: 1 }))).toEqual([agent]);
+  expect(await collect(agents.list({ kind: "prompt" }))).toEqual([]);
+  expect(await agents.getVersion("desk", "2")).toEqual(agent.versions.latest);
+  expect(await pagesOf(agents.listVersions("desk", { limit: 1 }), "version")).toEqual([["2"], ["1"]]);
+  expect(await pagesOf(agents.listVersions("desk", { order: "asc" }), "version")).toEqual([["1", "2"]]);
+  await expect(agents.getVersion("desk", "3")).rejects.toMatchObject({ statusCode: 404 });
+  await expect(collect(agents.list({ limit: 101 }))).rejects.toMatchObject({ statusCode: 400 });
+  await expect(agents.deleteVersion("desk", "1")).rejects.toThrow("come from azure.yaml");
+});
+
+test("an agent is disabled and enabled, and its card, protocols and version are changed", async () => {
+  const emulator = await emulate({ latestVersion: "2", endpointProtocols: ["responses"] });
+  const { agents } = projectClient(emulator);
+  await agents.disable("agent");
+  expect([(await agents.get("agent")).state, (await emulator.respond({})).status]).toEqual(["disabled", 403]);
+  await agents.enable("agent");
+  await expect(agents.enable("other")).rejects.toMatchObject({ statusCode: 404 });
+
+  const rules = [{ type: "FixedRatio", agent_version: "@latest", traffic_percentage: 100 }];
+  const patched = await agents.patchAgentObject("agent", {
+    agentCard: { version: "7", description: "New.", skills: [{ id: "sum", name: "Sum" }] },
+    agentEndpoint: {
+      protocol_configuration: { invocations: {} },
+      version_selector: { version_selection_rules: rules },
+    },
+  });
+  expect(patched.agent_card).toMatchObject({ version: "7", skills: [{ id: "sum" }] });
+  expect(patched.agent_endpoint.protocol_configuration).toMatchObject({ responses: {}, invocations: {} });
+  expect((await emulator.invoke()).body.env.FOUNDRY_AGENT_VERSION).toBe("2");
+});
+
+test("sessions are made on a version, listed in pages, stopped and deleted", async () => {
+  const emulator = await emulate({ latestVersion: "2" });
+  const { agents } = projectClient(emulator);
+  const first = await agents.createSession("agent", version("2"), { agentSessionId: "session-1" });
+  const { agent_session_id: second } = await agents.createSession("agent", version("1"));
+  expect(first).toMatchObject({ agent_session_id: "session-1", status: "active", version_indicator: version("2") });
+  expect([first.created_at, first.last_accessed_at, first.expires_at].map(minutesAgo)).toEqual([0, 0, 30 * 24 * 60]);
+  expect((await emulator.invoke("agent_session_id=session-1")).body.env.FOUNDRY_AGENT_VERSION).toBe("2");
+  await expect(agents.createSession("agent", version("3"))).rejects.toMatchObject({ statusCode: 404 });
+
+  const ids = (options) => pagesOf(agents.listSessions("agent", options), "agent_session_id");
+  expect(await ids({ limit: 1 })).toEqual([[second], ["session-1"]]);
+  expect(await ids({ order: "asc", before: second })).toEqual([["session-1"]]);
+  await agents.stopSession("agent", "session-1");
+  expect((await agents.getSession("agent", "session-1")).status).toBe("idle");
+  await agents.deleteSession("agent", second);
+  expect(await ids()).toEqual([["session-1"]]);
+});
+
+test("a session's files are written, listed in pages, read and deleted, and its log is streamed", async () => {
+  const emulator = await emulate();
+  const { agents } = projectClient(emulator);
+  const { agent_session_id: id } = await agents.createSession("agent", version("1"));
+  const bytes = Buffer.from([0, 255, 128]);
+  for (const name of ["a", "b", "ç d"]) {
+    expect(await agents.uploadSessionFile("agent", id, `in/${name}`, bytes)).toEqual({
+      path: `in/${name}`,
+      bytes_written: 3,
+    });
+  }
+  const listed = () => agents.listSessionFiles("agent", id, { path: "in", limit: 2 });
+  expect(await pagesOf(listed(), "name")).toEqual([["a", "b"], ["ç d"]]);
+  expect((await collect(listed())).map((entry) => minutesAgo(entry.modified_time))).toEqual([0, 0, 0]);
+  expect(await buffer((await agents.downloadSessionFile("agent", id, "in/ç d")).readableStreamBody)).toEqual(bytes);
+  await agents.deleteSessionFile("agent", id, "in", { recursive: true });
+  expect(await collect(agents.listSessionFiles("agent", id))).toEqual([]);
+
+  const { readableStreamBody: log } = await agents.getSessionLogStream("agent", "1", id);
+  void emulator.invoke(`agent_session_id=${id}&do=crash`).catch(() => {});
+  expect(String(await once(log, "data"))).toMatch(/^event: log\ndata: .*"message":"The disk is on fire."/);
+  log.destroy();
+  expect((await emulator.as("bob").ask(`../sessions/${id}:logstream`)).status).toBe(403);
+});
+
+test("its OpenAI client talks to the agent", async () => {
+  const azureConfig = { agentName: "agent", allowPreview: true };
+  const openai = projectClient(await emulate(DESK_AGENT)).getOpenAIClient({ azureConfig });
+  const { id: conversation } = await openai.conversations.create();
+  expect((await openai.responses.create({ input: "Hi", conversation })).output_text).toBe("Hello, alice. You said: Hi");
+});
