@@ -6,7 +6,7 @@ import { bundle } from "../../scripts/bundle.mjs";
 export const GUARDS = {
   lost: {
     guard: "a caller learns a task's id only after it is stored",
-    file: "executor/publisher.ts",
+    file: "executor/turn.ts",
     edit: [/if \(paused\)\s+sender\.release\(\);/, "sender.release();"],
   },
   terminal: {
@@ -21,10 +21,10 @@ export const GUARDS = {
   },
   isolation: {
     guard: "the store is asked before a live turn is shown",
-    file: "executor/lookup.ts",
+    file: "executor/tasks.ts",
     edit: [
-      /const turnBefore = live\.turn\(key\);/,
-      "$& if (turnBefore) return { task: turnBefore.publisher.view(), record: turnBefore.plan, turn: turnBefore };",
+      /const turnBefore = this\.#turns\.get\(key\);/,
+      "$& if (turnBefore) return { task: turnBefore.view(), record: turnBefore.plan, turn: turnBefore };",
     ],
   },
   chunks: {
@@ -34,8 +34,8 @@ export const GUARDS = {
   },
   answers: {
     guard: "an answer runs only after its claim is stored",
-    file: "executor/publisher.ts",
-    edit: [/this\.#onClaimed = onClaimed;/, "onClaimed();"],
+    file: "executor/turn.ts",
+    edit: [/this\.#enter\(\{ name: "claiming", paused, next: start \}\);/, "start();"],
   },
 };
 

@@ -38,6 +38,10 @@ export function shuttingDown(): HostError {
   return new HostError("shutting_down", "The agent is shutting down. Try again.");
 }
 
+export function storageUnavailable(): HostError {
+  return new HostError("storage_unavailable", "The agent's storage is unavailable. Try again.");
+}
+
 /** The reason on a request context's `signal`. It is named like the one that `AbortController` makes. */
 export class Interruption extends Error {
   override name = "AbortError";
@@ -61,7 +65,7 @@ export function errorSource(error: unknown): ErrorSource {
 export function refusalFor(error: unknown): HostError | undefined {
   if (error instanceof HostError) return error;
   if (errorSource(error) !== "platform" || Object(error).transient !== true) return undefined;
-  return new HostError("storage_unavailable", "The agent's storage is unavailable. Try again.");
+  return storageUnavailable();
 }
 
 const DETAIL_LENGTH = 2048;

@@ -3,9 +3,8 @@ import type { AgentExecutor, TaskStore } from "@a2a-js/sdk/server";
 import type { HostServices, MountedProtocol, Protocol } from "../../host/protocol.js";
 import { AGENT_STYLE, agentExecutor } from "./agent/agent.js";
 import { cardOf } from "./agent/card.js";
-import { taskHandler } from "./executor/handler.js";
-import { LiveTasks } from "./executor/live.js";
 import { NATIVE_STYLE, type TaskStyle } from "./executor/style.js";
+import { ExecutorTasks } from "./executor/tasks.js";
 import {
   type A2AAgentOptions,
   type A2AHandlerOptions,
@@ -15,6 +14,7 @@ import {
 } from "./options.js";
 import { completeCard } from "./rpc/card.js";
 import { guarded } from "./rpc/guard.js";
+import { requestHandler } from "./rpc/handler.js";
 import { mountRoutes } from "./rpc/routes.js";
 import { defaultTaskStore, durableTaskStore } from "./stores/default-store.js";
 import { FoundryTaskStore } from "./stores/foundry/store.js";
@@ -53,7 +53,7 @@ function mountExecutor(served: Served, options: A2ATaskOptions, host: HostServic
   const { leaseSeconds = 120 } = options;
   const allowAnonymous = options.allowAnonymous && options.taskStore !== undefined;
   const versioned = versionedStoreOf(store);
-  const handler = taskHandler(card, store, new LiveTasks({ executor, versioned, leaseSeconds, style }, host));
+  const handler = requestHandler(card, new ExecutorTasks({ executor, store, versioned, leaseSeconds, style }, host));
   const rules = { hosted: host.config.hosted, storeKnowsCallId: versioned.knowsCallId, allowAnonymous };
   return mountRoutes(card, guarded(handler, handler, rules), options, host);
 }

@@ -1,10 +1,23 @@
 import type { AgentExecutionEvent, ExecutionEventBus } from "@a2a-js/sdk/server";
 import type { Scope } from "../../../host/context.js";
+import type { TaskIds } from "../task/states.js";
 import { Bus } from "./bus.js";
-import { admit } from "./intake.js";
-import type { Turn } from "./turn.js";
+import { checkedEvent } from "./event.js";
 
-type Step = (turn: Turn) => void;
+/** What a call of the executor has done. */
+export type Report =
+  | { kind: "published"; event: AgentExecutionEvent }
+  | { kind: "invalid"; what: string; error: unknown }
+  | { kind: "threw"; error: unknown }
+  | { kind: "finished" }
+  | { kind: "returned" };
+
+/** The turn that a call reports to. */
+export interface Receiver extends TaskIds {
+  readonly endedAwaitingAuth: boolean;
+  join(execution: Execution): void;
+  receive(report: Report, from: Execution): void;
+}
 
 /**
  * One call of the executor, with its bus. What it publishes goes to its turn. AUTH_REQUIRED ends that turn, yet the
@@ -16,19 +29,19 @@ export class Execution {
   /** True until the executor's promise settles. */
   running = false;
   onSettled: (() => void) | undefined;
-  #turn: Turn;
+  #turn: Receiver;
   /** The id on the executor's Task event. Some make up their own, and go on using it. */
   #ownTaskId: string | undefined;
   /** What has happened while a new turn is being opened. */
-  #backlog: [Step, boolean][] | undefined;
-  readonly #reopen: ((ended: Turn) => void) | undefined;
+  #backlog: Report[] | undefined;
+  readonly #reopen: (() => void) | undefined;
 
   /** @param reopen Opens that new turn, and calls `moveTo`. */
-  constructor(turn: Turn, reopen?: (ended: Turn) => void) {
+  constructor(turn: Receiver, scope: Scope, reopen?: () => void) {
     this.#reopen = reopen;
-    this.scope = turn.scope;
+    this.scope = scope;
     this.#turn = turn;
-    turn.supervisor.join(this);
+    turn.join(this);
   }
 
   /** True while the executor may still have something to say without being prompted from outside. */
@@ -38,54 +51,53 @@ export class Execution {
 
   async call(work: (bus: ExecutionEventBus) => Promise<void>): Promise<void> {
     this.running = true;
-    let threw: Step | undefined;
+    let report: Report = { kind: "returned" };
     try {
       await this.scope.run(() => work(this.bus));
     } catch (error) {
-      threw = (turn) => turn.threw(error);
+      report = { kind: "threw", error };
     }
     this.running = false;
-    if (threw) this.#deliver(threw, true);
-    else this.#deliver((turn) => turn.supervisor.settled(), false);
+    this.#deliver(report);
     this.onSettled?.();
   }
 
   published(event: AgentExecutionEvent): void {
-    let step: Step;
+    let report: Report;
     try {
       if (!this.#isForThisTask(event)) return void this.scope.log.warn("An update for another task was ignored.");
-      const admitted = admit(event, this.#turn);
-      step = (turn) => turn.accept(admitted);
+      report = { kind: "published", event: checkedEvent(event, this.#turn) };
     } catch (error) {
-      step = (turn) => turn.invalid("published an event that is not valid", error);
+      report = { kind: "invalid", what: "published an event that is not valid", error };
     }
-    this.#deliver(step, true);
+    this.#deliver(report);
   }
 
   finished(): void {
-    this.#deliver((turn) => turn.invalid("called finished() before the task reached a final or paused state"), false);
+    this.#deliver({ kind: "finished" });
   }
 
   /** Sends what follows, and the backlog, to a later turn of the same task. Without one, the backlog changes nothing. */
-  moveTo(turn: Turn | undefined): void {
+  moveTo(turn: Receiver | undefined): void {
     const backlog = this.#backlog ?? [];
     this.#backlog = undefined;
     if (!turn) {
       // The turn that has ended ignores events, but logs an exception.
-      for (const [step] of backlog) step(this.#turn);
+      for (const report of backlog) this.#turn.receive(report, this);
       return;
     }
     this.#turn = turn;
-    turn.supervisor.join(this);
-    for (const [step, reopens] of backlog) this.#deliver(step, reopens);
+    turn.join(this);
+    for (const report of backlog) this.#deliver(report);
   }
 
-  #deliver(step: Step, reopens: boolean): void {
-    if (this.#backlog) this.#backlog.push([step, reopens]);
-    else if (reopens && this.#reopen && this.#turn.publisher.endedAwaitingAuth) {
-      this.#backlog = [[step, reopens]];
-      this.#reopen(this.#turn);
-    } else step(this.#turn);
+  #deliver(report: Report): void {
+    const changesTask = report.kind !== "returned" && report.kind !== "finished";
+    if (this.#backlog) this.#backlog.push(report);
+    else if (changesTask && this.#reopen && this.#turn.endedAwaitingAuth) {
+      this.#backlog = [report];
+      this.#reopen();
+    } else this.#turn.receive(report, this);
   }
 
   #isForThisTask(event: AgentExecutionEvent): boolean {

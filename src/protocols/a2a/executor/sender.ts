@@ -5,15 +5,15 @@ import type { Subscriber } from "./subscriber.js";
 export class Sender {
   /** A blocking caller gets the turn's result. The others get the task as of its first event. */
   readonly answer: Promise<Task | Message>;
-  readonly blocks: boolean;
   /** Carries what follows the answer, for a caller that streams. */
   readonly subscriber: Subscriber | undefined;
-  #greeting: Task | undefined;
+  readonly #blocks: boolean;
+  #early: Task | undefined;
   #resolve!: (answer: Task | Message) => void;
   #reject!: (error: unknown) => void;
 
   constructor(blocks: boolean, subscriber?: Subscriber) {
-    this.blocks = blocks;
+    this.#blocks = blocks;
     this.subscriber = subscriber;
     this.answer = new Promise((resolve, reject) => {
       this.#resolve = resolve;
@@ -21,18 +21,22 @@ export class Sender {
     });
   }
 
+  get wantsEarlyAnswer(): boolean {
+    return !this.#blocks && !this.#early;
+  }
+
   /** Sets the early answer. It is held back until `release` says that the task is stored. */
-  greet(task: Task): void {
-    this.#greeting = task;
+  answerEarly(task: Task): void {
+    this.#early = task;
   }
 
   release(): void {
-    if (this.#greeting) this.#resolve(this.#greeting);
+    if (this.#early) this.#resolve(this.#early);
   }
 
   settle(result: Task | Message | undefined, error: unknown): void {
-    if (!this.#greeting) this.subscriber?.end();
+    if (!this.#early) this.subscriber?.end();
     if (error || !result) this.#reject(error);
-    else this.#resolve(this.#greeting ?? result);
+    else this.#resolve(this.#early ?? result);
   }
 }

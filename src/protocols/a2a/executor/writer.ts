@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Task } from "@a2a-js/sdk";
+import type { ServerCallContext } from "@a2a-js/sdk/server";
+import type { Scope } from "../../../host/context.js";
 import {
   isPermanent,
   type TaskRecord,
@@ -9,12 +11,21 @@ import {
   WriteConflict,
 } from "../stores/versioned.js";
 import { isRunning } from "../task/states.js";
-import type { TurnPlan } from "./turn.js";
 
 export interface WriterSettings {
   versioned: VersionedTaskStore;
   leaseSeconds: number;
   retrySeconds: number;
+}
+
+/** The task that a writer starts from, and whose it is. */
+export interface WritePlan {
+  context: ServerCallContext;
+  scope: Scope;
+  /** The task as the turn starts, with the caller's message in its history. */
+  task: Task;
+  /** The paused task that the turn continues. A new task has none. */
+  paused?: { task: Task; version: string } | undefined;
 }
 
 /** The turn that a writer stores. */
@@ -23,7 +34,10 @@ export interface Written {
   onStored(task: Task): void;
   /** Someone else has written the task. */
   onSuperseded(task: Task): void;
+  /** No write has got through for a whole lease. */
+  onLeaseLapsed(): void;
   onTooLarge(error: TaskTooLarge): void;
+  onDeleted(): void;
   /** A write that a caller is waiting for has failed for good. */
   onUnstorable(error: unknown): void;
 }
@@ -33,11 +47,13 @@ type Job = "write" | "awaited write";
 const FIRST_BATCH_MILLISECONDS = 250;
 /** The longest wait of a batch, and the time between looks for a remote cancel. */
 const BEAT_MILLISECONDS = 2000;
+/** Node fires a longer timer at once. */
+const LONGEST_TIMER = 2 ** 31 - 1;
 
 /** Stores one turn, with one write in flight at a time. It also keeps the lease and notices other writers. */
 export class TaskWriter {
   readonly #settings: WriterSettings;
-  readonly #plan: TurnPlan;
+  readonly #plan: WritePlan;
   readonly #turn: Written;
   /** Starts the id of each write, so that one whose reply was lost is recognised later. */
   readonly #writerId = randomUUID();
@@ -52,9 +68,10 @@ export class TaskWriter {
   #batch: NodeJS.Timeout | undefined;
   #beat: NodeJS.Timeout | undefined;
   #deadline: NodeJS.Timeout | undefined;
+  #leaseEnd: NodeJS.Timeout | undefined;
   #lastError: unknown;
 
-  constructor(settings: WriterSettings, plan: TurnPlan, turn: Written) {
+  constructor(settings: WriterSettings, plan: WritePlan, turn: Written) {
     this.#settings = settings;
     this.#turn = turn;
     this.#plan = plan;
@@ -83,6 +100,7 @@ export class TaskWriter {
     clearTimeout(this.#batch);
     clearTimeout(this.#beat);
     clearTimeout(this.#deadline);
+    clearTimeout(this.#leaseEnd);
   }
 
   #want(due: Job): void {
@@ -116,6 +134,8 @@ export class TaskWriter {
     const leaseSeconds = isRunning(task.status) ? this.#settings.leaseSeconds : undefined;
     const terms = { replaces: this.#version, writeId: `${this.#writerId}.${++this.#writes}`, leaseSeconds };
     const startedAt = performance.now();
+    // The first write may be stored, and its lease begin, though its reply never comes.
+    if (leaseSeconds !== undefined && !this.#leaseEnd) this.#watchLease(startedAt);
     try {
       this.#version = await this.#settings.versioned.write(task, this.#plan.context, terms);
     } catch (error) {
@@ -126,6 +146,7 @@ export class TaskWriter {
     }
     if (this.#stopped) return;
     this.#leasedAt = leaseSeconds === undefined ? undefined : startedAt;
+    if (leaseSeconds !== undefined) this.#watchLease(startedAt);
     if (this.#due !== "awaited write") {
       clearTimeout(this.#deadline);
       this.#deadline = undefined;
@@ -162,7 +183,7 @@ export class TaskWriter {
       return true;
     }
     if (record) this.#turn.onSuperseded(record.task);
-    else this.#turn.onUnstorable(new Error("The task was deleted while it ran."));
+    else this.#turn.onDeleted();
     return false;
   }
 
@@ -179,6 +200,14 @@ export class TaskWriter {
       return due === "awaited write";
     }
     return false;
+  }
+
+  /** The store counts a lease from a later moment than the write's start, so no reader finds it lapsed before we do. */
+  #watchLease(startedAt: number): void {
+    if (!this.#settings.versioned.shared) return;
+    clearTimeout(this.#leaseEnd);
+    const left = startedAt + this.#settings.leaseSeconds * 1000 - performance.now();
+    this.#leaseEnd = setTimeout(() => this.#turn.onLeaseLapsed(), Math.min(Math.max(left, 0), LONGEST_TIMER));
   }
 
   #keepBeat(): void {

@@ -15,6 +15,8 @@ export interface Caller {
 export interface Call {
   exchange: Exchange;
   caller: Caller;
+  /** What the handler threw, in its public form. The SDK's dispatcher keeps only its code and text. */
+  thrown?: unknown;
 }
 
 const CALL = Symbol("call");

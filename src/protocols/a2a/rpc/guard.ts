@@ -1,3 +1,4 @@
+import type { SendMessageRequest } from "@a2a-js/sdk";
 import type { A2ARequestHandler, ServerCallContext } from "@a2a-js/sdk/server";
 import { type CallerRules, requireCaller } from "../../../host/caller.js";
 import { callOf } from "./call.js";
@@ -13,7 +14,7 @@ export type RunningMethods = Pick<A2ARequestHandler, "sendMessage" | "sendMessag
  * before the dispatcher puts their text into a reply. A stream's errors pass the dispatcher, and are caught after it.
  */
 export function guarded(handler: A2ARequestHandler, running: RunningMethods, rules: CallerRules): A2ARequestHandler {
-  function admit(context: ServerCallContext): void {
+  function requireKnownCaller(context: ServerCallContext): void {
     const { exchange, caller } = callOf(context);
     if (!caller.isAuthenticated) requireCaller(exchange.scope, rules);
   }
@@ -21,23 +22,25 @@ export function guarded(handler: A2ARequestHandler, running: RunningMethods, rul
   function unary<Request, Result>(method: Method<Request, Promise<Result>>): Method<Request, Promise<Result>> {
     return async (request, context) => {
       try {
-        admit(context);
+        requireKnownCaller(context);
         return await method(request, context);
       } catch (error) {
-        throw publicError(error, callOf(context).exchange.scope);
+        const call = callOf(context);
+        call.thrown = publicError(error, call.exchange.scope);
+        throw call.thrown;
       }
     };
   }
 
   return {
     getAgentCard: () => handler.getAgentCard(),
-    sendMessage: unary((...call) => running.sendMessage(...call)),
+    sendMessage: unary((request, context) => running.sendMessage(withNullData(request), context)),
     async *sendMessageStream(request, context) {
-      admit(context);
-      yield* running.sendMessageStream(request, context);
+      requireKnownCaller(context);
+      yield* running.sendMessageStream(withNullData(request), context);
     },
     async *resubscribe(request, context) {
-      admit(context);
+      requireKnownCaller(context);
       yield* running.resubscribe(request, context);
     },
     getTask: unary((...call) => handler.getTask(...call)),
@@ -49,4 +52,10 @@ export function guarded(handler: A2ARequestHandler, running: RunningMethods, rul
     listTaskPushNotificationConfigs: unary((...call) => handler.listTaskPushNotificationConfigs(...call)),
     deleteTaskPushNotificationConfig: unary((...call) => handler.deleteTaskPushNotificationConfig(...call)),
   };
+}
+
+/** The SDK's decoder drops data that is `null`. No other part gets through the checks and has no content. */
+function withNullData(request: SendMessageRequest): SendMessageRequest {
+  for (const part of request.message?.parts ?? []) part.content ??= { $case: "data", value: null };
+  return request;
 }

@@ -13,7 +13,7 @@ import { namedVersions } from "./version.js";
 // Older gateways use the paths under /invocations. The card at the root is where stock clients look.
 // The router takes each path with a trailing slash too.
 const RPC_PATHS = ["/a2a", "/invocations/a2a"];
-const CARD_PATHS = ["/a2a", "/invocations/a2a", ""].map((prefix) => `${prefix}/.well-known/agent-card.json`);
+const CARD_FOLDERS = ["/a2a", "/invocations/a2a", ""].map((prefix) => `${prefix}/.well-known`);
 
 /** A2A's routes over one handler. */
 export function mountRoutes(
@@ -34,9 +34,12 @@ export function mountRoutes(
     encode: (served, exchange) =>
       compat?.legacyCard(served, namedVersions(exchange).includes("1.0") ? "1.0" : "0.3") ?? AgentCard.toJSON(served),
   });
+  // Clients from before 0.3 look for agent.json, and many 0.3 servers still serve it.
+  const cardNames = options.legacyCompat ? ["agent-card.json", "agent.json"] : ["agent-card.json"];
+  const cardPaths = CARD_FOLDERS.flatMap((folder) => cardNames.map((name) => `${folder}/${name}`));
   const routes: Route[] = [
     ...RPC_PATHS.map((path): Route => ({ method: "POST", path, handle: (exchange) => serveRpc(settings, exchange) })),
-    ...CARD_PATHS.map((path): Route => ({ method: "GET", path, handle: serveCard })),
+    ...cardPaths.map((path): Route => ({ method: "GET", path, handle: serveCard })),
   ];
   if (options.viaInvocations) {
     const handle = (exchange: Exchange) => {

@@ -1,5 +1,6 @@
 import {
   A2A_ERROR_CODE,
+  A2AError,
   ContentTypeNotSupportedError,
   InvalidAgentResponseError,
   toJsonRpcError,
@@ -9,10 +10,11 @@ import type { Exchange } from "../../../host/http/exchange.js";
 import { mediaType } from "../../../host/http/headers.js";
 import { sseFrame } from "../../../host/http/sse.js";
 import type { Failure } from "../../../host/protocol.js";
+import { callOf } from "./call.js";
 import { bindCaller, bindTenant, builderOptions, type ContextBuilder } from "./call-context.js";
 import type { Dialect } from "./dialect.js";
 import { errorReply, type RpcReply, type RpcRequest, readEnvelope } from "./envelope.js";
-import { publicError, rethrowUnshown } from "./errors.js";
+import { publicError, temporaryRefusal } from "./errors.js";
 import { checkParams } from "./schema.js";
 import { type CallTrace, type TraceSettings, traceCall } from "./tracing.js";
 import { v1 } from "./v1.js";
@@ -30,6 +32,8 @@ export interface RpcSettings extends TraceSettings {
 interface Outcome {
   reply: RpcReply;
   rest?: AsyncIterable<RpcReply>;
+  /** The HTTP status, where it is not 200. */
+  status?: number | undefined;
 }
 
 /**
@@ -56,11 +60,15 @@ export async function serveRpc(settings: RpcSettings, exchange: Exchange, versio
     trace?.sawVersion(version);
     outcome = await exchange.scope.run(() => dispatch(settings, exchange, request, version, dialect));
   } catch (error) {
-    outcome = { reply: errorReply(request.id, dialect.encodeError(publicError(error, exchange.scope))) };
+    const shown = publicError(error, exchange.scope);
+    const refusal = temporaryRefusal(shown);
+    if (refusal) exchange.blame({ error: refusal });
+    outcome = { reply: errorReply(request.id, dialect.encodeError(shown)), status: refusal?.status };
   }
   trace?.sawReply(outcome.reply);
-  if (request.id === undefined) return new Response(null, { status: 204 });
-  return outcome.rest ? exchange.stream(frames(outcome, dialect, exchange, trace)) : exchange.reply(outcome.reply);
+  if (request.id === undefined) return new Response(null, { status: outcome.status ?? 204 });
+  if (outcome.rest) return exchange.stream(frames(outcome, dialect, exchange, trace));
+  return exchange.reply(outcome.reply, outcome.status);
 }
 
 async function dispatch(
@@ -86,9 +94,11 @@ async function dispatch(
   const result = await dialect.dispatcher(handler).handle({ jsonrpc: "2.0", id, method, params }, context);
   const outcome: Outcome =
     Symbol.asyncIterator in result ? await opened(result as AsyncGenerator<RpcReply>) : { reply: result as RpcReply };
-  rethrowUnshown(outcome.reply, exchange.scope);
   const activated = context.activatedExtensions;
   if (activated?.length) exchange.responseHeaders[dialect.extensionsHeader] = activated.join(", ");
+  const { error } = outcome.reply;
+  // If the handler did not throw, the SDK's own codecs did, and the text of that exception is not for the caller.
+  if (error?.code === A2A_ERROR_CODE.INTERNAL_ERROR) throw callOf(context).thrown ?? new Error(error.message);
   return outcome;
 }
 
@@ -106,16 +116,20 @@ async function* frames(
   trace?: CallTrace,
 ): AsyncGenerator<string> {
   try {
-    yield sseFrame(reply);
+    yield frame(reply);
     for await (const next of rest ?? []) {
       trace?.sawReply(next);
-      yield sseFrame(next);
+      yield frame(next);
     }
   } catch (error) {
     const failure = errorReply(reply.id, dialect.encodeError(publicError(error, scope)));
     trace?.sawReply(failure);
-    yield sseFrame(failure, "error");
+    yield frame(failure);
   }
+}
+
+function frame(reply: RpcReply): string {
+  return sseFrame(reply, reply.error && "error");
 }
 
 const FAULTS_OF_THE_BODY: Record<string, number> = {
@@ -132,7 +146,8 @@ export function refuseRpc({ status, code, message }: Failure, exchange: Exchange
   const rpcCode = FAULTS_OF_THE_BODY[code];
   if (rpcCode === undefined) {
     const fallback = status === 413 ? A2A_ERROR_CODE.INVALID_REQUEST : A2A_ERROR_CODE.INTERNAL_ERROR;
-    return exchange.reply(errorReply(null, { code: fallback, message }), status);
+    const data = [new A2AError({ message, metadata: { code } }).toErrorInfo()];
+    return exchange.reply(errorReply(null, { code: fallback, message, ...(status !== 413 && { data }) }), status);
   }
   // JSON-RPC's own errors travel with status 200, which has no error source.
   delete exchange.responseHeaders["x-platform-error-source"];

@@ -1,4 +1,5 @@
 // The pieces that both versions' parameters are checked with. No message repeats the value, which can be huge.
+import { isDeepStrictEqual } from "node:util";
 import { RequestMalformedError } from "@a2a-js/sdk/errors";
 import * as v from "valibot";
 import { isJsonObject } from "../../../host/json.js";
@@ -32,7 +33,22 @@ export function parts(part: ParamsSchema): v.GenericSchema<unknown, Params[]> {
 export function fields(required: v.ObjectEntries, optional: v.ObjectEntries = {}): ParamsSchema {
   const entries = { ...required };
   for (const [name, schema] of Object.entries(optional)) entries[name] = v.nullish(schema);
-  return v.pipe(struct, v.transform(camelCased), v.object(entries, "is required"));
+  const names = Object.keys(entries).filter((name) => /[A-Z]/.test(name));
+  const spellings = names.map((name) => [name, name.replace(/[A-Z]/g, "_$&").toLowerCase()] as const);
+  const twice = (object: Params) =>
+    spellings.find(([camel, snake]) => {
+      const isSetTwice = (object[snake] ?? null) !== null && (object[camel] ?? null) !== null;
+      return isSetTwice && !isDeepStrictEqual(object[snake], object[camel]);
+    });
+  return v.pipe(
+    struct,
+    v.check(
+      (object) => !twice(object),
+      ({ input }) => `must not give ${twice(input)?.join(" and ")} different values`,
+    ),
+    v.transform(camelCased),
+    v.object(entries, "is required"),
+  );
 }
 
 export function camelCased(object: Params): Params {

@@ -10,8 +10,9 @@ const CONTENTS = ["text", "raw", "url", "data"];
 
 const part = v.pipe(
   fields({}, { text, raw: base64, url: id, data: v.unknown(), metadata: struct, filename: text, mediaType: text }),
+  // Data that is `null` is content only where there is no other, as some clients send every field that they know.
   v.check(
-    (value) => CONTENTS.filter((name) => value[name] !== undefined && value[name] !== null).length === 1,
+    (value) => (CONTENTS.filter((name) => (value[name] ?? null) !== null).length || Number(value.data === null)) === 1,
     "must have exactly one of text, raw, url and data",
   ),
 );

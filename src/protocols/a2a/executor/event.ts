@@ -19,7 +19,7 @@ import type { TaskIds } from "../task/states.js";
  * The host's own copy of what an executor published, with the task's ids on it. Executors reuse their objects, and
  * nothing may enter a task that could not be stored or sent. Throws a `TypeError` that says what is wrong.
  */
-export function admit(event: AgentExecutionEvent, { id, contextId }: TaskIds): AgentExecutionEvent {
+export function checkedEvent(event: AgentExecutionEvent, { id, contextId }: TaskIds): AgentExecutionEvent {
   switch (event?.kind) {
     case "message":
       return { kind: "message", data: checkedMessage(copyMessage(event.data), contextId) };
