@@ -3,7 +3,8 @@ import type { ManifestCard } from "../manifest/index.js";
 
 /** Foundry publishes no deadline for readiness or shutdown, and no limit on a request's size. */
 export const READY_SECONDS = 30;
-export const STOP_SECONDS = 10;
+/** The longest that Microsoft's own host counts on. It covers this host's drain, and the settling of what is left. */
+export const STOP_SECONDS = 25;
 export const BODY_BYTES: number = 50 * 1024 * 1024;
 
 /** Request headers that reach the container on every protocol. */

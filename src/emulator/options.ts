@@ -45,7 +45,7 @@ export interface EmulatorOptions extends ProjectOptions {
   idleSeconds?: number | undefined;
   /** How long a sandbox has to answer `/readiness`. Default: 30. */
   readySeconds?: number | undefined;
-  /** From SIGTERM to SIGKILL. Default: 10. */
+  /** From SIGTERM to SIGKILL. Default: 25. */
   stopSeconds?: number | undefined;
   /** By token. Any other token is a `user`. */
   access?: Readonly<Record<string, Access>> | undefined;

@@ -4,7 +4,7 @@ import { finishesWithin } from "../host/time.js";
 import { isPrivateChannel } from "./endpoint.js";
 import type { StorageError } from "./storage-error.js";
 import { HeldRecord, type Hold, type Holder, hasCode } from "./task-hold.js";
-import { type Resume, type TaskRecord, TaskService } from "./task-service.js";
+import { type Resume, type TaskRecord, TaskService, TRIAL_SESSION_PREFIX } from "./task-service.js";
 
 export type { Hold } from "./task-hold.js";
 
@@ -13,6 +13,7 @@ const WAIT_MILLISECONDS = 2000;
 /** Before the first scan of a host that resumes nothing, and before the first retry of a failed scan. */
 const SOON_MILLISECONDS = 2000;
 const SCAN_MILLISECONDS = 300_000;
+const TRIAL_MILLISECONDS = 300_000;
 
 /** This session's records in Foundry's task service. A record keeps the sandbox awake, and has it restarted after a crash. */
 export interface TaskRecords {
@@ -58,6 +59,7 @@ class SessionRecords implements TaskRecords, Holder {
     this.#scope = new Scope(host);
     this.service = service;
     this.#scanIn(SOON_MILLISECONDS);
+    if (host.config.sessionId?.startsWith(TRIAL_SESSION_PREFIX)) this.#holdForTrial();
   }
 
   hold(resume?: Resume): Hold {
@@ -89,6 +91,12 @@ class SessionRecords implements TaskRecords, Holder {
     if (!this.#isSlow) await waiting;
   }
 
+  #holdForTrial(): void {
+    const hold = this.hold();
+    setTimeout(() => hold.release(), TRIAL_MILLISECONDS).unref();
+    this.#host.stopping.addEventListener("abort", () => hold.release());
+  }
+
   #warnOnce(problem: string, fields: object): void {
     if (this.#hasWarned) return;
     this.#hasWarned = true;
@@ -116,11 +124,8 @@ class SessionRecords implements TaskRecords, Holder {
       const records = await this.service.list();
       const left = records.filter(({ id }) => !heldBefore.has(id) && !this.held.has(id));
       const outcomes = await Promise.allSettled(left.map((record) => this.#reclaim(record)));
-      for (const outcome of outcomes) {
-        // A record that has changed or gone since the list is another process's concern.
-        const isFailure = outcome.status === "rejected" && !hasCode(outcome.reason, "precondition_failed", "not_found");
-        if (isFailure || (outcome.status === "rejected" && outcome.reason.retried)) throw outcome.reason;
-      }
+      const failure = outcomes.find((outcome) => outcome.status === "rejected" && !isLostRace(outcome.reason));
+      if (failure?.status === "rejected") throw failure.reason;
       this.#retryMilliseconds = SOON_MILLISECONDS;
     } catch (error) {
       this.scanAgain();
@@ -147,4 +152,9 @@ class SessionRecords implements TaskRecords, Holder {
       await hold.release();
     }
   }
+}
+
+/** A record that has changed or gone since it was listed is another process's, unless our own first attempt changed it. */
+function isLostRace(error: StorageError): boolean {
+  return hasCode(error, "not_found") || (hasCode(error, "precondition_failed") && !error.retried);
 }

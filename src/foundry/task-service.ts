@@ -8,6 +8,8 @@ import { StorageError } from "./storage-error.js";
 export const SOURCE_TYPE = "foundry-agent-host";
 /** The task service asks for this on every call. */
 export const FEATURE_HEADER = { "foundry-features": "Routines=V2Preview" };
+/** In a session whose id starts with this, the host holds a record for `doctor` to find. */
+export const TRIAL_SESSION_PREFIX = "agent-host-doctor-";
 
 const PAYLOAD_VERSION = 1;
 const LEASE_SECONDS = 60;

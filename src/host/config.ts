@@ -62,7 +62,8 @@ export function readConfig(): Config {
     stateRoot: directory("AGENTSERVER_STATE_ROOT") ?? join(homedir(), ".agentserver"),
     storageUrl: databaseUrl("AGENTSERVER_STORAGE_URL"),
     keepAliveSeconds: seconds("SSE_KEEPALIVE_INTERVAL") ?? 15,
-    shutdownSeconds: seconds("AGENTSERVER_GRACEFUL_SHUTDOWN_TIMEOUT_SECONDS") ?? 30,
+    // Foundry publishes no time from SIGTERM to the kill. Work is settled within the 25 s that Python's host counts on.
+    shutdownSeconds: seconds("AGENTSERVER_GRACEFUL_SHUTDOWN_TIMEOUT_SECONDS") ?? 10,
     historyItems: wholeNumber("DEFAULT_FETCH_HISTORY_ITEM_COUNT", -1, 2 ** 31 - 1) ?? -1,
     logLevel: choice("LOG_LEVEL", LOG_LEVELS) ?? "info",
     logFormat: choice("LOG_FORMAT", LOG_FORMATS) ?? (inTerminal && !hosted ? "text" : "json"),

@@ -20,7 +20,7 @@ export interface Limits {
   writeRetrySeconds: number;
   /** One check of `GET /health`. Default: 5. */
   healthSeconds: number;
-  /** Draining at shutdown, and again the shutdown callbacks. Default: the variable's value, else 30. */
+  /** Draining at shutdown, and again the shutdown callbacks. Default: the variable's value, else 10. */
   shutdownSeconds: number;
 }
 

@@ -20,9 +20,19 @@ async function sessionsIn({ endpoint }) {
 test("a healthy agent passes each step in order, after notice of the real requests", async () => {
   const { json, code, stderr } = await doctor({ protocolRecord: "protocols" });
   expect(json.results.map(({ step, status }) => `${step} ${status}`)).toEqual(
-    ["token", "role", "version", "planes", "card", "responses", "invocations", "a2a", "GetTask", "clean-up"].map(
-      (step) => `${step} pass`,
-    ),
+    [
+      "token",
+      "role",
+      "version",
+      "planes",
+      "card",
+      "responses",
+      "invocations",
+      "a2a",
+      "GetTask",
+      "task service",
+      "clean-up",
+    ].map((step) => `${step} pass`),
   );
   expect([code, json.a2aRoute]).toEqual([0, "native"]);
   expect(stderr).toMatch(/Now sending real requests.*Starting a session/s);
@@ -74,6 +84,13 @@ test.each([
   const { found, problems, code } = await doctor(options);
   expect(found).toContain(expected);
   expect([code, problems[found.indexOf(expected)].next]).toEqual([1, expect.stringContaining(next)]);
+});
+
+test.each([
+  ["a project without the task service", { taskService: false }, "task-service-refused"],
+  ["an agent that holds no record", { env: { KEEP_AWAKE: "0" } }, "task-record-missing"],
+])("warns of %s", async (_, options, code) => {
+  expect(await doctor(options)).toMatchObject({ code: 0, found: [`warning task service ${code}`] });
 });
 
 test("diagnoses no token, and a wrong name", async () => {

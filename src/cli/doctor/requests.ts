@@ -7,6 +7,7 @@ import { note } from "../terminal.js";
 import { probeA2A, type RouteName } from "./a2a.js";
 import type { Records } from "./records.js";
 import { createSession, deleteSessions } from "./sessions.js";
+import { checkTaskService } from "./task-service.js";
 import { type Requests, reportTurn } from "./turns.js";
 import type { Visit } from "./visit.js";
 
@@ -44,7 +45,9 @@ export async function sendRequests(
       return void visit.fail("session", session);
     }
     await probeOthers(visit, requests, records, card !== undefined);
-    return await probeA2A(visit, requests, card && routeOf(card), records);
+    const route = await probeA2A(visit, requests, card && routeOf(card), records);
+    await checkTaskService(visit, sessionId, records.served !== undefined);
+    return route;
   } catch (error) {
     if (!signal.aborted) throw error;
     return void visit.report({

@@ -1,3 +1,5 @@
+import { randomUUID } from "node:crypto";
+import { TRIAL_SESSION_PREFIX } from "../../foundry/task-service.js";
 import { textAt } from "../../host/fields.js";
 import { SESSION_ID_HEADER } from "../../host/http/headers.js";
 import { RemoteError } from "../remote/client.js";
@@ -5,7 +7,8 @@ import type { Visit } from "./visit.js";
 
 /** A session costs compute and quota, so the requests share one. */
 export async function createSession(visit: Visit): Promise<string | undefined | RemoteError> {
-  const reply = await visit.rest("Starting a session", "POST", `${visit.target.foundry.endpoint}/sessions`, {});
+  const body = { agent_session_id: TRIAL_SESSION_PREFIX + randomUUID() };
+  const reply = await visit.rest("Starting a session", "POST", `${visit.target.foundry.endpoint}/sessions`, body);
   return reply instanceof RemoteError ? reply : (textAt(reply.body, "agent_session_id") ?? textAt(reply.body, "id"));
 }
 

@@ -1,3 +1,4 @@
+import { taskRecordsOf } from "../../foundry/task-records.js";
 import type { Exchange } from "../../host/http/exchange.js";
 import { identifyExisting, identifyNew, identifyRefused } from "../../host/http/invocation-ids.js";
 import type { Failure, HostServices, Protocol, Route } from "../../host/protocol.js";
@@ -31,6 +32,8 @@ export function invocations(options: InvocationsOptions): Protocol {
 }
 
 function routesFor(host: HostServices, options: InvocationsOptions): Route[] {
+  // Plans the removal of task records that an earlier process left.
+  taskRecordsOf(host);
   const { agent, audit } = options;
   const invoke = agent
     ? invokeAgent({ agent, audit, host, protocol: "invocations" })

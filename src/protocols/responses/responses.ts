@@ -1,3 +1,4 @@
+import { taskRecordsOf } from "../../foundry/task-records.js";
 import { requireCaller, requireCallId } from "../../host/caller.js";
 import { usesFoundryStorage } from "../../host/config.js";
 import type { Exchange } from "../../host/http/exchange.js";
@@ -33,6 +34,8 @@ export function responses(options: ResponsesOptions): Protocol {
 }
 
 function mount(host: HostServices, options: ResponsesOptions): MountedProtocol {
+  // Plans the removal of task records that an earlier process left.
+  taskRecordsOf(host);
   const { agent, audit, store, allowAnonymous, leaseSeconds = 120, replayBytes = 128 * 1024 * 1024 } = options;
   const { hosted, sessionId } = host.config;
   const usesFoundry = usesFoundryStorage(host.config) && !store;
