@@ -14,6 +14,7 @@ import { Journal } from "./journal/journal.js";
 import type { EmulatorOptions } from "./options.js";
 import { endpointPath, PROJECT_PATH } from "./paths.js";
 import { restartOnChange } from "./restart.js";
+import { overriddenNames } from "./sandbox/environment.js";
 import { type FoundryServices, type ProjectServices, startProjectServices } from "./services/server.js";
 import { Sessions } from "./sessions/sessions.js";
 import { readSettings, type Settings } from "./settings.js";
@@ -80,6 +81,16 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
     throw error;
   }
 
+  const overridden = overriddenNames(options.env ?? {}, {
+    ...services.env,
+    ...sandboxEndpoints(url, "agent", "session"),
+  });
+  if (overridden.length > 0) {
+    await Promise.all([closeServer(), services.close()]);
+    const advice = "Leave it out of --env or the option env, or run the agent without the emulator.";
+    throw new ConfigError(`The emulator sets ${overridden.join(" and ")} itself. ${advice}`);
+  }
+
   const journal = new Journal(options.onEvent);
   async function openAgent(settings: Settings): Promise<Platform> {
     const homes = await mkdtemp(join(tmpdir(), "agent-host-homes-"));
@@ -95,7 +106,7 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
   app.use(localOnly);
   for (const routes of [inspectorRoutes, sandboxRoutes, gatewayRoutes]) app.route("/", routes(project));
   const reread = () => readSettings(options, projectEndpoint);
-  const watcher = options.watch ? restartOnChange(resolve(options.cwd ?? "."), project, reread) : undefined;
+  const watcher = options.watch ? await restartOnChange(resolve(options.cwd ?? "."), project, reread) : undefined;
   open();
 
   let closing: Promise<void> | undefined;
@@ -115,7 +126,7 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
       await session.kill();
     },
     close() {
-      watcher?.close();
+      void watcher?.close();
       // Sandboxes need storage while they drain.
       closing ??= Promise.all(agents.map(({ sessions }) => sessions.close()))
         .then(closeServer)

@@ -25,8 +25,10 @@ export interface EmulatorOptions extends ProjectOptions {
   command?: string | readonly string[] | undefined;
   /** Default: the current folder. */
   cwd?: string | undefined;
-  /** Variables for the agent, over the manifest's. */
+  /** Variables for the agent, over the manifest's. One that the emulator sets itself, such as `PORT`, is refused. */
   env?: Variables | undefined;
+  /** Fill in variables from `.env`, in `cwd` and in the agent's folder. Default: `false`. */
+  dotenv?: boolean | undefined;
   /** The agent's name in the URLs. Default: the manifest's, else `agent`. */
   name?: string | undefined;
   /** Serves only this agent of the manifest. Default: all of its hosted agents. */

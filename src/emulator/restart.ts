@@ -1,15 +1,19 @@
 import { allSessions, type Project } from "./gateway/platform.js";
 import type { Settings } from "./settings.js";
-import { type Activity, SourceWatcher } from "./source-watcher.js";
+import { type Activity, watchSource } from "./source-watcher.js";
 
 /**
  * Retires every sandbox when the source changes, and reads the manifest again. Only a request or unfinished work
  * starts a new sandbox, so an agent that rewrites its own source cannot cause a loop.
  */
-export function restartOnChange(folder: string, project: Project, reread: () => Settings[]): SourceWatcher {
+export function restartOnChange(
+  folder: string,
+  project: Project,
+  reread: () => Settings[],
+): ReturnType<typeof watchSource> {
   const { agents, journal } = project;
   const tell = (message: string) => journal.report({ type: "notice", message });
-  return new SourceWatcher(folder, {
+  return watchSource(folder, {
     activity(): Activity {
       const views = allSessions(project).map(({ view }) => view);
       if (views.some(({ status }) => status === "starting")) return "starting";

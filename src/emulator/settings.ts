@@ -1,8 +1,9 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { ConfigError } from "../host/errors.js";
-import { type Manifest, type ManifestCard, readManifests, splitCommand } from "../manifest/index.js";
+import { type Manifest, type ManifestCard, readManifest, readManifests, splitCommand } from "../manifest/index.js";
 import { azdVariables, type Variables } from "../manifest/variables.js";
+import { readDotenv, withDotenv } from "./dotenv.js";
 import { READY_SECONDS, STAND_IN_CARD, STOP_SECONDS } from "./guesses.js";
 import type { A2AMode, Access, EmulatorOptions, VersionStatus } from "./options.js";
 import { withoutCloud } from "./sandbox/environment.js";
@@ -20,6 +21,8 @@ export interface Settings {
   folder: string;
   manifestPath: string | undefined;
   env: Variables;
+  /** The names in `.env` that the agent is not given, because they lead to Azure or to a telemetry service. */
+  withheld: readonly string[];
   card: ManifestCard;
   a2a: A2AMode;
   identity: boolean;
@@ -44,17 +47,27 @@ export function readSettings(options: EmulatorOptions, projectEndpoint: string):
   const cwd = existingFolder(resolve(options.cwd ?? "."));
   const variables = localVariables(cwd, projectEndpoint);
   const manifests = readManifests(cwd, { service: options.service, variables });
-  if (manifests.length === 0) return [agentSettings(options, cwd, undefined)];
+  if (manifests.length === 0) return [agentSettings(options, cwd, undefined, variables)];
   if (manifests.length > 1 && (options.command ?? options.name) !== undefined) {
     const services = manifests.map(({ service }) => service).join(", ");
     throw new ConfigError(`A command or a name is for one agent. Choose one with --service: ${services}.`);
   }
   const twin = manifests.find(({ name }, index) => manifests.findIndex((other) => other.name === name) < index);
   if (twin) throw new ConfigError(`Two hosted agents are called ${twin.name}. Give each a name of its own.`);
-  return manifests.map((manifest) => agentSettings(options, cwd, manifest));
+  return manifests.map((manifest) => agentSettings(options, cwd, manifest, variables));
 }
 
-function agentSettings(options: EmulatorOptions, cwd: string, manifest: Manifest | undefined): Settings {
+function agentSettings(
+  options: EmulatorOptions,
+  cwd: string,
+  manifest: Manifest | undefined,
+  variables: Variables,
+): Settings {
+  const dotenv = readDotenv(options.dotenv ? [cwd, manifest?.folder ?? cwd] : []);
+  // Only now is the agent's folder known, and with it all that `${NAME}` may expand from.
+  const expanded =
+    manifest && readManifest(cwd, { service: manifest.service, variables: { ...dotenv.variables, ...variables } });
+  const env = { ...withDotenv(expanded?.env ?? {}, dotenv), ...options.env };
   const protocols = versionProtocols(options, manifest);
   const declared = manifest ? (manifest.endpointProtocols ?? [...protocols.keys()]) : undefined;
   const { version = "1", latestVersion = version, access = {} } = options;
@@ -69,7 +82,8 @@ function agentSettings(options: EmulatorOptions, cwd: string, manifest: Manifest
     // A command that was typed names its files from where it was typed.
     folder: options.command || !manifest ? cwd : existingFolder(manifest.folder),
     manifestPath: manifest?.file.path,
-    env: { ...manifest?.env, ...options.env },
+    env,
+    withheld: dotenv.withheld.filter((name) => !env[name]),
     card: manifest?.card ?? STAND_IN_CARD,
     a2a: oneOf("a2a", options.a2a ?? (protocols.has("a2a") ? "native" : "bridge"), ["native", "bridge", "refused"]),
     identity: options.identity ?? true,

@@ -1,16 +1,21 @@
 import { createHash } from "node:crypto";
-import { type FSWatcher, lstatSync, readdirSync, readFileSync, watch } from "node:fs";
-import { basename, join, relative } from "node:path";
+import { readFileSync, type Stats, statSync } from "node:fs";
+import { basename, relative } from "node:path";
+import { type FSWatcher, watch } from "chokidar";
+import { finishesWithin } from "../host/time.js";
+import { Recent } from "./recent.js";
 
 // Not every .txt file: the emulator's own output may be going to one.
 const SOURCE_FILE =
   /\.([cm]?[jt]sx?|py|cs|go|rs|java|rb|json|ya?ml|md|prompty)$|(^|[\\/])\.env$|(prompt|instruction).*\.txt$/i;
 const SKIPPED_FOLDER = /^(\..*|node_modules|__pycache__|venv|coverage|target|obj)$/;
 const BUILT = /(^|[\\/])(dist|build|out)[\\/]/;
-const FOLDERS = 2000;
-const FILES = 20_000;
+const PATHS = 10_000;
 const DIGESTED_BYTES = 1024 * 1024;
+/** An editor saves in several steps, so a path is looked at only a moment later. */
 const SETTLE_MILLISECONDS = 100;
+/** A large tree is read on in the background. */
+const START_MILLISECONDS = 200;
 
 /** What the agent's processes are doing. A file that changes meanwhile may be their work. */
 export type Activity = "starting" | "serving" | "none";
@@ -23,90 +28,64 @@ export interface WatchListener {
   overflowed(): void;
 }
 
-/**
- * Tells when the content of a source file changes. Each folder has a watcher of its own, because Node's recursive
- * one walks `node_modules` on Linux.
- */
-export class SourceWatcher {
-  readonly #root: string;
-  readonly #listener: WatchListener;
-  readonly #folders = new Map<string, FSWatcher>();
-  readonly #files = new Map<string, { digest: string; isAgents: boolean }>();
-  readonly #touched = new Map<string, Activity>();
-  #changed: string[] = [];
-  #timer: NodeJS.Timeout | undefined;
-  #overflowed = false;
+/** Tells when the content of a source file changes, unless the agent itself changed it. */
+export async function watchSource(root: string, listener: WatchListener): Promise<FSWatcher> {
+  const watched = new Set([root]);
+  const files = new Map<string, { digest: string | undefined; isAgents: boolean }>();
+  const touched = new Set<string>();
+  const activityByName = new Recent<string, Activity>(PATHS);
+  let isReady = false;
+  let isPartial = false;
 
-  constructor(root: string, listener: WatchListener) {
-    this.#root = root;
-    this.#listener = listener;
-    this.#addFolder(root, "none");
-    this.#changed = [];
+  function ignored(path: string, stats?: Stats): boolean {
+    if (!stats || watched.has(path)) return false;
+    if (stats.isDirectory() ? SKIPPED_FOLDER.test(basename(path)) : !SOURCE_FILE.test(relative(root, path)))
+      return true;
+    isPartial ||= watched.size >= PATHS;
+    return watched.size >= PATHS || !watched.add(path);
   }
 
-  close(): void {
-    clearTimeout(this.#timer);
-    for (const watcher of this.#folders.values()) watcher.close();
-  }
-
-  #addFolder(folder: string, activity: Activity): void {
-    try {
-      const watcher = watch(folder, (_event, name) => name && this.#touch(join(folder, name)));
-      this.#folders.set(
-        folder,
-        watcher.on("error", () => watcher.close()),
-      );
-      for (const name of readdirSync(folder)) this.#look(join(folder, name), activity);
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "ENOENT") this.#overflow();
-    }
-  }
-
-  /** An editor saves in several steps, so a path is looked at only a moment later. */
-  #touch(path: string): void {
-    if (!this.#touched.has(path)) this.#touched.set(path, this.#listener.activity());
-    this.#timer ??= setTimeout(() => {
-      this.#timer = undefined;
-      for (const [touched, activity] of this.#touched) this.#look(touched, activity);
-      this.#touched.clear();
-      if (this.#changed.length > 0) this.#listener.changed(this.#changed.splice(0));
-    }, SETTLE_MILLISECONDS);
-  }
-
-  #look(path: string, activity: Activity): void {
-    const name = basename(path);
-    // A folder that was removed and made again needs a new watcher.
-    this.#folders.get(path)?.close();
-    this.#folders.delete(path);
-    if (!this.#files.has(path) && (this.#folders.size >= FOLDERS || this.#files.size >= FILES)) {
-      this.#overflow();
-      return;
-    }
-    try {
-      const stats = lstatSync(path);
-      if (stats.isDirectory() && !SKIPPED_FOLDER.test(name)) this.#addFolder(path, activity);
-      if (!stats.isFile() || !SOURCE_FILE.test(relative(this.#root, path))) return;
-      const content = stats.size > DIGESTED_BYTES ? String(stats.mtimeMs) : readFileSync(path);
-      this.#compare(path, createHash("sha256").update(content).digest("base64"), activity);
-    } catch {
-      if (this.#files.has(path)) this.#compare(path, "removed", activity);
-    }
-  }
-
-  #compare(path: string, digest: string, activity: Activity): void {
-    const known = this.#files.get(path);
-    if (known?.digest === digest) return;
-    const shortPath = relative(this.#root, path);
+  function isEdited(path: string): boolean {
+    const activity = activityByName.get(basename(path)) ?? listener.activity();
+    const known = files.get(path);
+    const digest = digestOf(path);
+    if (digest === known?.digest) return false;
     // A file is the agent's own for as long as it has only ever changed while the agent was at work.
     const isAgents = activity !== "none" && (known?.isAgents ?? true);
+    files.set(path, { digest, isAgents });
     // A start command may build before it runs.
-    const isBuild = activity === "starting" && BUILT.test(shortPath);
-    this.#files.set(path, { digest, isAgents });
-    if (!isAgents && !isBuild) this.#changed.push(shortPath);
+    return !isAgents && !(activity === "starting" && BUILT.test(relative(root, path)));
   }
 
-  #overflow(): void {
-    if (!this.#overflowed) this.#listener.overflowed();
-    this.#overflowed = true;
+  const settling = setTimeout(() => {
+    const edited = [...touched].filter(isEdited).map((path) => relative(root, path));
+    touched.clear();
+    if (edited.length > 0 && !watcher.closed) listener.changed(edited);
+  }, SETTLE_MILLISECONDS).unref();
+
+  const watcher = watch(root, { ignored, followSymlinks: false, atomic: false });
+  // Chokidar's own events come some milliseconds late, when the request that wrote the file may be over.
+  watcher.on("raw", (_event, name) => name && activityByName.set(basename(name), listener.activity()));
+  watcher.on("all", (event, path) => {
+    if (event === "add" && !isReady) files.set(path, { digest: digestOf(path), isAgents: false });
+    else touched.add(path);
+    settling.refresh();
+  });
+  watcher.on("error", () => (isPartial = true));
+  const reading = new Promise<void>((ready) => watcher.once("ready", ready)).then(() => {
+    isReady = true;
+    if (isPartial) listener.overflowed();
+  });
+  await finishesWithin(reading, START_MILLISECONDS);
+  return watcher;
+}
+
+/** Absent for a folder, and for a file that is gone. */
+function digestOf(path: string): string | undefined {
+  try {
+    const { size, mtimeMs } = statSync(path);
+    return size > DIGESTED_BYTES ? String(mtimeMs) : createHash("sha256").update(readFileSync(path)).digest("base64");
+  } catch {
+    return undefined;
   }
 }

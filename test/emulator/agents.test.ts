@@ -46,6 +46,24 @@ test("all hosted agents share one project, and each has its own program, protoco
   expect((await ask(`${url}/inspector/overview`)).body.agents).toMatchObject([{ name: "desk" }, { name: "writer" }]);
 });
 
+test("each agent has an identity and state stores of its own", async () => {
+  const { agents, projectEndpoint } = await emulate(project());
+  const seen = [];
+  for (const agent of Object.values(agents)) {
+    const { env } = (await callerOf(agent, "alice").invoke()).body;
+    const headers = { "x-identity-header": env.IDENTITY_HEADER };
+    const token = await (await fetch(`${env.IDENTITY_ENDPOINT}?resource=https://ai.azure.com`, { headers })).json();
+    const { ask, invoke } = callerOf(agents.desk, token.access_token);
+    const made = await ask(`${projectEndpoint}/storage/state_stores?api-version=v1`, { body: { name: "notes" } });
+    seen.push({ id: env.FOUNDRY_AGENT_ID, status: made.status, as: (await invoke()).body.headers["x-agent-user-id"] });
+  }
+  expect(seen).toMatchObject([
+    { status: 201, as: "agent:desk" },
+    { status: 201, as: "agent:writer" },
+  ]);
+  expect(seen[0].id).not.toBe(seen[1].id);
+});
+
 test("service picks one agent", async () => {
   const { agents, name } = await emulate({ ...project(), service: "back" });
   expect([name, Object.keys(agents)]).toEqual(["writer", ["writer"]]);

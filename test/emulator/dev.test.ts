@@ -5,7 +5,9 @@ import { spawnNode } from "../support/process.ts";
 import { BARE_AGENT, callerOf, DESK_AGENT, isRunning } from "./support/emulator.ts";
 
 function dev(...args) {
-  const running = spawnNode([resolve("dist/cli/main.js"), "dev", "--port", "0", ...args], { cwd: folderWith({}) });
+  const running = spawnNode([resolve("dist/cli/main.js"), "dev", "--port", "0", ...args], {
+    cwd: folderWith({ ".env": "SAVED=1\nAZURE_CLIENT_SECRET=real" }),
+  });
   // Unlike SIGKILL, this lets it remove the sessions' files.
   onTestFinished(async () => void (running.child.kill() && (await running.exited)));
   return running;
@@ -24,6 +26,8 @@ test("it says where things are and what happens, and Ctrl-C leaves nothing behin
   expect(endpoint).toMatch(/^http:\/\/127.0.0.1:\d+\/api\/projects\/local\/agents\/triage\/endpoint$/);
   const { pid, env, headers } = (await invoke("agent_session_id=session-1")).body;
   expect([env.A, headers["x-agent-user-id"]]).toEqual(["b=c", undefined]);
+  expect(env.SAVED).toBe("1");
+  expect(stdout()).toMatch(/note: Not taken from .env.*: AZURE_CLIENT_SECRET.\n/);
   await say("Hi");
   await invoke("agent_session_id=session-2&do=crash");
   await expect.poll(stdout).toMatch(/424 POST invocations/);
@@ -63,6 +67,7 @@ test.each([
   [[], /no package.json.*agent-host dev -- node/],
   [["--a2a", "on"], /native, bridge, refused/],
   [["--port", "http"], /whole number/],
+  [["--env", "PORT=9", "--", "node"], /sets PORT itself/],
   [["--env", "A"], /NAME=VALUE/],
 ])("%j is a usage error", async (args, message) => {
   const { exited, output } = dev(...args);

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { startEmulator } from "foundry-agent-host/emulator";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { folderWith } from "../support/folder.ts";
 import { freePort } from "../support/process.ts";
 import { BARE_AGENT, emulate } from "./support/emulator.ts";
@@ -52,6 +52,39 @@ test("azure.yaml gives the name, command, variables, protocols and card, and azd
   expect((await ask(urls.card)).body).toMatchObject(card);
 });
 
+test(".env fills in what the options, the manifest and the shell leave open, and leads nowhere in Azure", async () => {
+  vi.stubEnv("SHELL_WINS", "shell");
+  const connection = "$$" + "{{connections.crm.credentials.key}}";
+  const declared = `{ FIXED: manifest, STYLE: "\${TONE:-plain}", KEY: "${connection}" }`;
+  const lines = [
+    "FIXED=file",
+    "KEY='a b'",
+    "GIVEN=file",
+    "SHELL_WINS=file",
+    "NEAR=root",
+    "AZURE_OPENAI_API_KEY=real",
+    "PORT=1",
+  ];
+  const cwd = folderWith({
+    "azure.yaml": `services: { a: { host: azure.ai.agent, project: app, env: ${declared} } }`,
+    // As PowerShell saves it.
+    ".env": Buffer.from(`\ufeff${lines.join("\r\n")}\r\n`, "utf16le"),
+    "app/.env": "# Mine\nexport NEAR=app\nTONE=warm # for now\n",
+  });
+  const { respond, settings } = await emulate({ cwd, dotenv: true, env: { GIVEN: "option" } });
+  const { env } = (await respond({})).body;
+  expect(env).toMatchObject({
+    FIXED: "manifest",
+    STYLE: "warm",
+    KEY: "a b",
+    GIVEN: "option",
+    SHELL_WINS: "shell",
+    NEAR: "app",
+  });
+  expect([env.AZURE_OPENAI_API_KEY, settings.withheld]).toEqual([undefined, ["AZURE_OPENAI_API_KEY"]]);
+  expect((await emulate({ cwd })).settings.env.STYLE).toBe("plain");
+});
+
 test("with no manifest and no command, it is npm start", async () => {
   const cwd = folderWith({ "package.json": '{ "scripts": { "start": "node main.mjs" } }', "main.mjs": agent });
   const { body } = await (await emulate({ cwd, command: undefined })).invoke();
@@ -64,6 +97,9 @@ test.each([
   [{ a2a: "on" }, /a2a must be one of native, bridge, refused/],
   [{ maxSandboxes: 0 }, /maxSandboxes must be a number from 1 to 100/],
   [{ access: { alice: "admin" } }, /access must be one of/],
+  [{ env: { PORT: "1", HOME: "/", OWN: "1" } }, /sets PORT and HOME itself/],
+  [{ env: { IDENTITY_HEADER: "x" } }, /sets IDENTITY_HEADER itself/],
+  [{ env: { OTEL_EXPORTER_OTLP_ENDPOINT: "http://127.0.0.1:1" } }, /sets OTEL_EXPORTER_OTLP_ENDPOINT itself/],
   [{ cwd: join("no", "such") }, /folder does not exist/],
 ])("%j is refused, and leaves the port free", async (options, message) => {
   const port = await freePort();

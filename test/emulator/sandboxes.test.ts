@@ -19,7 +19,7 @@ test("a sandbox has the hosted variables, and none of the developer's cloud", as
     AGENTSERVER_HOST: "real.example",
   };
   for (const [name, value] of Object.entries({ ...own, INHERITED: "yes" })) vi.stubEnv(name, value);
-  const { invoke, projectEndpoint } = await emulate({ name: "triage", env: { GIVEN: "yes", PORT: "1" } });
+  const { invoke, projectEndpoint } = await emulate({ name: "triage", env: { GIVEN: "yes" } });
   const { session, body } = await invoke();
 
   expect(Object.keys(own).filter((name) => body.env[name]?.includes("real"))).toEqual([]);

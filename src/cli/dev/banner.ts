@@ -34,16 +34,19 @@ function printRow(label: string, value: string): void {
   print(`  ${paint("gray", label.padEnd(12))} ${value}`);
 }
 
-function* warnings({ a2a, endpointProtocols, identity, env }: Emulator["settings"]): Generator<string> {
+function* warnings({ a2a, endpointProtocols, identity, env, withheld }: Emulator["settings"]): Generator<string> {
   if (a2a === "bridge" && endpointProtocols.includes("a2a")) {
     yield "Foundry is reported to refuse the A2A bridge for hosted agents. --a2a refused shows how.";
   }
   if (!identity) yield "The identity headers are withheld.";
+  if (withheld.length > 0) {
+    yield `Not taken from .env, so that nothing goes to Azure or a telemetry service: ${plain(withheld.join(", "))}.`;
+  }
   for (const [name, value] of Object.entries(env)) {
     if (value === "") {
       yield `${plain(name)} is empty: what it refers to is not set, or is withheld because it may lead to Azure. Give it a value with --env.`;
     }
     if (!value?.includes("${{")) continue;
-    yield `${plain(name)} refers to a connection, which only Foundry can fill in. Give it a value with --env.`;
+    yield `${plain(name)} refers to a connection, which only Foundry can fill in. Give it a value in .env or with --env.`;
   }
 }

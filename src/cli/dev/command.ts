@@ -8,7 +8,8 @@ export function devCommand(): Command {
     .summary("run the agent in a local Foundry, with an inspector")
     .description(
       "Run the agent behind a local copy of Foundry's gateway, with a process for each session and a web page that " +
-        "shows what happens. Name, protocols, card, variables and command come from azure.yaml, if there is one.",
+        "shows what happens. Name, protocols, card, variables and command come from azure.yaml, if there is one, and " +
+        "further variables from .env.",
     )
     .usage("[options] [-- command...]")
     .argument("[command...]", "what starts the agent (default: startupCommand, else npm start)")

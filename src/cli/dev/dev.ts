@@ -11,10 +11,10 @@ export async function dev(typed: string[], options: EmulatorOptions & { verbose?
   const [first] = typed;
   // One argument may be a whole command in quotes.
   const command = typed.length > 1 || (first && existsSync(first)) ? typed : first;
-  let printEvent: EmulatorOptions["onEvent"];
-  const emulator = await startEmulator({ ...options, command, onEvent: (event) => printEvent?.(event) });
+  const display = { verbose: options.verbose ?? false, namesAgents: false };
+  const emulator = await startEmulator({ ...options, command, dotenv: true, onEvent: eventPrinter(display) });
   const agents = Object.values(emulator.agents).map(({ settings }) => settings);
-  printEvent = eventPrinter({ verbose: options.verbose ?? false, namesAgents: agents.length > 1 });
+  display.namesAgents = agents.length > 1;
   const stranded = agents.find(
     ({ command, folder }) => command[0] === "npm" && !existsSync(join(folder, "package.json")),
   );

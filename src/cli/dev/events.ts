@@ -7,19 +7,16 @@ const FAILURE_LINES = 30;
 const LOUD_LEVELS = ["output", "error", "fatal"];
 
 /** Prints a line for each request and each change of a sandbox, and what the agent has to say. */
-export function eventPrinter({
-  verbose,
-  namesAgents,
-}: Record<"verbose" | "namesAgents", boolean>): (event: EmulatorEvent) => void {
+export function eventPrinter(display: { verbose: boolean; namesAgents: boolean }): (event: EmulatorEvent) => void {
   // Sessions whose latest line is on the screen, so that a crash does not repeat its own stack.
   const upToDate = new Set<string>();
   return (event) => {
-    const named = ({ agent }: CallView | SandboxView) => (namesAgents && agent ? `${agent}: ` : "");
+    const named = ({ agent }: CallView | SandboxView) => (display.namesAgents && agent ? `${agent}: ` : "");
     if (event.type === "notice") printLine(paint("cyan", oneLine(event.message)));
     if (event.type === "request") printRequest(event.request, named(event.request));
     if (event.type === "output") {
       const { sandbox, log } = event;
-      const isShown = verbose || (sandbox.status === "running" && LOUD_LEVELS.includes(log.level));
+      const isShown = display.verbose || (sandbox.status === "running" && LOUD_LEVELS.includes(log.level));
       upToDate[isShown ? "add" : "delete"](sandbox.sessionId);
       if (isShown) printOutput(sandbox, logText(log, "stack"));
     }

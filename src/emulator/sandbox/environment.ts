@@ -60,6 +60,12 @@ export function sandboxVariables(place: SandboxPlace, own: Variables, hosted: Va
   };
 }
 
+/** The names among `own` whose values the platform would replace. */
+export function overriddenNames(own: Variables, hosted: Variables): string[] {
+  const given = sandboxVariables({ name: "", version: "", sessionId: "", home: "", port: Number.NaN }, own, hosted);
+  return Object.keys(own).filter((name) => own[name] !== undefined && own[name] !== given[name]);
+}
+
 /** A version manager's shims look for Node under `$HOME`, which a sandbox replaces. */
 function pathToNode(): Variables {
   const name = Object.keys(process.env).find((key) => key.toUpperCase() === "PATH") ?? "PATH";
