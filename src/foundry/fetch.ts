@@ -3,7 +3,7 @@ import { listAt, objectIn } from "../host/fields.js";
 import { USER_ID_HEADER } from "../host/http/headers.js";
 import { isJsonObject } from "../host/json.js";
 import { isUnder, requireProjectEndpoint } from "./endpoint.js";
-import { contextHeaders } from "./headers.js";
+import { contextHeaders, copyCorrelationToBaggage } from "./headers.js";
 import { tokensOf } from "./tokens.js";
 
 /**
@@ -23,6 +23,7 @@ export const foundryFetch: typeof fetch = async (input, init) => {
   const headers = new Headers(init?.headers ?? request?.headers);
   for (const [name, value] of Object.entries(contextHeaders())) if (!headers.has(name)) headers.set(name, value);
   headers.delete(USER_ID_HEADER);
+  if (url.pathname.endsWith("/protocols/a2a")) copyCorrelationToBaggage(headers);
   const tokens = tokensOf();
   headers.set("authorization", await tokens.authorization(init?.signal ?? request?.signal));
 

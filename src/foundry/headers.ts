@@ -11,3 +11,12 @@ export function contextHeaders(): Record<string, string> {
     ...(correlationId && { [CORRELATION_ID_HEADER]: correlationId }),
   };
 }
+
+/** On A2A the gateway drops `x-client-*` headers, so the correlation id travels as baggage too. */
+export function copyCorrelationToBaggage(headers: Headers): void {
+  const id = headers.get(CORRELATION_ID_HEADER);
+  if (!id) return;
+  const entries = headers.get("baggage")?.split(",") ?? [];
+  const others = entries.filter((entry) => !entry.trim().startsWith(`${CORRELATION_ID_HEADER}=`));
+  headers.set("baggage", [`${CORRELATION_ID_HEADER}=${encodeURIComponent(id)}`, ...others].join(","));
+}

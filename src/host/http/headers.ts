@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { unescape as percentDecode } from "node:querystring";
 
 export const CALL_ID_HEADER = "x-agent-foundry-call-id";
 export const USER_ID_HEADER = "x-agent-user-id";
@@ -20,6 +21,7 @@ export interface RequestIds {
 }
 
 const TRACEPARENT = /^[\da-f]{2}-(?!0{32})([\da-f]{32})-[^-]+-[^-]/i;
+const CORRELATION_BAGGAGE = /(?:^|,)\s*x-client-correlation-id=([^,;\s]+)/;
 // These ids go back out in headers and onto every log line.
 const ECHOABLE = /^[\x20-\x7e]{1,256}$/;
 
@@ -34,12 +36,19 @@ export function readRequestIds(headers: HeaderMap, sessionId: string | undefined
     callId: headers[CALL_ID_HEADER] || undefined,
     userId: headers[USER_ID_HEADER] || undefined,
     sessionId,
-    correlationId: echoable(headers[CORRELATION_ID_HEADER]) || traceId || randomUUID(),
+    correlationId:
+      echoable(headers[CORRELATION_ID_HEADER]) || correlationIn(headers.baggage) || traceId || randomUUID(),
     requestId: traceId || echoable(headers["x-request-id"]) || randomUUID().replaceAll("-", ""),
     clientRequestId: echoable(headers["x-ms-client-request-id"]),
     clientHeaders,
     headers,
   };
+}
+
+/** The id that a calling agent's `foundryFetch` put into the baggage. */
+function correlationIn(baggage: string | undefined): string | undefined {
+  const encoded = baggage && CORRELATION_BAGGAGE.exec(baggage)?.[1];
+  return encoded && echoable(percentDecode(encoded));
 }
 
 function echoable(value: string | undefined): string | undefined {
