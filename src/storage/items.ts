@@ -38,5 +38,5 @@ export interface Page {
 }
 
 export function hasTags(item: { tags: Tags }, wanted: Tags = {}): boolean {
-  return Object.entries(wanted).every(([name, value]) => item.tags[name] === value);
+  return Object.keys(wanted).every((name) => item.tags[name] === wanted[name]);
 }

@@ -1,7 +1,8 @@
-import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import fs, { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
 import { dirname, join } from "node:path";
 import { StateStore } from "foundry-agent-host/storage";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { inline, spawnNode } from "../support/process.ts";
 import { keysOf, onFiles } from "./backends.ts";
 
@@ -32,6 +33,20 @@ async function interruptedWriter(signal) {
     await store.put("k", { by: "interrupted" }, { ifMatch: etag }).catch(({ code }) => console.log(code));`);
   await expect.poll(writer.output).toContain("about to commit");
   return writer;
+}
+
+/** Source that runs `then` with `body` in place of the making of a hard link. */
+function withLink(body, then) {
+  return `(await import("node:fs")).default.linkSync = () => { ${body} };
+    (await import("node:module")).syncBuiltinESMExports(); ${then}`;
+}
+
+/** A store with enough items for their headers to be kept in memory, as they are after its first list. */
+async function filledStore() {
+  const store = new StateStore("notes");
+  await Promise.all(Array.from({ length: 100 }, (_, n) => store.create(`k${n}`, {}, { tags: { group: `${n % 50}` } })));
+  expect(keysOf(await store.listAll({ tags: { group: "7" } }))).toEqual(["k57", "k7"]);
+  return store;
 }
 
 test("an item is one private file with a format version, and a write touches no other", async () => {
@@ -185,4 +200,95 @@ test("a project endpoint alone does not select the service", async () => {
   vi.stubEnv("FOUNDRY_PROJECT_ENDPOINT", "http://127.0.0.1:1/api/projects/p");
   await new StateStore("notes").put("k", {});
   expect(itemFiles(root)).toHaveLength(1);
+});
+
+test("of processes that create the same keys, one wins each", async () => {
+  await onFiles();
+  const racers = [1, 2].map((by) =>
+    spawnWithStore(`
+      await store.put("ready-${by}", {});
+      while ((await store.listAll()).length < 2);
+      const won = [];
+      for (let n = 0; n < 100; n++) await store.create("k" + n, { by: ${by} }).then(({ key }) => won.push(key), () => {});
+      console.log(JSON.stringify(won));`),
+  );
+  await Promise.all(racers.map(({ exited }) => exited));
+  const wins = racers.flatMap(({ stdout }, index) => JSON.parse(stdout()).map((key) => [key, index + 1]));
+  expect(wins).toHaveLength(100);
+  for (const [key, by] of wins) expect((await new StateStore("notes").get(key)).value).toEqual({ by });
+});
+
+test("kill -9 before a new item has its name leaves no item, and a sweep removes what was written", async () => {
+  const { root, advance } = await onFiles();
+  const writer = spawnWithStore(withLink(`process.kill(process.pid, "SIGKILL")`, `await store.create("k", {});`));
+  expect(await writer.exited).toBe("SIGKILL");
+  const staged = () => pathsIn(root).filter((path) => dirname(path).endsWith("staging"));
+  expect(staged()).toHaveLength(1);
+  advance(4000);
+  expect(await new StateStore("notes").get("k")).toBeUndefined();
+  await expect.poll(staged).toEqual([]);
+});
+
+test("it works on a file system without hard links", async () => {
+  await onFiles();
+  const writer = spawnWithStore(
+    withLink(
+      `throw Object.assign(new Error(), { code: "EPERM" })`,
+      `await store.create("k", { n: 1 }); await store.create("k", { n: 2 }).catch(({ code }) => console.log(code));`,
+    ),
+  );
+  expect([await writer.exited, writer.output()]).toEqual([0, "conflict\n"]);
+  expect((await new StateStore("notes").get("k")).value).toEqual({ n: 1 });
+});
+
+test("a caller that polls does not hold up the write that it waits for", async () => {
+  await onFiles();
+  const store = new StateStore("notes");
+  await store.put("other", {});
+  const writing = store.put("k", { n: 1 });
+  let item;
+  while (!item) item = await store.get("k");
+  expect(item.etag).toBe((await writing).etag);
+});
+
+test("a store whose folder is deleted is empty at once, and can be made again with another isolation", async () => {
+  const { root } = await onFiles();
+  const store = await filledStore();
+  rmSync(root, { recursive: true });
+  await store.put("new", {});
+  expect(keysOf(await store.listAll())).toEqual(["new"]);
+  rmSync(root, { recursive: true });
+  await new StateStore("notes", { userIsolation: false }).put("k", {});
+  await expect(store.get("k")).rejects.toMatchObject({ code: "isolation_mismatch" });
+});
+
+test("a list of many items shows every change by another process, and opens only the changed files", async () => {
+  await onFiles();
+  const store = await filledStore();
+  const other = spawnWithStore(`
+    await store.create("added", {}, { tags: { group: "7" } });
+    await store.put("k1", {}, { tags: { group: "7" } });
+    await store.put("k7", {});
+    await store.delete("k57");`);
+  expect(await other.exited).toBe(0);
+  const open = vi.spyOn(fs, "openSync");
+  syncBuiltinESMExports();
+  onTestFinished(() => [open.mockRestore(), syncBuiltinESMExports()]);
+  const items = await store.listAll({ tags: { group: "7" } });
+  expect(keysOf(items)).toEqual(["added", "k1"]);
+  expect(open).toHaveBeenCalledTimes(4);
+  items[0].tags.group = "changed by the reader";
+  expect(keysOf(await store.listAll({ tags: { group: "7" } }))).toEqual(["added", "k1"]);
+});
+
+test("a list of many items stays right after a sweep has removed the change log", async () => {
+  const { root, advance } = await onFiles();
+  const store = await filledStore();
+  const logs = () => pathsIn(root).filter((path) => path.endsWith("changes"));
+  expect(logs()).toHaveLength(1);
+  advance(4000);
+  await store.get("k1");
+  await expect.poll(logs).toEqual([]);
+  await store.delete("k7");
+  expect(keysOf(await store.listAll({ tags: { group: "7" } }))).toEqual(["k57"]);
 });

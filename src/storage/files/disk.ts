@@ -1,20 +1,42 @@
-import { createHash } from "node:crypto";
-import { mkdir, readdir, rmdir } from "node:fs/promises";
+// A trip through Node's thread pool costs several times as much as a call that the kernel answers from memory. So this
+// back end makes such calls synchronously, and leaves to the pool those that wait for the disk: a flush, and a rename
+// or removal that frees blocks.
+import { closeSync, fsync, mkdirSync, openSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdir, rmdir } from "node:fs/promises";
 import { dirname } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { promisify } from "node:util";
 import { StorageError } from "../../foundry/storage-error.js";
 import { recordStorageCall } from "../../telemetry/ambient.js";
 
 export const PRIVATE_FILE = { mode: 0o600 } as const;
 
-/** A file name for any text: short, and unique also where case and Unicode form make no difference. */
-export function fileName(text: string): string {
-  return createHash("sha256").update(text).digest("hex");
+export function codeOf(error: unknown): string {
+  return (error as NodeJS.ErrnoException).code ?? "unknown error";
 }
 
 /** For `catch`: turns "no such file" into `undefined`. */
 export function ifMissing(error: unknown): undefined {
-  if ((error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
+  if (codeOf(error) !== "ENOENT") throw error;
   return undefined;
+}
+
+/** `undefined` when there is no such file. */
+export function unlessMissing<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    return ifMissing(error);
+  }
+}
+
+/** `undefined` when there is no such file. It makes no error object, which costs more than the call. */
+export function statOf(path: string) {
+  return statSync(path, { throwIfNoEntry: false });
+}
+
+export function readText(path: string): string | undefined {
+  return statOf(path) && unlessMissing(() => readFileSync(path, "utf8"));
 }
 
 export async function namesIn(folder: string): Promise<string[]> {
@@ -22,16 +44,15 @@ export async function namesIn(folder: string): Promise<string[]> {
 }
 
 /** Node's recursive `mkdir` reports ENOTDIR when another process removes an empty parent at the wrong moment. */
-export async function makeFolder(path: string): Promise<void> {
-  const make = () =>
-    mkdir(path, { mode: 0o700 }).catch((error) => {
-      if (error.code !== "EEXIST") throw error;
-    });
-  await make().catch(async (error) => {
-    if (error.code !== "ENOENT" || dirname(path) === path) throw error;
-    await makeFolder(dirname(path));
-    await make();
-  });
+export function makeFolder(path: string, withParents = true): void {
+  try {
+    mkdirSync(path, { mode: 0o700 });
+  } catch (error) {
+    if (codeOf(error) === "EEXIST") return;
+    if (codeOf(error) !== "ENOENT" || !withParents || dirname(path) === path) throw error;
+    makeFolder(dirname(path));
+    makeFolder(path, false);
+  }
 }
 
 export function removeIfEmpty(folder: string): Promise<void> {
@@ -39,34 +60,45 @@ export function removeIfEmpty(folder: string): Promise<void> {
 }
 
 /** Makes a failure of the file system a `StorageError`. */
-export async function onDisk<T>(work: () => Promise<T>): Promise<T> {
+export function diskError(cause: unknown): StorageError {
+  if (cause instanceof StorageError) return cause;
+  const code = codeOf(cause);
+  const message = `The local state cannot be used (${code}). Check the folder that AGENTSERVER_STATE_ROOT names.`;
+  return new StorageError("unavailable", message, { cause, transient: ["EMFILE", "ENFILE", "EBUSY"].includes(code) });
+}
+
+/** Runs one operation, in a turn of its own: a caller that polls must not keep the event loop from other work. */
+export async function onDisk<T>(work: () => T | Promise<T>): Promise<T> {
   const startedAt = performance.now();
   try {
+    await nextTurn();
     const result = await work();
     recordStorageCall("file", startedAt);
     return result;
   } catch (cause) {
-    const { code = "unknown error" } = cause as NodeJS.ErrnoException;
-    recordStorageCall("file", startedAt, code);
-    if (cause instanceof StorageError) throw cause;
-    const message = `The local state cannot be used (${code}). Check the folder that AGENTSERVER_STATE_ROOT names.`;
-    throw new StorageError("unavailable", message, { cause, transient: ["EMFILE", "ENFILE", "EBUSY"].includes(code) });
+    recordStorageCall("file", startedAt, codeOf(cause));
+    throw diskError(cause);
   }
 }
 
 const OPEN_FILES = 64;
 let openFiles = 0;
 const waiting = new Set<() => void>();
+const flush = promisify(fsync);
 
-/** Runs work that holds a file open. Thousands of calls at once would use up the process's descriptors. */
-export async function withOpenFile<T>(work: () => Promise<T>): Promise<T> {
+/** Makes a new file and flushes it. Thousands at once would use up the process's descriptors, so the rest wait. */
+export async function writeDurably(path: string, text: string): Promise<void> {
   if (openFiles < OPEN_FILES) openFiles++;
   else await new Promise<void>((resolve) => waiting.add(resolve));
+  let file: number | undefined;
   try {
-    return await work();
+    file = openSync(path, "wx", PRIVATE_FILE.mode);
+    writeFileSync(file, text);
+    await flush(file);
   } finally {
     const [next] = waiting;
     if (next && waiting.delete(next)) next();
     else openFiles--;
+    if (file !== undefined) closeSync(file);
   }
 }

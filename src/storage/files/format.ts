@@ -1,14 +1,14 @@
-import { open, readFile } from "node:fs/promises";
+import { closeSync, openSync, readSync } from "node:fs";
 import { StorageError } from "../../foundry/storage-error.js";
 import { isJsonObject } from "../../host/json.js";
-import type { Descriptor } from "../backend.js";
+import { type Descriptor, ignoring } from "../backend.js";
 import type { Item, ItemInfo, Tags } from "../items.js";
-import { ifMissing, withOpenFile } from "./disk.js";
+import { readText, unlessMissing } from "./disk.js";
 
 const FORMAT = 1;
 export const ITEM_SUFFIX = ".jsonl";
 // Room for the longest key and all tags, with every character escaped.
-const HEADER_BYTES = 32 * 1024;
+const headerBuffer = Buffer.allocUnsafe(32 * 1024);
 
 /** The first line of an item's file. The value is the second, so that a listing need not read it. */
 export interface Header {
@@ -26,8 +26,8 @@ export function storeText(name: string, settings: Descriptor): string {
   return `${JSON.stringify({ format: FORMAT, name, ...settings })}\n`;
 }
 
-export async function readStoreFile(path: string): Promise<Descriptor | undefined> {
-  const text = await readText(path);
+export function readStoreFile(path: string): Descriptor | undefined {
+  const text = readText(path);
   return text === undefined ? undefined : (parseVersioned(text, path) as unknown as Descriptor);
 }
 
@@ -36,21 +36,32 @@ export function itemText(header: Header, json: string): string {
 }
 
 /** `undefined` when the item is missing or has expired. */
-export async function readItemFile(path: string): Promise<Item | undefined> {
-  const text = await readText(path);
+export function readItemFile(path: string): Item | undefined {
+  const text = readText(path);
   if (text === undefined) return undefined;
   const header = parseHeader(text, path);
   return hasExpired(header) ? undefined : { ...infoOf(header), value: parse(text.slice(text.indexOf("\n")), path) };
 }
 
 /** The header of an item that may have expired. */
-export function readHeader(path: string): Promise<Header | undefined> {
-  return withOpenFile(async () => {
-    const file = await open(path).catch(ifMissing);
-    if (!file) return undefined;
-    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(HEADER_BYTES)).finally(() => file.close());
-    return parseHeader(buffer.toString("utf8", 0, bytesRead), path);
-  });
+export function readHeader(path: string): Header | undefined {
+  const file = unlessMissing(() => openSync(path, "r"));
+  if (file === undefined) return undefined;
+  try {
+    const start = headerBuffer.subarray(0, readSync(file, headerBuffer));
+    return parseHeader(start.toString("utf8", 0, start.indexOf("\n") + 1), path);
+  } finally {
+    closeSync(file);
+  }
+}
+
+/** `undefined` also when the file is damaged. */
+export function readHeaderIfWhole(path: string): Header | undefined {
+  try {
+    return readHeader(path);
+  } catch (error) {
+    return ignoring("unreadable")(error);
+  }
 }
 
 export function hasExpired({ expiresAt }: Header): boolean {
@@ -58,11 +69,8 @@ export function hasExpired({ expiresAt }: Header): boolean {
 }
 
 export function infoOf({ key, etag, tags, createdAt, updatedAt }: Header): ItemInfo {
-  return { key, etag, tags, createdAt: new Date(createdAt), updatedAt: new Date(updatedAt), observedAt: new Date() };
-}
-
-function readText(path: string): Promise<string | undefined> {
-  return withOpenFile(() => readFile(path, "utf8").catch(ifMissing));
+  const times = { createdAt: new Date(createdAt), updatedAt: new Date(updatedAt), observedAt: new Date() };
+  return { key, etag, tags: { ...tags }, ...times };
 }
 
 function parseHeader(text: string, path: string): Header {

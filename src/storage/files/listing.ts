@@ -1,18 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { StorageError } from "../../foundry/storage-error.js";
-import { currentScope } from "../../host/context.js";
 import { hasTags, type ItemInfo, type ListFilter, type ListOptions, type Page } from "../items.js";
 import { DEFAULT_PAGE_SIZE, splitCursor } from "../limits.js";
-import { namesIn } from "./disk.js";
-import { type Header, hasExpired, ITEM_SUFFIX, infoOf, readHeader } from "./format.js";
+import { type Header, hasExpired, infoOf } from "./format.js";
+import { headersIn, readListed } from "./header-cache.js";
 
 interface Entry {
-  path: string;
+  name: string;
   header: Header;
 }
 
-/** Lists the items in a folder. Their order is inside the files, so a listing starts by reading every header. */
+/** Lists the items in a folder. Their order is inside the files, so a listing starts from all of their headers. */
 export class Listing {
   /** The scan behind the latest listing that has more pages. Without it, paging would take quadratic time. */
   #latest: { id: string; query: string; entries: Entry[] } | undefined;
@@ -30,8 +28,8 @@ export class Listing {
     const headers: Header[] = [];
     for (const entry of entries) {
       if (position && !follows(entry.header.position, position, order)) continue;
-      const header = kept ? await readLive(entry.path, tags) : entry.header;
-      if (header?.position === entry.header.position) headers.push(header);
+      const header = kept ? readListed(join(folder, entry.name)) : entry.header;
+      if (header?.position === entry.header.position && matches(header, tags)) headers.push(header);
       if (headers.length > limit) break;
     }
     const next = headers.length > limit ? `${id}/${headers[limit - 1]?.position}` : undefined;
@@ -45,21 +43,11 @@ function follows(position: string, other: string, order: ListFilter["order"]): b
 }
 
 async function scan(folder: string, { tags, order }: ListFilter): Promise<Entry[]> {
-  const paths = (await namesIn(folder)).filter((name) => name.endsWith(ITEM_SUFFIX)).map((name) => join(folder, name));
-  const entries = await Promise.all(paths.map(async (path) => ({ path, header: await readLive(path, tags) })));
-  return entries
-    .filter((entry): entry is Entry => entry.header !== undefined)
-    .sort((one, other) => (follows(one.header.position, other.header.position, order) ? 1 : -1));
+  const entries: Entry[] = [];
+  for (const [name, header] of await headersIn(folder)) if (matches(header, tags)) entries.push({ name, header });
+  return entries.sort((one, other) => (follows(one.header.position, other.header.position, order) ? 1 : -1));
 }
 
-/** One damaged file does not hide the other items. */
-async function readLive(path: string, tags: ListFilter["tags"]): Promise<Header | undefined> {
-  try {
-    const header = await readHeader(path);
-    return header && !hasExpired(header) && hasTags(header, tags) ? header : undefined;
-  } catch (error) {
-    if (!(error instanceof StorageError)) throw error;
-    currentScope().log.warn(`${error.message} It is left out of the list.`);
-    return undefined;
-  }
+function matches(header: Header, tags: ListFilter["tags"]): boolean {
+  return hasTags(header, tags) && !hasExpired(header);
 }

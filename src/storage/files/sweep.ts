@@ -1,14 +1,15 @@
-import { readdir, readFile, writeFile } from "node:fs/promises";
+import { readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { currentScope } from "../../host/context.js";
-import { ignoring } from "../backend.js";
+import { sweepMilliseconds } from "../limits.js";
 import { ifMissing, namesIn, PRIVATE_FILE, removeIfEmpty } from "./disk.js";
-import { hasExpired, readHeader } from "./format.js";
+import { hasExpired, readHeaderIfWhole } from "./format.js";
+import { CHANGE_LOG } from "./header-cache.js";
 import { breakStaleClaims, LOCK_SUFFIX, withLock } from "./lock.js";
+import { removeAbandoned, STAGING_FOLDER } from "./staging.js";
 
-const LONGEST_INTERVAL_SECONDS = 3600;
-
-/** Removes a store's expired items and abandoned locks, in the background and at most once an interval. */
+/** Removes a store's expired items and abandoned writes, in the background and at most once an interval. */
 export class Sweeper {
   readonly #folder: string;
   /** Holds the time of the last sweep, so that a new process does not begin with one. */
@@ -26,11 +27,10 @@ export class Sweeper {
     return writeFile(this.#record, String(Date.now()), PRIVATE_FILE);
   }
 
-  sweepIfDue(ttlSeconds = 0): void {
+  sweepIfDue(ttlSeconds: number | undefined): void {
     if (this.#isSweeping || Date.now() < this.#dueAt) return;
-    const seconds = ttlSeconds > 0 ? Math.min(ttlSeconds, LONGEST_INTERVAL_SECONDS) : LONGEST_INTERVAL_SECONDS;
     this.#isSweeping = true;
-    void this.#sweep(seconds * 1000)
+    void this.#sweep(sweepMilliseconds(ttlSeconds))
       .catch((err) => currentScope().log.warn({ err }, "Expired local state could not be removed."))
       .finally(() => {
         this.#isSweeping = false;
@@ -47,7 +47,8 @@ export class Sweeper {
     await this.markClean();
     for (const entry of await readdir(this.#folder, { withFileTypes: true })) {
       const path = join(this.#folder, entry.name);
-      if (entry.isDirectory() && !path.endsWith(LOCK_SUFFIX)) await sweepPartition(path);
+      if (entry.name === STAGING_FOLDER) await removeAbandoned(path);
+      else if (entry.isDirectory() && !path.endsWith(LOCK_SUFFIX)) await sweepPartition(path);
     }
   }
 }
@@ -56,13 +57,16 @@ async function sweepPartition(folder: string): Promise<void> {
   for (const name of await namesIn(folder)) {
     const path = join(folder, name);
     if (name.endsWith(LOCK_SUFFIX)) await breakStaleClaims(path);
+    // It would grow without end.
+    else if (name === CHANGE_LOG) await rm(path, { force: true });
     // It is looked at twice, because it can be written again before the lock is ours.
-    else if (await isExpired(path)) await withLock(path, async (file) => (await isExpired(path)) && file.remove());
+    else if (isExpired(path)) await withLock(path, async (file) => isExpired(path) && file.remove());
+    else await nextTurn();
   }
   await removeIfEmpty(folder);
 }
 
-async function isExpired(path: string): Promise<boolean> {
-  const header = await readHeader(path).catch(ignoring("unreadable"));
+function isExpired(path: string): boolean {
+  const header = readHeaderIfWhole(path);
   return header !== undefined && hasExpired(header);
 }
