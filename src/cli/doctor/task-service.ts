@@ -33,7 +33,7 @@ export async function checkTaskService(visit: Visit, sessionId: string | undefin
   else if (!isOurHost) visit.skip(STEP, "No reply showed that the agent runs on foundry-agent-host.");
   else if (!(found instanceof RemoteError)) {
     const detail = "The agent has no record in it: the record was refused, or the host has keepAwake: false.";
-    warn("task-record-missing", detail, 'azd ai agent monitor, and look for "task service"');
+    warn("task-record-missing", detail, 'look for "task service" in the agent\'s log');
   } else if (hasRole) {
     const detail = `It cannot be read, so the project may lack it. [${found.message}]`;
     warn("task-service-refused", detail, "ask Microsoft support whether the project has long-running agents");
