@@ -4,7 +4,7 @@ import { generateText, stepCountIs, streamText, tool } from "ai";
 import { foundryOpenAI } from "foundry-agent-host";
 import { scriptedModel, startEmulator } from "foundry-agent-host/emulator";
 import OpenAI from "openai";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { startRecorder } from "../foundry/recorder.ts";
 import { startHost } from "../support/host.ts";
@@ -151,4 +151,19 @@ test.each([
   await kill("session-1");
   await closed;
   expect((await asking).status).toBe(424);
+});
+
+test("a Foundry project is called with the developer's token, not the agent's", async () => {
+  const { post, credential } = await start("https://example.services.ai.azure.com/api/projects/p");
+  const [realFetch, sent] = [fetch, []];
+  // Nothing leaves the machine: the project is this stub, and the developer's login is the emulated identity endpoint.
+  vi.stubGlobal("fetch", async (url, init) => {
+    if (url.startsWith("http://127.0.0.1:")) return realFetch(url, init);
+    sent.push([url, init.headers.get("authorization")]);
+    return Response.json({});
+  });
+  onTestFinished(() => vi.unstubAllGlobals());
+  await post("responses", { model: "m" });
+  const url = "https://example.services.ai.azure.com/api/projects/p/openai/v1/responses";
+  expect(sent).toEqual([[url, `Bearer ${(await credential.getToken([])).token}`]]);
 });
