@@ -117,7 +117,7 @@ export interface Overview {
   sandboxes: SandboxView[];
 }
 
-/** A task's state, from either A2A version, in the spelling of `TaskView`. */
-export function taskState(wire: string): string {
-  return wire.replace("TASK_STATE_", "").replaceAll("_", "-").toLowerCase();
+/** A reply's state in the spelling of `TaskView`. */
+export function taskState(state: string): string {
+  return state.replace("_", "-");
 }

@@ -165,3 +165,22 @@ test("says what is wrong with the emulator's project, or another agent's name", 
   const { stderr } = await agentHost(["call", `${projectEndpoint}/agents/other`, "Hi", "--token", "ann"]);
   expect(stderr).toMatch(/is called triage.*Next: .*agent-host dev/s);
 });
+
+test("an answer on Invocations names the question that was asked", async () => {
+  const pause = { status: "input_required", question: "Budget?", questionId: "q1", schema: { type: "number" } };
+  const { url, seen } = await startServer(() => [200, pause, { "x-agent-session-id": "s1" }]);
+  const asked = await agentHost(["call", `${url}/invocations`, "Hi"]);
+  expect([asked.stdout, asked.stderr]).toEqual(["Budget?\n", expect.stringContaining('{"type":"number"}')]);
+  await agentHost(["call", url, "5", .../To answer, add: (.*)/.exec(asked.stderr)[1].split(" ")]);
+  expect(seen[1]).toMatchObject({ url: "/invocations?agent_session_id=s1", headers: { "x-client-question-id": "q1" } });
+  expect((await agentHost(["call", `${url}/responses`, "5", "--question", "q1"])).code).toBe(2);
+});
+
+test("an answer in a Responses conversation names its question, so it cannot answer a later one", async () => {
+  const { url } = await startAgent();
+  const ask = () => agentHost(["call", `${url}/responses`, "ask", "--context", "talk"]);
+  const flags = /To answer, add: (.*)/.exec((await ask()).stderr)[1].split(" ");
+  expect((await agentHost(["call", url, "yes", ...flags])).stdout).toBe("You said yes\n");
+  expect((await ask()).code).toBe(5);
+  expect((await agentHost(["call", url, "no", ...flags])).code).toBe(1);
+});

@@ -1,4 +1,5 @@
 import { buffer } from "node:stream/consumers";
+import { isPaused, type ReplyEvent } from "../../client/reply.js";
 import type { ProtocolName } from "../../inspector/view.js";
 import { savedText } from "../../manifest/saved-text.js";
 import { CommandError, EXIT } from "../exit.js";
@@ -6,13 +7,15 @@ import { type Attempt, Client, RemoteError } from "../remote/client.js";
 import { diagnose, exitCodeOf } from "../remote/diagnosis.js";
 import { parseTarget, type Target } from "../remote/target.js";
 import { findToken } from "../remote/token.js";
-import { note, plain, print, printError, printJson, shellWord, showProgress } from "../terminal.js";
+import { note, printError, printJson, shellWord, showProgress } from "../terminal.js";
+import { TurnPrinter } from "./printer.js";
 import { type Sent, send } from "./send.js";
 
 interface CallOptions {
   protocol?: ProtocolName;
   context?: string;
   task?: string;
+  question?: string;
   token?: string;
   timeout: number;
   json?: boolean;
@@ -28,27 +31,14 @@ export async function call(url: string, message: string | undefined, options: Ca
   // The rest of a long answer would go to nobody.
   process.stdout.once("error", () => process.exit());
   const stopProgress = showProgress(`Calling ${target.foundry?.agent ?? target.url.host}`);
-  let isMidLine = false;
-  function endLine(): void {
-    stopProgress();
-    if (isMidLine) print();
-    isMidLine = false;
-  }
-  function onText(piece: string): void {
-    if (options.json) return;
-    stopProgress();
-    process.stdout.write(plain(piece));
-    isMidLine = !piece.endsWith("\n");
-  }
-  function onProgress(progress: string): void {
-    if (process.stdout.isTTY) endLine();
-    else stopProgress();
-    note(progress);
-  }
+  const printer = new TurnPrinter(!options.json, stopProgress);
+  const ids = { contextId: options.context, taskId: options.task, questionId: options.question };
+  const turn = { text, ...ids, stream: true, onEvent: (event: ReplyEvent) => printer.show(event) };
 
   try {
-    const turn = { text, contextId: options.context, taskId: options.task, stream: true, onText, onProgress };
-    report(await send(client, target, options.protocol, turn).finally(endLine), options);
+    const sent = await send(client, target, options.protocol, turn).finally(() => printer.endLine());
+    if (sent.question) printer.ask(sent.question);
+    report(sent, options);
   } catch (error) {
     if (!(error instanceof RemoteError)) throw error;
     reportFailure(error, target, client.attempts, options);
@@ -66,21 +56,22 @@ async function readInput(argument: string | undefined): Promise<string> {
 
 function report(sent: Sent, { json }: CallOptions): void {
   const { state, detail } = sent;
-  const isPaused = state.endsWith("_required");
-  process.exitCode = ["completed", "accepted"].includes(state) ? EXIT.ok : isPaused ? EXIT.paused : EXIT.failed;
+  process.exitCode = ["completed", "accepted"].includes(state) ? EXIT.ok : isPaused(state) ? EXIT.paused : EXIT.failed;
   if (json) printJson(sent);
   else if (process.exitCode === EXIT.failed) printError(`The turn ended as ${state}. ${detail ?? ""}`);
-  else note(state + howToGoOn(sent, isPaused));
+  else note(state + howToGoOn(sent));
 }
 
-function howToGoOn({ protocol, contextId, taskId }: Sent, isPaused: boolean): string {
-  const goesOnFromTask = protocol === "responses" ? !contextId : isPaused;
+/** The flags for an answer name its question, so that a repeated command cannot answer the next one. */
+function howToGoOn({ protocol, state, contextId, taskId, question }: Sent): string {
+  const goesOnFromTask = isPaused(state) || (protocol === "responses" && !contextId);
   const flags = [
     contextId && `--context ${shellWord(contextId)}`,
     goesOnFromTask && taskId && `--task ${shellWord(taskId)}`,
+    protocol === "invocations" && question?.id && `--question ${shellWord(question.id)}`,
   ];
   const next = flags.filter(Boolean).join(" ");
-  return next && `. To ${isPaused ? "answer" : "go on"}, add: --protocol ${protocol} ${next}`;
+  return next && `. To ${isPaused(state) ? "answer" : "go on"}, add: --protocol ${protocol} ${next}`;
 }
 
 function reportFailure(error: RemoteError, target: Target, attempts: Attempt[], { json }: CallOptions): void {

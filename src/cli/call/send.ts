@@ -13,13 +13,17 @@ export type Sent = { protocol: ProtocolName } & Outcome;
 /** Sends on the protocol that was asked for, else on the first that the agent serves. */
 export async function send(client: Client, target: Target, asked: ProtocolName | undefined, turn: Turn): Promise<Sent> {
   const { routes, cards, named } = target;
-  const protocol = asked ?? named;
+  const protocol = asked ?? named ?? (turn.questionId ? "invocations" : undefined);
+  if (turn.questionId && protocol !== "invocations") {
+    throw new CommandError("--question is for Invocations. On this protocol --task names the question.", EXIT.usage);
+  }
   const responses = async () => ({
     protocol: "responses" as const,
     ...(await sendResponses(client, routes.responses, turn)),
   });
   const invocations = async () => {
-    if (turn.taskId) throw new CommandError("Invocations has no tasks. Go on with --context alone.", EXIT.usage);
+    if (turn.taskId)
+      throw new CommandError("Invocations has no tasks. Go on with --context, and answer with --question.", EXIT.usage);
     return { protocol: "invocations" as const, ...(await sendInvocations(client, routes.invocations, turn)) };
   };
   if (protocol === "responses") return responses();

@@ -25,7 +25,7 @@ export function reportTurn(visit: Visit, step: string, sent: Outcome | RemoteErr
     }
     return false;
   }
-  if (showsNoIdentity(sent.detail)) {
+  if (showsNoIdentity(sent.code)) {
     const { code, cause, next } = IDENTITY_MISSING;
     visit.report({ step, status: "error", code, detail: cause, next });
     return false;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { parseSseStream } from "@a2a-js/sdk";
-import { jsonIn, valueAt } from "../../host/fields.js";
-import { mediaType } from "../../host/http/headers.js";
+import { errorCodes } from "../../client/failure.js";
+import { type Content, contentOf, eventsOf, isStream, type ServerEvent } from "../../client/stream.js";
+import { valueAt } from "../../host/fields.js";
 import { PATIENT_DISPATCHER } from "./dispatcher.js";
 
 /** One request, and what came of it. */
@@ -30,19 +30,17 @@ export class RemoteError extends Error {
   get code(): unknown {
     return valueAt(this.body, ["error", "code"]);
   }
-}
 
-/** A body or an event. Only `text` is exact: parsing rounds a long number. */
-export interface Content {
-  text: string;
-  /** The JSON value that the text spells, else the text. */
-  body: unknown;
+  /** The names that the body gives the error, also in JSON-RPC's details. */
+  get codes(): string[] {
+    return errorCodes(this.body);
+  }
 }
 
 /** Its content is empty if it is a stream of events. */
 export interface Reply extends Content {
   attempt: Attempt;
-  events?: AsyncIterable<Content & { type: string }>;
+  events?: AsyncIterable<ServerEvent>;
 }
 
 export interface ClientOptions {
@@ -55,7 +53,6 @@ export interface ClientOptions {
 }
 
 const LONGEST_USER_NAME = 64;
-const EVENT_BYTES = 64 * 1024 * 1024;
 
 export class Client {
   readonly attempts: Attempt[];
@@ -118,7 +115,7 @@ export class Client {
       attempt.url = this.#hidden(response.url);
       attempt.hadToken &&= new URL(response.url).origin === this.#options.origin;
     }
-    if (ok && mediaType(headers.get("content-type")) === "text/event-stream") {
+    if (isStream(response)) {
       return { attempt, text: "", body: undefined, events: this.#events(response, attempt) };
     }
     const content = this.#parse(await response.text(), ok);
@@ -128,9 +125,7 @@ export class Client {
 
   async *#events(response: Response, attempt: Attempt): NonNullable<Reply["events"]> {
     try {
-      for await (const { type, data } of parseSseStream(response, EVENT_BYTES)) {
-        yield { type, ...this.#parse(data, true) };
-      }
+      yield* eventsOf(response, (data) => this.#parse(data, true));
     } catch (error) {
       throw this.#broken(error, attempt);
     }
@@ -140,8 +135,7 @@ export class Client {
     const { origin, token = "" } = this.#options;
     // Over plain HTTP a token goes only to this machine. There a short one is a user's name, which an answer may use.
     const isName = origin.startsWith("http:") && token.length <= LONGEST_USER_NAME;
-    const shown = isAnswer && isName ? text : this.#hidden(text);
-    return { text: shown, body: jsonIn(shown) ?? shown };
+    return contentOf(isAnswer && isName ? text : this.#hidden(text));
   }
 
   #broken(error: unknown, attempt: Attempt): RemoteError {

@@ -1,4 +1,3 @@
-import { asText } from "../../agent/input/input.js";
 import { textAt } from "../../host/fields.js";
 import { EXIT } from "../exit.js";
 import { shellWord } from "../terminal.js";
@@ -19,8 +18,9 @@ export const GRANT_ROLE =
   'az role assignment create --role "Foundry Agent Consumer" --assignee PRINCIPAL_ID --scope PROJECT_RESOURCE_ID';
 const USE_DEVS_ENDPOINT = "compare the URL with those that agent-host dev prints";
 
-const NO_IDENTITY =
-  /caller_unknown|x-agent-user-id|x-agent-foundry-call-id|brokered|caller.context|unsupported_container_protocol/i;
+const NO_IDENTITY = ["caller_unknown", "unsupported_container_protocol_version"];
+/** The same refusal in A2A 1.0 and 0.3. */
+const NOT_BRIDGED = ["HOSTED_AGENT_NOT_SUPPORTED", "HostedAgentNotSupported"];
 
 export const IDENTITY_MISSING: Diagnosis = {
   code: "identity-missing",
@@ -28,8 +28,8 @@ export const IDENTITY_MISSING: Diagnosis = {
   next: "agent-host check, as only protocol version 2.0.0 gets identity. If that passes, ask Microsoft support to enable the identity handoff",
 };
 
-export function showsNoIdentity(reply: unknown): boolean {
-  return NO_IDENTITY.test(asText(reply ?? ""));
+export function showsNoIdentity(code: string | undefined): boolean {
+  return NO_IDENTITY.includes(code ?? "");
 }
 
 /** The meaning of Foundry's replies. Much of it is known from reports only, so it is all here. */
@@ -54,9 +54,9 @@ function unreachable({ attempt, message }: RemoteError): Diagnosis {
   return { code: "unreachable", cause, next: "check the address and the network, and that the agent is running" };
 }
 
-function fromBody({ body, code }: RemoteError, { foundry }: Target): Diagnosis | undefined {
-  if (showsNoIdentity(body)) return IDENTITY_MISSING;
-  if (code === -32099 && foundry && /HOSTED_?AGENT_?NOT_?SUPPORTED/i.test(asText(body))) {
+function fromBody({ code, codes }: RemoteError, { foundry }: Target): Diagnosis | undefined {
+  if (codes.some(showsNoIdentity)) return IDENTITY_MISSING;
+  if (code === -32099 && foundry && codes.some((name) => NOT_BRIDGED.includes(name))) {
     return {
       code: "a2a-refused",
       cause:

@@ -1,9 +1,11 @@
-import { asText } from "../../agent/input/input.js";
-import { jsonIn, textAt, valueAt } from "../../host/fields.js";
-import { mediaType, SESSION_ID_HEADER } from "../../host/http/headers.js";
-import { type Client, type Content, RemoteError, type Reply } from "./client.js";
+import { isEnvelope } from "../../client/failure.js";
+import { InvocationsReader, QUESTION_ID_HEADER, shown } from "../../client/invocations.js";
+import { isRunning } from "../../client/reply.js";
+import { jsonIn } from "../../host/fields.js";
+import { SESSION_ID_HEADER } from "../../host/http/headers.js";
+import { type Client, RemoteError, type Reply } from "./client.js";
 import { withQuery } from "./target.js";
-import { Answer, type Outcome, POLL_MILLISECONDS, type Turn } from "./turn.js";
+import { type Outcome, outcomeOf, POLL_MILLISECONDS, type Turn } from "./turn.js";
 
 /** Reads the reply as azd does. The turn's context is the session. */
 export async function sendInvocations(client: Client, route: string, turn: Turn): Promise<Outcome> {
@@ -12,78 +14,50 @@ export async function sendInvocations(client: Client, route: string, turn: Turn)
   const headers = {
     "content-type": isJson ? "application/json" : "text/plain; charset=utf-8",
     accept: turn.stream ? "text/event-stream, */*" : "*/*",
+    ...(turn.questionId && { [QUESTION_ID_HEADER]: turn.questionId }),
   };
-  const answer = new Answer(turn);
-  try {
-    const reply = await client.request("POST", url, turn.text, headers);
-    const contextId = reply.attempt.headers?.get(SESSION_ID_HEADER) ?? undefined;
-    const end = await readReply(client, withQuery(url, { agent_session_id: contextId }), reply, answer, turn);
-    return { ...end, text: answer.text, contextId };
-  } catch (error) {
-    // The agent's own envelope is an answer, whatever status it chose.
-    if (!(error instanceof RemoteError && textAt(error.body, "errorCode"))) throw error;
-    return { state: error.attempt.status === 400 ? "rejected" : "failed", text: "", detail: asText(error.body) };
-  }
+  const reply = await client.request("POST", url, turn.text, headers).catch(envelopeAsReply);
+  const contextId = reply.attempt.headers?.get(SESSION_ID_HEADER) ?? undefined;
+  const reader = new InvocationsReader(turn.onEvent);
+  await read(reader, reply);
+  const outcome = () => ({ ...outcomeOf(reader.reply), contextId, taskId: undefined });
+  if (reader.reply.state !== "accepted") return outcome();
+  if (await follow(client, withQuery(url, { agent_session_id: contextId }), reader)) return outcome();
+  const text = shown(reply);
+  turn.onEvent?.({ type: "text", id: "accepted", text });
+  return { state: "accepted", text, contextId };
 }
 
-type End = Pick<Outcome, "state" | "detail">;
-
-async function readReply(client: Client, url: string, reply: Reply, answer: Answer, turn: Turn): Promise<End> {
-  if (reply.events) return readEvents(reply.events, answer, turn);
-  if (reply.attempt.status !== 202) return readValue(asDeclared(reply), answer);
-  const id = textAt(reply.body, "invocation_id") ?? reply.attempt.headers?.get("x-agent-invocation-id");
-  const end = id ? await follow(client, url, id, answer) : undefined;
-  if (end) return end;
-  answer.append("value", shown(reply));
-  return { state: "accepted" };
+/** The agent's own envelope is an answer, whatever status it chose. */
+function envelopeAsReply(error: unknown): Reply {
+  if (!(error instanceof RemoteError && isEnvelope(error.body))) throw error;
+  return { attempt: error.attempt, text: JSON.stringify(error.body), body: error.body };
 }
 
-/** Plain text that looks like JSON is still text. */
-function asDeclared({ attempt, text, body }: Reply): Content {
-  return { text, body: mediaType(attempt.headers?.get("content-type")) === "text/plain" ? text : body };
-}
-
-/** A JSON string without its quotes, and anything else as it was sent. */
-function shown({ text, body }: Content): string {
-  return typeof body === "string" ? body : text;
-}
-
-function readValue(content: Content, answer: Answer): End {
-  const { text, body } = content;
-  if (typeof valueAt(body, ["error"]) === "object") return { state: "failed", detail: text };
-  const question = textAt(body, "status") === "input_required" ? textAt(body, "question") : undefined;
-  answer.append("value", question ?? shown(content));
-  return { state: question ? "input_required" : "completed" };
-}
-
-async function readEvents(events: NonNullable<Reply["events"]>, answer: Answer, turn: Turn): Promise<End> {
-  let separator = "";
+async function read(reader: InvocationsReader, reply: Reply): Promise<void> {
+  const { events, attempt } = reply;
+  if (!events) return reader.readBody(reply, attempt.status ?? 200, attempt.headers);
   for await (const event of events) {
-    const { type, text, body } = event;
-    if (text === "[DONE]") break;
-    if (type === "error" || valueAt(body, ["error"])) return { state: "failed", detail: shown(event) };
-    if (type === "result" || type === "input_required") return readValue(event, answer);
-    if (type === "progress") turn.onProgress?.(shown(event));
-    else answer.append("stream", (type === "delta" ? "" : separator) + shown(event));
-    if (type !== "progress") separator = "\n";
+    reader.readEvent(event);
+    if (!isRunning(reader.reply.state)) break;
   }
-  return { state: "completed" };
+  reader.endStream();
 }
 
-/** Follows an accepted invocation to its end. A 404 is one that is not recorded yet, or never will be. */
-async function follow(client: Client, url: string, id: string, answer: Answer): Promise<End | undefined> {
+/** Follows an accepted invocation, and gives whether it saw the end. A 404 is one that is not recorded yet, or never. */
+async function follow(client: Client, url: string, reader: InvocationsReader): Promise<boolean> {
+  if (!reader.reply.taskId) return false;
   const statusUrl = new URL(url);
-  statusUrl.pathname += `/${encodeURIComponent(id)}`;
+  statusUrl.pathname += `/${encodeURIComponent(reader.reply.taskId)}`;
   for (let misses = 0; misses < 10; ) {
     await client.pause(POLL_MILLISECONDS);
-    const reply = await client.request("GET", statusUrl.href).catch((error: RemoteError) => {
+    const status = await client.request("GET", statusUrl.href).catch((error: RemoteError) => {
       if (error.attempt.status !== 404) throw error;
       misses++;
     });
-    const status = reply ? textAt(reply.body, "status") : undefined;
-    if (reply && status === "completed") return readValue(reply, answer);
-    if (reply && status === "failed") return { state: "failed", detail: reply.text };
-    if (reply && status === "cancelled") return { state: "canceled", detail: reply.text };
+    if (!status) continue;
+    reader.readStatus(status);
+    if (!isRunning(reader.reply.state)) return true;
   }
-  return undefined;
+  return false;
 }

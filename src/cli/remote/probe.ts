@@ -9,8 +9,8 @@ export function sampleMessage(card: unknown): string {
 }
 
 /** An agent that refuses a test message as bad input has still answered. */
-export function refusedInput({ state, detail = "" }: Outcome): boolean {
-  return state === "rejected" || detail.includes("VALIDATION_ERROR");
+export function refusedInput({ state, code }: Outcome): boolean {
+  return state === "rejected" || code === "VALIDATION_ERROR";
 }
 
 export function answered(outcome: Outcome): boolean {

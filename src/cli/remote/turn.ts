@@ -1,59 +1,58 @@
+import {
+  type FilePart,
+  type Question,
+  type Reply,
+  type ReplyEvent,
+  type State,
+  textsOf,
+  type Usage,
+} from "../../client/reply.js";
+
 /** One message to an agent, on any protocol. */
 export interface Turn {
   text: string;
   contextId?: string | undefined;
   taskId?: string | undefined;
+  /** The Invocations question that it answers. */
+  questionId?: string | undefined;
   /** The Foundry session that should serve it. */
   sessionId?: string | undefined;
   stream?: boolean;
-  /** Is given the answer as it arrives, streamed or not. */
-  onText?: (text: string) => void;
-  onProgress?: (text: string) => void;
+  /** Is given the output as it arrives, streamed or not. */
+  onEvent?: (event: ReplyEvent) => void;
 }
 
 /** How a turn ended. */
 export interface Outcome {
   /** `accepted` is an invocation that goes on, with no status to be had. */
-  state: "completed" | "accepted" | "input_required" | "auth_required" | "rejected" | "failed" | "canceled";
-  /** The answer, or the question of a pause. */
+  state: State;
+  /** The answer, and then the question of a pause. */
   text: string;
   /** Why the turn did not complete. */
   detail?: string | undefined;
+  /** The error's code, if it has one. */
+  code?: string | undefined;
   contextId?: string | undefined;
   taskId?: string | undefined;
+  question?: Question | undefined;
+  files?: Omit<FilePart, "type" | "id">[] | undefined;
+  usage?: Usage | undefined;
 }
 
 export const POLL_MILLISECONDS = 500;
 
-/** An answer that arrives in pieces, or as ever longer copies of itself. */
-export class Answer {
-  readonly #parts = new Map<string, string>();
-  readonly #onText: Turn["onText"];
-  #last: string | undefined;
-
-  constructor({ onText }: Turn) {
-    this.#onText = onText;
-  }
-
-  get text(): string {
-    return [...this.#parts.values()].join("\n");
-  }
-
-  append(id: string, text: string): void {
-    if (!text) return;
-    this.#parts.set(id, (this.#parts.get(id) ?? "") + text);
-    this.#onText?.(this.#last === undefined || this.#last === id ? text : `\n${text}`);
-    this.#last = id;
-  }
-
-  replace(id: string, text: string): void {
-    const held = this.#parts.get(id) ?? "";
-    const continues = text.startsWith(held);
-    if (!continues) {
-      this.#parts.set(id, "");
-      // What has been shown cannot be taken back, so the new text starts a line.
-      if (this.#last === id) this.#onText?.("\n");
-    }
-    this.append(id, continues ? text.slice(held.length) : text);
-  }
+export function outcomeOf(reply: Reply): Outcome {
+  const { state, failure, contextId, taskId, question, usage } = reply;
+  const files = reply.parts.filter((part) => part.type === "file").map(({ type, id, ...file }) => file);
+  return {
+    state: state === "incomplete" ? "failed" : state,
+    text: [...textsOf(reply), question?.text].filter(Boolean).join("\n"),
+    detail: failure?.text,
+    code: failure?.code,
+    contextId,
+    taskId,
+    question,
+    files: files.length > 0 ? files : undefined,
+    usage,
+  };
 }

@@ -1,5 +1,4 @@
 import type { JSX } from "preact";
-import { jsonIn, textAt } from "../../host/fields.js";
 import { jsonLines } from "../indent.js";
 
 /** What one side said. JSON is indented, and a line that wraps keeps its indent. */
@@ -15,11 +14,4 @@ export function Message({ look, text }: { look: string; text: string }): JSX.Ele
       ))}
     </div>
   );
-}
-
-/** Why a turn failed. Of an agent's error envelope it shows the code and the detail; the Reply tab has the rest. */
-export function Failure({ text }: { text: string }): JSX.Element {
-  const envelope = jsonIn(text);
-  const [code, detail] = [textAt(envelope, "errorCode"), textAt(envelope, "detail")];
-  return <Message look="problem" text={code && detail ? `${code}\n${detail}` : text} />;
 }

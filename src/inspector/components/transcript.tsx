@@ -4,7 +4,7 @@ import { PROTOCOL_LABELS } from "../format.js";
 import { isPaused, isRunning, type Turn } from "../talk/turn.js";
 import type { ProtocolName } from "../view.js";
 import { Empty } from "./empty.js";
-import { Failure, Message } from "./message.js";
+import { Message } from "./message.js";
 import { State } from "./state.js";
 
 const NEAR_END_PIXELS = 60;
@@ -52,8 +52,7 @@ function TurnView({ turn, callId, onCall }: Selection & { turn: Turn }): JSX.Ele
       <Message look="sent" text={sent} />
       <div class="received" aria-busy={isRunning(state)}>
         {answer.trim() && <Message look="answer" text={answer.trim()} />}
-        {remark &&
-          (isError ? <Failure text={remark} /> : <Message look={isAside ? "aside" : "answer"} text={remark} />)}
+        {remark && <Message look={isError ? "problem" : isAside ? "aside" : "answer"} text={remark} />}
         <footer>
           <State state={state} />
           {turn.callId && (

@@ -1,20 +1,12 @@
-import { parseSseStream } from "@a2a-js/sdk";
-import { jsonIn, textAt } from "../../host/fields.js";
-import type { Caller, Exchange } from "./turn.js";
-
-const EVENT_BYTES = 64 * 1024 * 1024;
+import { failureIn, isEnvelope } from "../../client/failure.js";
+import { type Content, contentOf } from "../../client/stream.js";
+import { type Caller, type Exchange, failureText } from "./turn.js";
 
 export interface GatewayRequest {
   /** With one, the request is a POST. */
   body?: string;
   headers?: Record<string, string>;
   signal?: AbortSignal;
-}
-
-export interface ReplyEvent {
-  /** `reply` for a body that is no stream. */
-  event: string;
-  data: string;
 }
 
 /** The gateway or the agent said no. Any other error is a broken connection. */
@@ -38,24 +30,14 @@ export async function openTurn(exchange: Exchange, path: string, request: Gatewa
 }
 
 export async function readJson(response: Response): Promise<unknown> {
-  await requireOk(response);
-  return response.json();
+  return (await readContent(response)).body;
 }
 
-/** Each server-sent event as it arrives, or else the whole body as one event. */
-export async function* readEvents(response: Response): AsyncGenerator<ReplyEvent> {
-  await requireOk(response);
-  if (!response.body || !response.headers.get("content-type")?.includes("text/event-stream")) {
-    return yield { event: "reply", data: await response.text() };
-  }
-  for await (const { type, data } of parseSseStream(response, EVENT_BYTES)) yield { event: type, data };
-}
-
-async function requireOk(response: Response): Promise<void> {
-  if (response.ok) return;
-  const text = await response.text();
-  const body = jsonIn(text);
+/** Reads a whole body. An HTTP error throws. */
+export async function readContent(response: Response): Promise<Content> {
+  const content = contentOf(await response.text());
+  if (response.ok) return content;
+  const failure = failureIn(content.text);
   // The page shows an agent's own envelope alike on every protocol.
-  if (textAt(body, "errorCode")) throw new Refused(text);
-  throw new Refused(`${response.status}: ${textAt(body, "error", "message") ?? textAt(body, "detail") ?? text}`);
+  throw new Refused(isEnvelope(content.body) ? failureText(failure) : `${response.status}: ${failure.message}`);
 }

@@ -1,25 +1,30 @@
-import { jsonIn, textAt } from "../../host/fields.js";
-import { show } from "../format.js";
-import { openTurn, Refused, readEvents } from "./gateway.js";
-import type { Exchange } from "./turn.js";
+import { InvocationsReader, QUESTION_ID_HEADER, shown } from "../../client/invocations.js";
+import { eventsOf, isStream } from "../../client/stream.js";
+import { jsonIn } from "../../host/fields.js";
+import { openTurn, readContent } from "./gateway.js";
+import { type Exchange, showReply } from "./turn.js";
 
-/** The events that are named here are those of a `defineAgent` agent. Any others are shown as they are. */
 export async function sendInvocations(exchange: Exchange): Promise<void> {
-  const { thread, turn } = exchange;
+  const { thread, turn, answers } = exchange;
   thread.id ??= crypto.randomUUID();
-  const type = jsonIn(turn.sent) === undefined ? "text/plain" : "application/json";
-  const request = { body: turn.sent, headers: { "content-type": type, accept: "text/event-stream, */*" } };
-  const response = await openTurn(exchange, `invocations?agent_session_id=${thread.id}`, request);
-  for await (const { event, data } of readEvents(response)) {
-    const value = jsonIn(data) ?? data;
-    if (event === "error") throw new Refused(data);
-    if (event === "delta") turn.answer += typeof value === "string" ? value : data;
-    else if (event === "progress") turn.remark = show(value);
-    else if (textAt(value, "status") === "input_required") {
-      Object.assign(turn, { state: "input-required", remark: textAt(value, "question") ?? "" });
-    } else if (data !== "[DONE]") turn.answer += `${turn.answer && "\n"}${typeof value === "string" ? value : data}`;
-    exchange.changed();
+  const headers = {
+    "content-type": jsonIn(turn.sent) === undefined ? "text/plain" : "application/json",
+    accept: "text/event-stream, */*",
+    ...(answers?.question?.id && { [QUESTION_ID_HEADER]: answers.question.id }),
+  };
+  const response = await openTurn(exchange, `invocations?agent_session_id=${thread.id}`, { body: turn.sent, headers });
+  const reader = new InvocationsReader();
+  if (!isStream(response)) {
+    const content = await readContent(response);
+    reader.readBody(content, response.status, response.headers);
+    showReply(exchange, reader.reply);
+    if (reader.reply.state === "accepted") turn.answer = shown(content);
+    return;
   }
-  const state = response.status === 202 ? "accepted" : "completed";
-  if (turn.state === "working") Object.assign(turn, { state, remark: "" });
+  for await (const event of eventsOf(response)) {
+    reader.readEvent(event);
+    showReply(exchange, reader.reply);
+  }
+  reader.endStream();
+  showReply(exchange, reader.reply);
 }

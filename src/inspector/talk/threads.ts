@@ -56,7 +56,7 @@ export function useTalk(settings: TalkSettings): Talk {
     open.set(turn.id, controller);
     onCall(undefined);
     redraw();
-    await takeTurn({ ...settings, thread, turn, answers: paused?.taskId, signal: controller.signal, changed });
+    await takeTurn({ ...settings, thread, turn, answers: paused?.reply, signal: controller.signal, changed });
     open.delete(turn.id);
     redraw();
   }

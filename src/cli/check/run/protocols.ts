@@ -85,9 +85,8 @@ function judge(trial: Trial, name: ProtocolName, sent: Outcome | RemoteError): b
 }
 
 /** An A2A error has status 200, so it names no source. */
-function isPlatformFailure({ attempt, body }: RemoteError): boolean {
-  const isUnstored = textAt(body, "error", "message")?.includes("could not be stored");
-  return isUnstored || attempt.headers?.get("x-platform-error-source") === "platform";
+function isPlatformFailure({ attempt, codes }: RemoteError): boolean {
+  return codes.includes("storage_unavailable") || attempt.headers?.get("x-platform-error-source") === "platform";
 }
 
 /** How a host reports that the agent's own code threw. */

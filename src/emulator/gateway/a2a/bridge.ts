@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { failureOf, outputText } from "../../../client/responses.js";
 import { listAt, objectIn, textAt, valueAt } from "../../../host/fields.js";
 import { BRIDGED_STATES, bridgedRequest } from "../../guesses.js";
 import { Recent } from "../../recent.js";
@@ -122,10 +123,7 @@ function refusalOf(params: unknown): RpcError | undefined {
 }
 
 function outcomeOf(response: unknown, status: number): Outcome {
-  const parts = listAt(response, "output").flatMap((item) => listAt(item, "content"));
-  const texts = parts.filter((part) => textAt(part, "type") === "output_text").map((part) => textAt(part, "text"));
   const state = (status === 200 && BRIDGED_STATES.get(textAt(response, "status"))) || "failed";
-  const failure =
-    textAt(response, "error", "message") ?? `POST /responses answered ${status} with no finished response.`;
-  return { state, text: texts.join("") || undefined, failure: state === "failed" ? failure : undefined };
+  const failure = failureOf(response)?.message ?? `POST /responses answered ${status} with no finished response.`;
+  return { state, text: outputText(response) || undefined, failure: state === "failed" ? failure : undefined };
 }

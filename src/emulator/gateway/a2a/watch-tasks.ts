@@ -1,4 +1,6 @@
-import { listAt, objectIn, textAt, valueAt } from "../../../host/fields.js";
+import { rpcErrorIn, tasksIn } from "../../../client/a2a.js";
+import { isRunning } from "../../../client/reply.js";
+import { objectIn, valueAt } from "../../../host/fields.js";
 import { mediaType } from "../../../host/http/headers.js";
 import { taskState } from "../../../inspector/view.js";
 import { Lines } from "../../lines.js";
@@ -29,22 +31,16 @@ export function watchTasks(call: Call, reply: Reply, isTurn: boolean): Reply {
 
 function note(call: Call, message: unknown, isTurn: boolean): void {
   const { record, platform, user } = call;
-  const code = valueAt(message, ["error", "code"]);
-  if (typeof code === "number") record.problem = shorten(`${code} ${textAt(message, "error", "message") ?? ""}`, 300);
+  const error = rpcErrorIn(message);
+  if (error) record.problem = shorten(`${error.code} ${error.message}`, 300);
   const result = valueAt(message, ["result"]);
   if (valueAt(result, ["message"])) call.isAnswered = true;
-  const candidates = [result, valueAt(result, ["task"]), valueAt(result, ["statusUpdate"]), ...listAt(result, "tasks")];
-  for (const task of candidates) {
-    const text = (...path: string[]) => shorten(textAt(task, ...path) ?? "", ID_LENGTH) || undefined;
-    const id = text("taskId") ?? text("id");
-    const state = taskState(text("status", "state") ?? "");
-    if (!id || !state) continue;
-    call.isAnswered = state !== "submitted" && state !== "working";
+  for (const task of tasksIn(result)) {
+    const [id, state] = [shorten(task.id, ID_LENGTH), taskState(task.state)];
+    const contextId = task.contextId && shorten(task.contextId, ID_LENGTH);
+    call.isAnswered = !isRunning(task.state);
     if (isTurn && (state === "failed" || state === "rejected")) record.problem = `The task ended as ${state}.`;
     const place = { agent: platform.settings.name, sessionId: record.sessionId, callId: record.id };
-    platform.journal.noteTask(
-      { id, contextId: text("contextId"), user, state, ...place, updatedAt: Date.now() },
-      isTurn,
-    );
+    platform.journal.noteTask({ id, contextId, user, state, ...place, updatedAt: Date.now() }, isTurn);
   }
 }
