@@ -163,7 +163,7 @@ test("says what is wrong with the emulator's project, or another agent's name", 
   const project = await agentHost(["call", projectEndpoint, "Hi", "--token", "ann"]);
   expect([project.code, project.stderr]).toEqual([2, expect.stringContaining("/agents/NAME")]);
   const { stderr } = await agentHost(["call", `${projectEndpoint}/agents/other`, "Hi", "--token", "ann"]);
-  expect(stderr).toMatch(/is called triage.*Next: .*agent-host dev/s);
+  expect(stderr).toMatch(/emulator has triage.*Next: .*agent-host dev/s);
 });
 
 test("an answer on Invocations names the question that was asked", async () => {

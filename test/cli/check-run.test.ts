@@ -54,7 +54,8 @@ test.each([
   ["no/a2a no/invocations nonsense", ["error responses", "error invocations", "error a2a"]],
   ["no/a2a/.well-known/agent-card.json turn", ["warning responses", "error served-card"]],
   ["card", ["error served-card", "error served-card", "error served-card"]],
-  ["correlation", ["error correlation"]],
+  ["storage", ["error a2a"]],
+  ["correlation throws", ["warning a2a", "error correlation"]],
   ["no-handler", ["error sigterm"]],
   ["exit-code", ["error sigterm"]],
 ])("the fault %s is found", async (FAULT, expected) => {
