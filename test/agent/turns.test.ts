@@ -199,7 +199,7 @@ describe.each(["responses", "conversation", "a2a"])("history on %s", (name) => {
     const { url } = await startAgent({ run });
     const after = await call(url, "one", { headers: as("ann") });
     const { outcome } = await call(url, "show", { after, headers: as("bob") });
-    expect(outcome).toEqual(name === "a2a" ? { text: "[]" } : { refusal: 404 });
+    expect(outcome).toEqual(name === "responses" ? { refusal: 404 } : { text: "[]" });
   });
 });
 

@@ -206,7 +206,7 @@ describe("Responses", () => {
     const events = await collect(await client.create({ input: "late", stream: true }));
     expect(events.flatMap(({ delta }) => delta ?? []).slice(0, 2)).toEqual(["a\n", "[DONE]"]);
     const { status, error, output } = events.at(-1).response;
-    expect([status, error]).toEqual(["failed", { code: "BUSY", message: "Later." }]);
+    expect([status, error]).toMatchObject(["failed", { code: "BUSY", message: "Later." }]);
     expect(JSON.parse(output.at(-1).content[0].text)).toMatchObject({ errorCode: "BUSY" });
   });
 
@@ -295,7 +295,7 @@ test("a response that the host fails has the envelope as its last message", asyn
   function expectEnvelope({ status, error, output }, cause) {
     const envelope = JSON.parse(output.at(-1).content[0].text);
     expect(envelope).toEqual({ detail: expect.stringContaining(cause), correlationId, errorCode: "INTERNAL_ERROR" });
-    expect([status, error]).toEqual(["failed", { code: "INTERNAL_ERROR", message: envelope.detail }]);
+    expect([status, error]).toMatchObject(["failed", { code: "INTERNAL_ERROR", message: envelope.detail }]);
   }
 
   const lost = await first.responses.create({ input: "Hi", background: true });
@@ -317,7 +317,7 @@ test("a response without a user's message is bad input, not an empty turn", asyn
   const messages = [{ role: "user", content: "Hi" }];
   for (const body of [{ messages }, { input: [{ role: "system", content: "Hello" }] }]) {
     const { error } = await (await post(`${url}/responses`, body)).json();
-    expect(error).toEqual({ code: "VALIDATION_ERROR", message: expect.stringContaining("input must end with") });
+    expect(error).toMatchObject({ code: "VALIDATION_ERROR", message: expect.stringContaining("input must end with") });
   }
   expect(run).not.toHaveBeenCalled();
 });

@@ -55,8 +55,8 @@ describe.each([false, true])("outcomes (stream: %s)", (stream) => {
     });
     const { status, body } = await agent.post({ stream });
     expect([status, body.status, body.output[0].status]).toEqual([200, "failed", "incomplete"]);
-    expect([outputText(body), body.completed_at]).toEqual(["So far", undefined]);
-    expect(body.error).toEqual({ code: "server_error", message: "An internal server error occurred." });
+    expect([outputText(body), body.completed_at]).toEqual(["So far", null]);
+    expect(body.error).toMatchObject({ code: "server_error", message: "An internal server error occurred." });
     expect((await agent.get(body.id)).body).toEqual(body);
   });
 });

@@ -106,13 +106,19 @@ describe.each(PLACES)("history, %s", (place) => {
     });
   });
 
-  test("a reference is replaced by the stored item, or dropped", async () => {
+  test("a reference is replaced by the stored item, or refused by name", async () => {
     const { post, get } = await startAgent(place, ({ inputItems }) => `<${inputItems.map(textOf)}>`);
     const { body } = await post({ input: "a" });
     const [asked] = (await get(`${body.id}/input_items`)).body.data;
-    const ids = [asked.id, "msg_unknown", asked.id];
-    const input = [...ids.map((id) => ({ type: "item_reference", id })), { id: body.output[0].id }];
-    expect(outputText((await post({ input })).body)).toBe("<a,<a>>");
+    const referring = (...ids) => post({ input: ids.map((id) => ({ type: "item_reference", id })) });
+    const reply = body.output[0].id;
+    expect(outputText((await post({ input: [{ id: asked.id }, { id: reply }] })).body)).toBe("<a,<a>>");
+    expect(outputText((await referring(asked.id, reply, reply)).body)).toBe("<a,<a>>");
+    expect(await referring(asked.id, "msg_unknown")).toMatchObject({
+      status: 400,
+      body: { error: { param: "input[1].id", message: "Item with id 'msg_unknown' not found." } },
+    });
+    expect((await referring(asked.id, reply, asked.id)).body.error.message).toContain("more than once");
   });
 
   test("state is never shown to the caller", async () => {

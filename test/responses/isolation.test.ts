@@ -74,7 +74,7 @@ describe.each(Object.keys(PAIRS))("with %s", (kind) => {
     const conversation = newId();
     const { body } = await alice.post({ input: "secret", conversation });
     const input = [{ type: "item_reference", id: body.output[0].id }];
-    expect(outputText((await bob.post({ input })).body)).toBe("0 0");
+    expect((await bob.post({ input })).body.error.message).toContain("not found");
     const joined = await bob.post({ conversation });
     // Foundry's conversations have one owner. Elsewhere each caller has their own under any name.
     if (kind === "Foundry's storage" || kind === "call ids alone") {

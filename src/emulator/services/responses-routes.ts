@@ -23,10 +23,11 @@ export function addResponsesRoutes(app: StorageApp, partitions: ResponsePartitio
   app.post("/responses", async (context) => {
     const body = await objectBody(context);
     const response = readResponse(body.response);
-    if (!isWritable(context, response)) return Response.json({}, { status: 500 });
+    const input = list<Item>(body, "input_items");
+    if (!isWritable(context, response, input)) return Response.json({}, { status: 500 });
     const conversationId = response.conversation?.id;
     const responses = open(context, conversationId);
-    responses.create(response, list<Item>(body, "input_items"), list<string>(body, "history_item_ids"));
+    responses.create(response, input, list<string>(body, "history_item_ids"));
     if (conversationId) conversationOwners.set(conversationId, responses);
     return Response.json(response, { status: 201 });
   });
@@ -59,12 +60,27 @@ export function addResponsesRoutes(app: StorageApp, partitions: ResponsePartitio
 
 function readResponse(value: unknown): ResponseObject {
   if (!isJsonObject(value) || typeof value.id !== "string") throw invalid("response", "must be an object with an id");
+  checkMetadata(value.metadata ?? {});
+  const reason = isJsonObject(value.incomplete_details) ? value.incomplete_details.reason : undefined;
+  if (reason && reason !== "max_output_tokens" && reason !== "content_filter") {
+    throw invalid("incomplete_details.reason", "must be max_output_tokens or content_filter");
+  }
   return { ...value, output: list<Item>({ output: [], ...value }, "output") } as ResponseObject;
 }
 
-/** The real service is reported to answer these two faults with a bare 500. */
-function isWritable({ req }: Context, response: ResponseObject): boolean {
-  return Boolean(req.header(CALL_ID_HEADER) && response.agent_reference?.name);
+function checkMetadata(metadata: unknown): void {
+  if (!isJsonObject(metadata)) throw invalid("metadata", "must be an object");
+  const pairs = Object.entries(metadata);
+  if (pairs.length > 16) throw invalid("metadata", "can have at most 16 pairs");
+  if (pairs.some(([key, value]) => key.length > 64 || typeof value !== "string" || value.length > 512)) {
+    throw invalid("metadata", "must have keys of at most 64 characters, and strings of at most 512 as values");
+  }
+}
+
+/** The real service is reported to answer a write with a bare 500 if it lacks a call id, an agent's name or an item's id. */
+function isWritable({ req }: Context, response: ResponseObject, input: Item[] = []): boolean {
+  const hasIds = [...input, ...response.output].every((item) => item?.id);
+  return Boolean(req.header(CALL_ID_HEADER) && response.agent_reference?.name && hasIds);
 }
 
 function list<T>(body: Record<string, unknown>, field: string): T[] {

@@ -5,6 +5,7 @@ import { withBaggage } from "../../telemetry/ambient.js";
 import { planRun } from "./plan.js";
 import { ResponseRun, type Result } from "./run.js";
 import type { Service } from "./service.js";
+import { endEvents, endReply, errorEvent } from "./wire/ending.js";
 import { errorReply, Refusal, SERVER_ERROR, STORAGE_ERROR } from "./wire/errors.js";
 import { deriveSessionId } from "./wire/ids.js";
 import { type CreateRequest, readCreateRequest } from "./wire/request.js";
@@ -48,10 +49,10 @@ async function answer(service: Service, exchange: Exchange, request: CreateReque
     exchange.scope.log.error({ err: error }, "The start of the response could not be stored.");
     const result = await run.ended;
     if (!frames) return reply(exchange, result);
-    if (request.background) run.events.emit("error", { ...STORAGE_ERROR, param: null });
+    if (request.background) run.events.emit(...errorEvent(STORAGE_ERROR));
     else {
       run.events.emit("response.created", { response: plan.response });
-      run.events.emit("response.failed", { response: result.response });
+      for (const event of endEvents(result.response)) run.events.emit(...event);
     }
     run.events.close();
   }
@@ -60,7 +61,7 @@ async function answer(service: Service, exchange: Exchange, request: CreateReque
 }
 
 function reply(exchange: Exchange, { response, fault }: Result): Response {
-  if (!fault) return exchange.reply(response);
+  if (!fault) return endReply(exchange, response);
   exchange.blame({ error: fault.error });
   if (fault.of === "handler") return errorReply(exchange, 500, { ...SERVER_ERROR, message: "internal server error" });
   exchange.blame("platform");

@@ -37,6 +37,7 @@ export async function planRun(service: Service, exchange: Exchange, request: Cre
     style,
     storage: request.store ? { storage, lease: new Lease(storage, start, leaseSeconds) } : undefined,
     replayable: request.background && request.stream,
+    userAgent: exchange.headers["user-agent"],
     stamp: (item) => ({ response_id: responseId, agent_reference: agentReference, ...item, id: newItemId(item.type) }),
     async open() {
       if (!request.store) return;

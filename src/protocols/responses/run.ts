@@ -12,6 +12,7 @@ import { saveEnd } from "./saving.js";
 import type { HostFields } from "./stores/host-fields.js";
 import type { ResponseStorage } from "./stores/storage.js";
 import type { Explanation, ResponseStyle } from "./style.js";
+import { endEvents } from "./wire/ending.js";
 import { SERVER_ERROR, STORAGE_ERROR } from "./wire/errors.js";
 import { type Item, type ResponseObject, unixSeconds } from "./wire/objects.js";
 import { OutputWriter } from "./wire/output.js";
@@ -29,6 +30,7 @@ export interface Plan {
   /** Unless the response is not to be stored. */
   storage: { storage: ResponseStorage; lease: Lease } | undefined;
   replayable: boolean;
+  userAgent: string | undefined;
   stamp(item: Item): Item;
   /** Stores the start. */
   open(): Promise<void>;
@@ -134,7 +136,7 @@ export class ResponseRun {
     if (ending.status === "cancelled") intended.output = [];
     const { storage } = this.#plan;
     const response = (await storage?.lease.end(() => this.#save(storage.storage, intended, retrySeconds))) ?? intended;
-    this.events.emit(`response.${response.status === "cancelled" ? "failed" : response.status}`, { response });
+    for (const event of endEvents(response, this.#plan.userAgent)) this.events.emit(...event);
     this.events.close();
     const counted = this.#fault ? "failed" : outcome;
     void finishesWithin(this.#handling, WIND_DOWN_MILLISECONDS).then(() => run.end(counted));

@@ -8,6 +8,7 @@ import { badRequest, malformedId, notFound } from "./wire/errors.js";
 import { isResponseId } from "./wire/ids.js";
 import { isRunning, type ResponseObject } from "./wire/objects.js";
 import { readPageQuery } from "./wire/paging.js";
+import { completeResponse } from "./wire/response.js";
 
 interface Found {
   response: ResponseObject;
@@ -27,7 +28,7 @@ async function find({ storage, style, live: inMemory }: Service, id: string): Pr
   const current = isRunning(response) ? (live?.run?.snapshot ?? live?.unsaved ?? response) : response;
   // Until it ends, a foreground response belongs to the request that is waiting for it.
   if (isRunning(current) && !current.background && live) throw notFound(id);
-  return { response: current, runName: hostFields.run, live };
+  return { response: completeResponse(current), runName: hostFields.run, live };
 }
 
 function readId(service: Service, exchange: Exchange): string {
@@ -64,7 +65,7 @@ export async function cancel(service: Service, exchange: Exchange): Promise<Resp
   }
   if (isRunning(response)) throw notFound(id);
   if (!response.background) throw badRequest("response_id", "Cannot cancel a synchronous response.");
-  if (response.status === "cancelled") return exchange.reply(response);
+  if (response.status === "cancelled") return exchange.reply(completeResponse(response));
   const what = response.status === "incomplete" ? "response in terminal state" : `${response.status} response`;
   throw badRequest("response_id", `Cannot cancel a ${what}.`);
 }

@@ -3,7 +3,7 @@ import type { ResponseObject } from "./wire/objects.js";
 
 /** A failure as the caller reads it. */
 export interface Explanation {
-  error: NonNullable<ResponseObject["error"]>;
+  error: { code: string; message: string };
   /** The text of a last message. */
   finalMessage?: string;
 }

@@ -12,7 +12,7 @@ interface Piece {
   rest?: string[];
 }
 
-/** The default store of a local run. */
+/** Values of any length in a `StateStore`, which locally is files. It is the default store of a local run. */
 export function fileStore(name: string): ResponseStore {
   const pieces = new StateStore<Piece>(name, { itemTtlSeconds: -1 });
   const deleteAll = (keys: string[] = []) => Promise.all(keys.map((key) => pieces.delete(key)));

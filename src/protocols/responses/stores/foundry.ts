@@ -6,28 +6,30 @@ import { badRequest } from "../wire/errors.js";
 import { firstItemId, isResponseId, type Link } from "../wire/ids.js";
 import type { Item, ResponseObject } from "../wire/objects.js";
 import { type ItemPage, itemPage, type PageQuery } from "../wire/paging.js";
+import { completeItem, completeResponse } from "../wire/response.js";
+import { fileStore } from "./file-store.js";
+import { fit, overflowKeyOf, restore } from "./foundry-overflow.js";
+import { BATCH_SIZE, isDuplicate, isTooLate, NO_LIMIT, type ServiceRefusal } from "./foundry-rules.js";
 import { FoundryTurns } from "./foundry-turns.js";
 import { withHostFields } from "./host-fields.js";
 import type { Leases, ResponseStorage, Thread } from "./storage.js";
 import { chainAsConversation, itemsInOrder } from "./turns.js";
 
-// Unverified: that -1 means no limit, and how many items one request may ask for.
-const NO_LIMIT = -1;
-const BATCH_SIZE = 100;
-
-const DUPLICATE = /^(conflict|already_exists|duplicate) |already exists/i;
-
 /** Foundry's Responses storage, which knows the caller by the call id and keeps histories itself. */
 export class FoundryStorage implements ResponseStorage {
   /** A renewal rewrites the start with a later time in its hostFields. Unverified: that the service takes such an update. */
   readonly leases: Leases = {
-    renew: ({ response, hostFields }, until) =>
-      this.#update(withHostFields({ response, hostFields: { ...hostFields, until } })),
+    renew: async ({ response, hostFields }, until) => {
+      if (await this.finish(withHostFields({ response, hostFields: { ...hostFields, until } }))) return;
+      throw new StorageError("invalid", "The store refused the response.");
+    },
     renewedUntil: async () => 0,
     clear: async () => {},
   };
   readonly #service: StorageService;
-  readonly #turns = new FoundryTurns(this);
+  readonly #turns = new FoundryTurns({ get: (id) => this.#stored(id), items: (ids) => this.items(ids) });
+  /** Holds what is too long for a response's metadata. Most agents never use it. */
+  readonly #overflow = fileStore("responses-overflow");
 
   constructor(config: Config) {
     this.#service = new StorageService(config);
@@ -39,7 +41,7 @@ export class FoundryStorage implements ResponseStorage {
       conversationId ? this.#historyIds({ conversation_id: conversationId }) : [],
     ]);
     const isEmpty = !conversation?.length && !previousResponseId;
-    if (isEmpty && conversationId && isResponseId(conversationId) && (await this.get(conversationId))) {
+    if (isEmpty && conversationId && isResponseId(conversationId) && (await this.#stored(conversationId))) {
       throw chainAsConversation(conversationId);
     }
     if (!inherited || !conversation) return undefined;
@@ -47,37 +49,36 @@ export class FoundryStorage implements ResponseStorage {
     return {
       items: (limit) => itemsInOrder(this.#turns.newest(ids, true), limit),
       newestTurns: (isWanted) => this.#turns.newest(ids, false, isWanted),
-      latest: () => this.#turns.latest(conversation),
-      add: (response, input) =>
-        this.#create({ response, input_items: namingResponse(input, response.id), history_item_ids: inherited }),
+      latest: async () => this.#whole(await this.#turns.latest(conversation)),
+      add: (response, input) => this.#create(response, namingResponse(input, response.id), inherited),
     };
   }
 
   async get(id: string): Promise<ResponseObject | undefined> {
-    const response = await this.#read({ method: "GET", path: pathOf(id) }, isResponse);
-    if (response) this.#turns.remember(response);
-    return response;
+    return this.#whole(await this.#stored(id));
   }
 
-  async finish(response: ResponseObject): Promise<boolean> {
-    try {
-      await this.#update(response);
-      this.#turns.remember(response);
-      return true;
-    } catch (error) {
-      if (error instanceof StorageError && [400, 404, 409].includes(error.status ?? 0)) return false;
-      throw error;
-    }
+  async finish(whole: ResponseObject): Promise<boolean> {
+    const { response, outside } = fit(whole);
+    const earlierKey = outside && overflowKeyOf(await this.#stored(whole.id));
+    if (outside) await this.#overflow.create(outside.key, outside.value);
+    const isStored = await this.#post(pathOf(whole.id), response, isTooLate);
+    if (isStored) this.#turns.remember(response);
+    if (outside) await this.#deleteUnused(whole.id, [earlierKey, outside.key]);
+    return isStored;
   }
 
   async delete(id: string): Promise<void> {
+    // In this order a delete that fails halfway can be repeated.
+    const key = overflowKeyOf(await this.#stored(id));
+    if (key) await this.#overflow.delete(key);
     await this.#service.request({ method: "DELETE", path: pathOf(id) }).catch(absentOrRefused);
   }
 
   async inputItems(id: string, query: PageQuery): Promise<ItemPage> {
     const page = await this.#read({ method: "GET", path: `${pathOf(id)}/input_items`, query: { ...query } }, isPage);
     const data = page?.data ?? [];
-    return itemPage(data, page?.has_more ?? data.length === query.limit);
+    return itemPage(data.map(completeItem), page?.has_more ?? data.length === query.limit);
   }
 
   async items(ids: string[]): Promise<Item[]> {
@@ -95,19 +96,45 @@ export class FoundryStorage implements ResponseStorage {
     return this.#read({ method: "GET", path: "history/item_ids", query }, isList<string>);
   }
 
-  async #create(body: object): Promise<boolean> {
+  /** The response as the service holds it. */
+  async #stored(id: string): Promise<ResponseObject | undefined> {
+    const response = await this.#read({ method: "GET", path: pathOf(id) }, isResponse);
+    if (response) this.#turns.remember(response);
+    return response;
+  }
+
+  async #whole(stored: ResponseObject | undefined): Promise<ResponseObject | undefined> {
+    if (!stored) return undefined;
+    const whole = await restore(stored, this.#overflow);
+    if (whole) return completeResponse(whole);
+    // The response has ended since it was read, or is being deleted.
+    const now = await this.#stored(stored.id);
+    return overflowKeyOf(now) === overflowKeyOf(stored) ? completeResponse(stored) : this.#whole(now);
+  }
+
+  async #create(whole: ResponseObject, input_items: Item[], history_item_ids: string[]): Promise<boolean> {
+    const { response, outside } = fit(whole);
+    if (outside) await this.#overflow.create(outside.key, outside.value);
+    const isStored = await this.#post("responses", { response, input_items, history_item_ids }, isDuplicate);
+    if (outside && !isStored) await this.#deleteUnused(whole.id, [outside.key]);
+    return isStored;
+  }
+
+  /** Gives false for the refusal that the write expects. */
+  async #post(path: string, body: object, isExpected: (refusal: ServiceRefusal) => boolean): Promise<boolean> {
     try {
-      await this.#service.request({ method: "POST", path: "responses", body: JSON.stringify(body) });
+      await this.#service.request({ method: "POST", path, body: JSON.stringify(body) });
       return true;
     } catch (error) {
-      const { status, code, message } = refusalOf(error);
-      if (status === 409 || (status === 400 && DUPLICATE.test(`${code} ${message}`))) return false;
+      if (isExpected(refusalOf(error))) return false;
       throw error;
     }
   }
 
-  async #update(response: ResponseObject): Promise<void> {
-    await this.#service.request({ method: "POST", path: pathOf(response.id), body: JSON.stringify(response) });
+  /** A write that was refused may still have worked, if its first reply was lost. So the service says what is in use. */
+  async #deleteUnused(id: string, overflowKeys: (string | undefined)[]): Promise<void> {
+    const inUse = overflowKeyOf(await this.#stored(id));
+    for (const key of overflowKeys) if (key && key !== inUse) await this.#overflow.delete(key);
   }
 
   async #read<T>(request: StorageRequest, isExpected: (body: unknown) => body is T): Promise<T | undefined> {
@@ -128,7 +155,7 @@ function pathOf(id: string): string {
   return `responses/${encodeURIComponent(id)}`;
 }
 
-function refusalOf(error: unknown): { status?: number | undefined; code?: unknown; message?: unknown } {
+function refusalOf(error: unknown): ServiceRefusal {
   if (!(error instanceof StorageError)) return {};
   const { status, body } = error;
   return { ...(isJsonObject(body) && isJsonObject(body.error) && body.error), status };

@@ -1,9 +1,6 @@
 import type { ResponseObject } from "../wire/objects.js";
 
-/**
- * The metadata key that Microsoft's hosts reserve for what callers must not see or set. Whether Foundry's storage
- * holds it to the limits on a caller's metadata (16 pairs, 512 characters) is unverified.
- */
+/** The metadata key that Microsoft's hosts reserve for what callers must not see or set. */
 export const HOST_FIELDS_KEY = "_internal_metadata";
 
 /** What the host stores with a response for itself. One that another host stored has none of it. */

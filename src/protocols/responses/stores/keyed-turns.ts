@@ -11,7 +11,7 @@ export interface KeyedTurn extends TurnStart {
 
 /** Where a walk into the past begins. */
 export interface Origin {
-  previousResponseId?: string | undefined;
+  previousResponseId?: string | null | undefined;
   conversation?: { id: string; end: Position } | undefined;
 }
 
@@ -41,7 +41,7 @@ export class KeyedTurns {
     const seen = new Set<string>();
     /** The turns that a link has led to, and that have not been given yet. */
     const linked = new Map<string, KeyedTurn>();
-    const follow = async (id: string | undefined) => {
+    const follow = async (id: string | null | undefined) => {
       while (id && !seen.has(id)) {
         seen.add(id);
         const turn = await this.read(responseTag(id), files);

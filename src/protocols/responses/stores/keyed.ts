@@ -1,10 +1,11 @@
 import { isResponseId, type Link, responseTag, tagInItemId } from "../wire/ids.js";
 import type { Item, ResponseObject } from "../wire/objects.js";
 import { type ItemPage, type PageQuery, pageOf } from "../wire/paging.js";
+import { completeItem, completeResponse } from "../wire/response.js";
 import { Conversations } from "./conversations.js";
 import { KeyedLeases } from "./keyed-leases.js";
 import { type KeyedTurn, KeyedTurns, type Origin } from "./keyed-turns.js";
-import { Records } from "./records.js";
+import { type Kinds, Records } from "./records.js";
 import type { ResponseStorage, Thread } from "./storage.js";
 import type { ResponseStore } from "./store.js";
 import { chainAsConversation, itemsInOrder, type PastTurn, withoutFileData } from "./turns.js";
@@ -34,7 +35,7 @@ export class KeyedStorage implements ResponseStorage {
       newestTurns: (isWanted) => this.#past(origin, false, isWanted),
       latest: async () => {
         for await (const { response } of conversation ? this.#turns.members(conversation) : []) {
-          if (response.status !== "failed") return response;
+          if (response.status !== "failed") return completeResponse(response);
         }
         return undefined;
       },
@@ -45,9 +46,10 @@ export class KeyedStorage implements ResponseStorage {
   async get(id: string): Promise<ResponseObject | undefined> {
     const tag = responseTag(id);
     const end = await this.#records.get("end", tag);
-    if (!end) return (await this.#records.get("start", tag))?.response;
-    const { start: _copy, ...response } = end;
-    return response;
+    const stored: Kinds["end"] | undefined = end ?? (await this.#records.get("start", tag))?.response;
+    if (!stored) return undefined;
+    const { start: _copy, ...response } = stored;
+    return completeResponse(response);
   }
 
   async finish(response: ResponseObject): Promise<boolean> {
@@ -61,7 +63,7 @@ export class KeyedStorage implements ResponseStorage {
 
   async delete(id: string): Promise<void> {
     const tag = responseTag(id);
-    await this.#records.create("deleted", tag, { previous: (await this.get(id))?.previous_response_id });
+    await this.#records.create("deleted", tag, { previous: (await this.get(id))?.previous_response_id ?? undefined });
     await this.#records.delete("start", tag);
     await this.#records.delete("end", tag);
     await this.leases.clear(id);
@@ -70,7 +72,7 @@ export class KeyedStorage implements ResponseStorage {
   async inputItems(id: string, query: PageQuery): Promise<ItemPage> {
     const turn = await this.#records.get("start", responseTag(id));
     const inherited = await itemsInOrder(this.#past({ previousResponseId: turn?.response.previous_response_id }, true));
-    return pageOf(inherited.concat(turn?.input ?? []), query);
+    return pageOf(inherited.concat(turn?.input ?? []).map(completeItem), query);
   }
 
   async items(ids: string[]): Promise<Item[]> {

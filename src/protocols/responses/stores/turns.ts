@@ -37,7 +37,7 @@ export function withoutFileData(item: Item): Item {
 
 function partWithoutData(part: unknown): unknown {
   if (!isJsonObject(part)) return part;
-  const { image_url: _image, file_data: _file, file_url: _url, input_audio: _audio, ...rest } = part;
+  const { image_url: _image, file_data: _file, file_url: _url, input_audio: _audio, video_url: _video, ...rest } = part;
   return rest;
 }
 

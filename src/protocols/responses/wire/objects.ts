@@ -26,8 +26,31 @@ export interface Usage {
   input_tokens: number;
   output_tokens: number;
   total_tokens: number;
-  input_tokens_details: { cached_tokens: number };
+  input_tokens_details: { cached_tokens: number; cache_write_tokens?: number };
   output_tokens_details: { reasoning_tokens: number };
+}
+
+/** The request's settings as a response repeats them. The host acts on `store` alone; the rest is for the handler. */
+export interface Settings {
+  instructions: string | null;
+  tools: Record<string, unknown>[];
+  tool_choice: string | Record<string, unknown>;
+  parallel_tool_calls: boolean;
+  max_tool_calls: number | null;
+  text: { format: Record<string, unknown>; verbosity?: string };
+  reasoning: Record<string, unknown> | null;
+  temperature: number;
+  top_p: number;
+  top_logprobs: number;
+  presence_penalty: number;
+  frequency_penalty: number;
+  max_output_tokens: number | null;
+  truncation: "auto" | "disabled";
+  store: boolean;
+  service_tier: string;
+  safety_identifier: string | null;
+  prompt_cache_key: string | null;
+  access_programs: null;
 }
 
 /**
@@ -36,13 +59,13 @@ export interface Usage {
  * @example
  * const reply = response.output.map(textOf).join("");
  */
-export interface ResponseObject {
+export interface ResponseObject extends Settings {
   id: string;
   response_id: string;
   object: "response";
   /** Seconds since 1970, as is `completed_at`. */
   created_at: number;
-  completed_at?: number;
+  completed_at?: number | null;
   status: "queued" | "in_progress" | "completed" | "failed" | "incomplete" | "cancelled";
   model: string;
   background: boolean;
@@ -50,11 +73,11 @@ export interface ResponseObject {
   metadata: Record<string, string>;
   agent_session_id: string;
   agent_reference: AgentReference;
-  previous_response_id?: string | undefined;
+  previous_response_id?: string | null | undefined;
   conversation?: { id: string } | undefined;
-  error?: { code: string; message: string };
-  incomplete_details?: { reason: string };
-  usage?: Usage | undefined;
+  error?: { code: string; message: string; type?: string; param?: null } | null;
+  incomplete_details?: { reason: string } | null;
+  usage?: Usage | null | undefined;
 }
 
 export function isRunning({ status }: ResponseObject): boolean {

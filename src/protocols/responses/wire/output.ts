@@ -1,5 +1,6 @@
 import type { EventLog } from "../events.js";
 import type { Item } from "./objects.js";
+import { completeItem } from "./response.js";
 
 /** A text that arrives in deltas: where it is kept, and how its events are named. */
 export interface TextKind {
@@ -74,7 +75,7 @@ export class OutputWriter {
 
   openItem(fields: Item): void {
     this.closeItem();
-    const item = this.#stamp({ ...fields, status: "in_progress" });
+    const item = this.#stamp(completeItem({ ...fields, status: "in_progress" }));
     this.#item = item;
     this.#events.emit("response.output_item.added", { output_index: this.items.push(item) - 1, item });
   }

@@ -11,6 +11,11 @@ function between(min: number, max: number) {
   return v.nullish(v.pipe(v.number(message), v.minValue(min, message), v.maxValue(max, message)));
 }
 
+function count(max = Number.MAX_SAFE_INTEGER) {
+  const message = `expected a whole number from 0 to ${max}`;
+  return v.nullish(v.pipe(v.number(message), v.integer(message), v.minValue(0, message), v.maxValue(max, message)));
+}
+
 function fields<T extends v.ObjectEntries>(entries: T) {
   return v.pipe(anyObject, v.looseObject(entries, "this field is required"));
 }
@@ -28,7 +33,10 @@ function byType(schemas: Record<string, v.GenericSchema>, typeIfAbsent = "") {
 }
 
 const textPart = fields({ text });
-const parts = v.array(byType({ input_text: textPart, output_text: textPart }), "expected a string or a list of parts");
+const parts = v.array(
+  byType({ input_text: textPart, output_text: textPart, text: textPart }),
+  "expected a string or a list of parts",
+);
 const role = v.picklist(["user", "assistant", "system", "developer"], "expected user, assistant, system or developer");
 const reference = fields({ id: text });
 const message = fields({ role, content: textOr(parts) });
@@ -38,8 +46,13 @@ export function isBareReference(item: unknown): boolean {
   return isJsonObject(item) && "id" in item && !item.type && !("role" in item) && !("content" in item);
 }
 
+// As an item of an unknown type, such a part would reach neither the input's text nor storage.
+const strayPart = v.never("expected an item, but this is a part, which belongs in a message's content");
+const PART_TYPES = ["text", "input_text", "output_text", "input_image", "input_file", "input_audio"];
+
 const typedItem = byType(
   {
+    ...Object.fromEntries(PART_TYPES.map((type) => [type, strayPart])),
     message,
     item_reference: reference,
     function_call: fields({ call_id: text, name: text, arguments: text }),
@@ -70,10 +83,18 @@ const CreateBody = fields({
   parallel_tool_calls: flag,
   temperature: between(0, 2),
   top_p: between(0, 1),
-  max_output_tokens: between(0, Number.MAX_SAFE_INTEGER),
+  max_output_tokens: count(),
+  max_tool_calls: count(),
+  top_logprobs: count(20),
+  presence_penalty: between(-2, 2),
+  frequency_penalty: between(-2, 2),
+  truncation: v.nullish(v.picklist(["auto", "disabled"], "expected auto or disabled")),
+  service_tier: v.nullish(text),
+  safety_identifier: v.nullish(text),
+  prompt_cache_key: v.nullish(text),
   include: v.nullish(v.array(text, "expected a list")),
   reasoning: v.nullish(anyObject),
-  text: v.nullish(anyObject),
+  text: v.nullish(fields({ format: v.nullish(fields({ type: text })), verbosity: v.nullish(text) })),
 });
 
 export type CreateBody = v.InferOutput<typeof CreateBody>;
