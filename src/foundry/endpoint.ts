@@ -1,7 +1,7 @@
 import type { Config } from "../host/config.js";
 import { ConfigError } from "../host/errors.js";
+import { isLoopback } from "../host/http/origin.js";
 
-const LOOPBACK = /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;
 // `URL` resolves plain dot segments. A server that decodes a slash, or drops ";…", would find these too.
 const HIDDEN_PARENT = /(\/|%2f|%5c)(\.|%2e){2}($|\/|%2f|%5c|;)/i;
 
@@ -18,7 +18,7 @@ export function requireProjectEndpoint({ projectEndpoint }: Config): string {
 
 /** Whether nobody on the network can read what is sent to the URL. */
 export function isPrivateChannel({ protocol, hostname }: URL): boolean {
-  return protocol === "https:" || LOOPBACK.test(hostname);
+  return protocol === "https:" || isLoopback(hostname);
 }
 
 /** Whether the URL is Foundry's own, so that a developer's Entra token may go there unasked. */

@@ -64,6 +64,7 @@ export class ServiceClient {
     const { attempts, attemptMilliseconds, totalMilliseconds } = policy;
     const deadline = performance.now() + totalMilliseconds;
     let retried = false;
+    let hasRenewedToken = false;
     for (let attempt = 1; ; attempt++) {
       const startedAt = performance.now();
       const limit = Math.min(attemptMilliseconds, deadline - startedAt);
@@ -73,11 +74,15 @@ export class ServiceClient {
         return reply;
       }
       const delay = retryDelay(policy, attempt, reply?.headers);
-      const isLast = !error.transient || attempt === attempts || performance.now() + delay >= deadline;
+      // A token can expire or be revoked on its way. The refused one is forgotten, so the next attempt asks anew.
+      const renewsToken: boolean = error.status === 401 && !hasRenewedToken;
+      hasRenewedToken ||= renewsToken;
+      const isWorthRetrying = renewsToken || (error.transient && attempt < attempts);
+      const isLast = !isWorthRetrying || performance.now() + delay >= deadline;
       onAttempt?.({ request, number: attempt, startedAt, error, isLast });
       if (isLast) throw error;
-      // A throttled attempt, or one that was never sent, has changed nothing.
-      retried ||= error.status !== 429 && error.code !== "no_token";
+      // A throttled or refused attempt, or one that was never sent, has changed nothing.
+      retried ||= error.status !== 429 && !renewsToken && error.code !== "no_token";
       await sleep(delay);
     }
   }

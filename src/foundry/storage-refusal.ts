@@ -28,13 +28,15 @@ function identifier(value: unknown): string | undefined {
   return typeof value === "string" && /^[\w.-]{1,64}$/.test(value) ? value : undefined;
 }
 
+/** What others have reported of the service. None of it is in its documentation. */
 function likelyCause(status: number): string {
-  if (status === 401) {
-    return " The likely cause is a token of another tenant or identity: check the credential and FOUNDRY_PROJECT_ENDPOINT.";
-  }
-  if (status !== 403) return "";
-  const identity = currentScope().ids.callId
+  const callId = currentScope().ids.callId
     ? "the request's call id is unknown or has expired"
     : "the gateway sent no x-agent-foundry-call-id";
-  return ` The likely cause is that the agent's identity has no role on the project, or that ${identity}.`;
+  if (status === 401) {
+    return " The likely cause is that the agent's identity has no role on the project. Else the token is for another tenant or scope.";
+  }
+  if (status === 403) return ` The likely cause is that ${callId}.`;
+  if (status !== 500) return "";
+  return ` If it lasts, the likely cause is that the credential is not the agent's own identity, or that ${callId}.`;
 }

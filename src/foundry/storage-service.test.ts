@@ -22,6 +22,16 @@ test.each(["", "/storage"])("the URL of an endpoint that ends in %j", async (suf
   expect(received[0].url).toBe("/p/storage/things?api-version=v1&a=b%2Fc");
 });
 
+test("one 401 is tried again with a new token, and has changed nothing", async () => {
+  const { send, received } = await start(statuses(401, 409));
+  await expect(send()).rejects.toMatchObject({ code: "conflict", retried: false });
+  expect(received.map(({ headers }) => headers.authorization)).toEqual(["Bearer token-1", "Bearer token-2"]);
+});
+
+test("a lasting 500 names the credential as a likely cause", async () => {
+  await expect((await start(statuses(500))).send()).rejects.toThrow(/not the agent's own identity/);
+});
+
 test("passing failures are retried", async () => {
   const { send } = await start(statuses(408, 429, 500, 502, 201));
   expect(await send()).toMatchObject({ status: 201, body: undefined });

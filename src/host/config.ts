@@ -40,6 +40,7 @@ export interface Config {
   logLevel: (typeof LOG_LEVELS)[keyof typeof LOG_LEVELS];
   logFormat: "json" | "text";
   color: boolean;
+  /** @internal */
   telemetry: TelemetrySettings;
 }
 

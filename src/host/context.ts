@@ -3,6 +3,7 @@ import { findRequestWith, traceRequest } from "../telemetry/ambient.js";
 import type { RequestTrace } from "../telemetry/request-trace.js";
 import { readConfig } from "./config.js";
 import type { TokenCredential } from "./credential.js";
+import type { BufferClaim } from "./http/buffers.js";
 import { CALL_ID_HEADER, type RequestIds } from "./http/headers.js";
 import { createLogger, type Logger } from "./log/logger.js";
 
@@ -42,6 +43,8 @@ export class Scope {
   logFields: Record<string, string | undefined>;
   /** The request's place in its trace, if anything records traces. */
   trace: RequestTrace | undefined;
+  /** What the request holds in memory. A run that outlives the request keeps it counted. */
+  buffers: BufferClaim | undefined;
   #controller: AbortController | undefined;
   #reason: Error | undefined;
   #log: Logger | undefined;
@@ -69,6 +72,7 @@ export class Scope {
   fork(logFields?: Scope["logFields"]): Scope {
     const fork = new Scope(this.host, this.ids, logFields ? { ...this.logFields, ...logFields } : this.logFields);
     fork.trace = this.trace;
+    fork.buffers = this.buffers;
     return fork;
   }
 

@@ -1,3 +1,4 @@
+/** A bearer token, as a `TokenCredential` gives it. */
 export interface AccessToken {
   token: string;
   /** Milliseconds since 1970. */

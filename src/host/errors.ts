@@ -12,9 +12,12 @@ const CATALOGUE = {
   json_too_deep: { status: 400, source: "user" },
   json_inexact: { status: 400, source: "user" },
   too_many_values: { status: 400, source: "user" },
+  invalid_id: { status: 400, source: "user" },
+  origin_not_allowed: { status: 403, source: "user" },
   caller_unknown: { status: 403, source: "platform" },
   body_too_large: { status: 413, source: "user" },
   too_many_runs: { status: 429, source: "platform" },
+  too_many_bytes: { status: 429, source: "platform" },
   shutting_down: { status: 503, source: "platform" },
   storage_unavailable: { status: 503, source: "platform" },
 } as const satisfies Record<string, { status: number; source: ErrorSource }>;

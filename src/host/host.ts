@@ -5,11 +5,13 @@ import { Scope, surround } from "./context.js";
 import { defaultCredential, type TokenCredential } from "./credential.js";
 import { shuttingDown } from "./errors.js";
 import { health } from "./http/health.js";
+import { originCheck } from "./http/origin.js";
 import { Reception } from "./http/reception.js";
 import { type App, addProtocolRoutes, refuse, routeTable, unknownRoute } from "./http/routes.js";
 import { type Address, type OpenServer, openServer } from "./http/server.js";
-import { drain, runSteps } from "./lifecycle/shutdown.js";
+import { awaitStart, drain, runSteps } from "./lifecycle/shutdown.js";
 import { exit, shutDownOnSignals } from "./lifecycle/signals.js";
+import { logStrayErrors } from "./lifecycle/stray-errors.js";
 import { Telemetry } from "./lifecycle/telemetry.js";
 import { Workload } from "./lifecycle/workload.js";
 import { resolveLimits } from "./limits.js";
@@ -17,12 +19,16 @@ import { createLogger, flushLog } from "./log/logger.js";
 import { checkHostOptions, type HostOptions } from "./options.js";
 import { serverIdentity } from "./version.js";
 
+/** A server that keeps Foundry's container contract. `createHost()` makes one. */
 export interface Host {
-  /** Listens and takes charge of the process: a signal drains the host and exits 0, a failed start exits 1. */
+  /**
+   * Listens and takes charge of the process: a signal drains the host and exits 0, a failed start exits 1, and an
+   * unhandled rejection is logged.
+   */
   run(): Promise<Address>;
-  /** Listens, and leaves signals and exiting to you. */
+  /** Listens, and leaves signals and exiting to you. It rejects after `close()`. */
   listen(): Promise<Address>;
-  /** Drains, runs the shutdown callbacks and closes what the host made. */
+  /** Drains, waits for `onStart`, runs the shutdown callbacks and closes what the host made. */
   close(): Promise<void>;
   /** Serves one request without a socket. */
   fetch(request: Request): Promise<Response>;
@@ -72,15 +78,16 @@ export function createHost(options: HostOptions): Host {
   // Hono's middleware throws errors that carry their own response, such as a 401.
   app.onError((error, { env }) => ("getResponse" in error ? error.getResponse() : refuse(error, env.exchange)));
   const identity = serverIdentity(options.protocols.map(({ name }) => name));
-  const reception = new Reception(app, services, identity, telemetry);
+  const reception = new Reception(app, services, identity, telemetry, originCheck(config, options.allowedOrigins));
 
   let routed = false;
   let started = false;
   let starting: Promise<boolean> | undefined;
+  let startSteps: Promise<unknown> | undefined;
   let listening: Promise<Address> | undefined;
   let closing: Promise<void> | undefined;
   let server: OpenServer | undefined;
-  let releaseSignals: (() => void) | undefined;
+  let processListeners: (() => void)[] | undefined;
 
   // Added as late as possible, so that the application's middleware covers them.
   function addRoutes(): void {
@@ -104,7 +111,10 @@ export function createHost(options: HostOptions): Host {
   function start(): Promise<boolean> {
     starting ??= hostScope.run(async () => {
       try {
-        await Promise.all([options.onStart?.(host), ...protocols.map((protocol) => protocol.start?.())]);
+        const steps = [() => options.onStart?.(host), ...protocols.map((protocol) => () => protocol.start?.())];
+        const running = steps.map(async (step) => step());
+        startSteps = Promise.allSettled(running);
+        await Promise.all(running);
         started = true;
         telemetry.start();
       } catch (error) {
@@ -117,10 +127,11 @@ export function createHost(options: HostOptions): Host {
   }
 
   function listen(): Promise<Address> {
+    if (closing) return Promise.reject(new Error("The host is closed. To listen again, make a new one."));
     listening ??= openServer(receive, options.hostname ?? config.hostname, options.port ?? config.port).then((open) => {
       server = open;
       announce(open.address);
-      void start();
+      if (!closing) void start();
       return open.address;
     });
     return listening;
@@ -138,6 +149,7 @@ export function createHost(options: HostOptions): Host {
       stop.abort();
       await listening?.catch(() => {});
       await drain(services, reception.deliveries, server);
+      await awaitStart(startSteps, limits.shutdownSeconds, log);
       await runSteps(callbacks, limits.shutdownSeconds, log);
       await runSteps(
         protocols.map((protocol) => () => protocol.close?.()),
@@ -145,7 +157,7 @@ export function createHost(options: HostOptions): Host {
         log,
       );
       await telemetry.flush();
-      releaseSignals?.();
+      for (const remove of processListeners ?? []) remove();
       leave();
       flushLog();
     });
@@ -161,12 +173,12 @@ export function createHost(options: HostOptions): Host {
       return server?.address;
     },
     async run() {
-      releaseSignals ??= shutDownOnSignals(close, log);
+      if (!closing) processListeners ??= [shutDownOnSignals(close, log), logStrayErrors()];
       const opened = await listen().catch(async (error) => {
         await close();
         throw error;
       });
-      void start().then((worked) => (worked ? undefined : close().then(() => exit(1))));
+      void starting?.then((worked) => (worked ? undefined : close().then(() => exit(1))));
       return opened;
     },
     fetch(request) {

@@ -1,9 +1,11 @@
 import { HostError } from "./errors.js";
 import { endOfString, type Loss, walkJson } from "./json-source.js";
-import type { Limits } from "./limits.js";
 
 /** The limits that apply to one piece of JSON. */
-export type JsonLimits = Pick<Limits, "jsonDepth" | "jsonValues">;
+export interface JsonLimits {
+  jsonDepth: number;
+  jsonValues: number;
+}
 
 export function isJsonObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);

@@ -1,3 +1,4 @@
+import { getHeapStatistics } from "node:v8";
 import { ConfigError } from "./errors.js";
 
 /** Bounds on what callers and agents can make the host hold or wait for. */
@@ -6,10 +7,12 @@ export interface Limits {
   bodyBytes: number;
   /** Nesting of a JSON body. Default: 64. */
   jsonDepth: number;
-  /** Values in one JSON body or input, and fields in a form. Default: 100,000. */
+  /** Values in one JSON body or input. A field of a form counts as ten. Default: 50,000. */
   jsonValues: number;
   /** All output of one run. Default: 32 MiB. */
   outputBytes: number;
+  /** Bodies and replies in memory, over all requests. Default: a sixteenth of the heap's limit. */
+  bufferedBytes: number;
   /** Runs in progress, over all protocols. Default: 10,000. */
   concurrentRuns: number;
   /** Output waiting for one subscriber that is not catching up. Default: 16 MiB. */
@@ -31,8 +34,10 @@ export function resolveLimits(given: Partial<Limits> | undefined, shutdownSecond
   const limits: Limits = {
     bodyBytes: 10 * 1024 * 1024,
     jsonDepth: 64,
-    jsonValues: 100_000,
+    jsonValues: 50_000,
     outputBytes: 32 * 1024 * 1024,
+    // A body is copied several times on its way to the agent and the store, and a character can take two bytes.
+    bufferedBytes: Math.floor(getHeapStatistics().heap_size_limit / 16),
     concurrentRuns: 10_000,
     subscriberBytes: 16 * 1024 * 1024,
     silenceSeconds: 30,

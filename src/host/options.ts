@@ -1,13 +1,16 @@
 import type { TokenCredential } from "./credential.js";
 import type { Host } from "./host.js";
 import type { HealthCheck } from "./http/health.js";
+import { isOrigin } from "./http/origin.js";
 import { isJsonObject } from "./json.js";
 import type { Limits } from "./limits.js";
 import type { Logger } from "./log/logger.js";
 import { checkRules, FUNCTION, listOf, OBJECT, type Rule, SWITCH, TEXT, withMethods } from "./option-rules.js";
 import type { Protocol } from "./protocol.js";
 
+/** What `createHost()` takes. */
 export interface HostOptions {
+  /** What `a2a()`, `invocations()` and `responses()` return, or protocols of your own. */
   protocols: Protocol[];
   /** Default: `PORT`, else 8088. With 0 the system picks a free one. */
   port?: number;
@@ -28,6 +31,12 @@ export interface HostOptions {
    * has it restarted after a crash. Default: `true`.
    */
   keepAwake?: boolean;
+  /**
+   * The web pages that may call the host, such as `https://app.example.com`, or `*` for all. Those on loopback and at
+   * `AGENTSERVER_PUBLIC_URL` always may. Hosted, `Origin` is not checked.
+   */
+  allowedOrigins?: string[];
+  /** The limits to change from their defaults. */
   limits?: Partial<Limits>;
 }
 
@@ -47,6 +56,7 @@ const RULES: Record<keyof HostOptions, Rule> = {
   onShutdown: FUNCTION,
   logger: withMethods("child", "info", "warn", "error"),
   keepAwake: SWITCH,
+  allowedOrigins: listOf(isOrigin, 'origins such as "https://app.example.com"'),
   limits: OBJECT,
 };
 

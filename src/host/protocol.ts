@@ -14,6 +14,7 @@ import type { Logger } from "./log/logger.js";
  * };
  */
 export interface Protocol {
+  /** Goes into the `x-platform-server` header. */
   readonly name: string;
   /** Called once by each `createHost`. It throws if the protocol cannot work with these settings. */
   mount(host: HostServices): MountedProtocol;
@@ -21,9 +22,13 @@ export interface Protocol {
 
 /** What a host gives to its protocols. */
 export interface HostServices {
+  /** What the environment says about this process. */
   readonly config: Config;
+  /** The host's limits, with the defaults filled in. */
   readonly limits: Limits;
+  /** The host's logger. In a route, `getRequestContext().log` adds the request's ids. */
   readonly log: Logger;
+  /** Begin a run here for each piece of work, so that it counts towards the limits and shutdown waits for it. */
   readonly runs: Workload;
   /** Aborts when shutdown begins. End any stream then that no run of this process will end. */
   readonly stopping: AbortSignal;
@@ -31,6 +36,7 @@ export interface HostServices {
   readonly keepAwake: boolean;
 }
 
+/** A protocol as one host serves it. */
 export interface MountedProtocol {
   routes: Route[];
   /** Runs once the port is open. Requests wait for it. */
@@ -53,6 +59,7 @@ export interface Failure {
   message: string;
 }
 
+/** One method and path of a protocol. */
 export interface Route {
   method: "GET" | "POST" | "DELETE";
   /** In Hono's syntax, such as `/responses/:id`. */

@@ -42,10 +42,8 @@ describe("ids", () => {
   test.each([
     ["a-Z_0.9:", "a-Z_0.9:"],
     ["x".repeat(256), "x".repeat(256)],
-    ["x".repeat(257), expect.stringMatching(UUID)],
-    ["a/b", expect.stringMatching(UUID)],
     ["", expect.stringMatching(UUID)],
-  ])("%.20s is kept or replaced in full", async (id, expected) => {
+  ])("%.20s is kept, or made if it is empty", async (id, expected) => {
     const { url } = await start();
     const headers = { "x-agent-invocation-id": id };
     const response = await post(`${url}/invocations?agent_session_id=${id}`, { headers });
@@ -59,12 +57,26 @@ describe("ids", () => {
     ["", "sandbox"],
     ["?agent_session_id=", "sandbox"],
     ["?agent_session_id=mine", "mine"],
-    ["?agent_session_id=a%20b", expect.stringMatching(UUID)],
   ])("in a sandbox, the session for %j", async (query, sessionId) => {
     vi.stubEnv("FOUNDRY_AGENT_SESSION_ID", "sandbox");
     const { url } = await start({ get: showIds });
     expect(await (await post(`${url}/invocations${query}`)).json()).toMatchObject({ sessionId });
     expect(await (await fetch(`${url}/invocations/i1${query}`)).json()).toMatchObject({ sessionId });
+  });
+
+  test.each(["ann@example.com", "a/b", "a b", "x".repeat(257)])("%.20s is refused with the rule", async (id) => {
+    const { url } = await start({ get: showIds });
+    for (const response of [
+      await post(`${url}/invocations?agent_session_id=${id}`),
+      await post(`${url}/invocations?agent_session_id=a&agent_session_id=b`),
+      await post(`${url}/invocations`, { headers: { "x-agent-invocation-id": id } }),
+      await fetch(`${url}/invocations/i1?agent_session_id=${id}`),
+    ]) {
+      expect([response.status, (await response.json()).error.message]).toEqual([
+        400,
+        expect.stringMatching(/1 to 256/),
+      ]);
+    }
   });
 
   test("they replace the handler's headers and go on its log lines", async () => {

@@ -163,9 +163,9 @@ describe("refusals", () => {
   });
 
   test.each([
-    [401, /likely cause is a token of another tenant/],
-    [403, /likely cause.*no role on the project.*call id is unknown/],
-  ])("a %i is not retried, is the platform's fault, and is logged without secrets", async (status, cause) => {
+    [401, 3, /likely cause is that the agent's identity has no role/],
+    [403, 2, /likely cause.*call id is unknown/],
+  ])("a lasting %i is the platform's fault, and is logged without secrets", async (status, count, cause) => {
     const { inRequest, store, faults, requests, logs, callIdFor } = await start();
     faults.inject({ when: isItemWrite, status, times: 5 });
     const callId = callIdFor("ada");
@@ -173,7 +173,7 @@ describe("refusals", () => {
     const error = await inRequest({ "x-agent-foundry-call-id": callId }, put).catch((thrown) => thrown);
     expect(error).toMatchObject({ code: "denied", status, transient: false });
     expect(error["Azure.AI.AgentServer.PlatformError"]).toBe(true);
-    expect(requests.count).toBe(2);
+    expect(requests.count).toBe(count);
     expect(logs.find(({ level }) => level === 50).msg).toMatch(cause);
     expect(JSON.stringify(logs)).not.toMatch(new RegExp(`secret|c2VjcmV0|test-token|${callId}`));
   });

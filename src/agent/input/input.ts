@@ -6,6 +6,7 @@ import { invalidInput } from "../errors.js";
 import { findJson, holdsJson, theOnly } from "./find-json.js";
 import { describeIssues, validateText } from "./schema.js";
 import { isText } from "./schema-kind.js";
+import { validate } from "./validate.js";
 
 export { checkFiles } from "./files.js";
 
@@ -43,11 +44,10 @@ export async function decodeInput(schema: Schema | undefined, sent: Sent, limits
 }
 
 async function validateParts(schema: Schema, sent: Sent, limits: JsonLimits): Promise<Schema.Result<unknown>> {
-  const standard = schema["~standard"];
   const data = sent.parts.filter((part) => "data" in part);
   if (isText(schema, "input")) {
     const isNothing = sent.parts.length === 1 && data.length === 1 && (data[0]?.data ?? null) === null;
-    return standard.validate(isNothing ? data[0]?.data : textOf(sent));
+    return validate(schema, isNothing ? data[0]?.data : textOf(sent));
   }
   // Parts can be split anywhere, even inside a JSON string, so nothing may come between them.
   const text = sent.parts.map((part) => ("text" in part ? part.text : "")).join("");
@@ -61,5 +61,5 @@ async function validateParts(schema: Schema, sent: Sent, limits: JsonLimits): Pr
     if (!(error instanceof HostError)) throw error;
     return { issues: [{ message: error.message }] };
   }
-  return standard.validate(value);
+  return validate(schema, value);
 }

@@ -3,6 +3,7 @@ import { HostError } from "../../host/errors.js";
 import type { JsonLimits } from "../../host/json.js";
 import { findJson, holdsJson } from "./find-json.js";
 import { kindOf } from "./schema-kind.js";
+import { validate } from "./validate.js";
 
 export { isText, jsonSchemaOf } from "./schema-kind.js";
 
@@ -10,15 +11,14 @@ const JSON_SCALAR = /^(true|false|null|-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?)$/i;
 
 /** Runs a schema once: on the text itself if it is a text schema, else on the JSON in the text. */
 export async function validateText(schema: Schema, text: string, limits: JsonLimits): Promise<Schema.Result<unknown>> {
-  const standard = schema["~standard"];
   const kind = kindOf(schema, "input");
-  if (kind === "text") return standard.validate(text);
+  if (kind === "text") return validate(schema, text);
   if (!text.trim()) {
-    const nothing = await standard.validate(undefined);
+    const nothing = await validate(schema, undefined);
     return nothing.issues ? refusal("It is empty.") : nothing;
   }
   // Where the schema does not say what it takes, the form of the text decides.
-  if (kind === "unstated" && !holdsJson(text) && !JSON_SCALAR.test(text.trim())) return standard.validate(text);
+  if (kind === "unstated" && !holdsJson(text) && !JSON_SCALAR.test(text.trim())) return validate(schema, text);
   let value: unknown;
   try {
     value = findJson(text, limits);
@@ -26,7 +26,7 @@ export async function validateText(schema: Schema, text: string, limits: JsonLim
     if (!(error instanceof HostError)) throw error;
     return refusal(error.message);
   }
-  return standard.validate(value);
+  return validate(schema, value);
 }
 
 function refusal(message: string): Schema.FailureResult {

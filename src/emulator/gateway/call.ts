@@ -5,7 +5,8 @@ import type { HttpBindings } from "@hono/node-server";
 import type { Context, HonoRequest } from "hono";
 import { HostError } from "../../host/errors.js";
 import { objectIn } from "../../host/fields.js";
-import { decodeText, readBody } from "../../host/http/body.js";
+import { readBody } from "../../host/http/body.js";
+import { decodeText } from "../../host/http/body-text.js";
 import { type HeaderMap, SESSION_ID_HEADER } from "../../host/http/headers.js";
 import type { CallDetail, ProtocolName, SpanView } from "../../inspector/view.js";
 import { BODY_BYTES } from "../guesses.js";
@@ -99,7 +100,7 @@ export class Call {
   async text(): Promise<string> {
     const bytes = await this.body();
     try {
-      return decodeText(bytes);
+      return decodeText(bytes, this.req.header());
     } catch (error) {
       throw new Refusal("bad_request", (error as Error).message);
     }

@@ -1,43 +1,67 @@
 import type { HonoRequest } from "hono";
 import { HostError } from "../errors.js";
+import type { BufferClaim } from "./buffers.js";
 
-/** Reads a request body, and stops as soon as it is known to be over the limit. */
-export async function readBody(request: HonoRequest, declaredLength: number, limit: number): Promise<Uint8Array> {
-  if (declaredLength > limit) throw tooLarge(limit);
+// A longer body is counted as it arrives, so that a stalled upload takes no room for what it has not sent.
+const READ_AT_ONCE_BYTES = 64 * 1024;
+
+/** Reads a request body, and stops as soon as it is known to be over the limit, or the claim has no room for it. */
+export async function readBody(
+  request: HonoRequest,
+  declaredLength: number,
+  bodyBytes: number,
+  claim?: BufferClaim,
+): Promise<Uint8Array> {
+  if (declaredLength > bodyBytes) throw tooLarge(bodyBytes);
+  if (declaredLength > 0) claim?.check(declaredLength);
   let body: Uint8Array;
   try {
     // A body that middleware has read is in Hono's cache.
-    const isBounded = declaredLength >= 0 || request.raw.bodyUsed;
-    body = isBounded ? new Uint8Array(await request.arrayBuffer()) : await readUpTo(request.raw, limit);
-  } catch {
-    throw new HostError("invalid_body", "The request body ended early.");
+    if (declaredLength <= READ_AT_ONCE_BYTES || request.raw.bodyUsed) {
+      body = new Uint8Array(await request.arrayBuffer());
+      if (body.length > bodyBytes) throw tooLarge(bodyBytes);
+      if (body.length > 0) claim?.take(body.length);
+    } else body = await readChunks(request.raw, bodyBytes, claim);
+  } catch (error) {
+    throw error instanceof HostError ? error : new HostError("invalid_body", "The request body ended early.");
   }
-  if (body.length > limit) throw tooLarge(limit);
+  const parsed = parsedBytes(body);
+  if (parsed > 0) claim?.take(parsed);
   return body;
 }
 
-async function readUpTo(request: Request, limit: number): Promise<Uint8Array> {
+async function readChunks(request: Request, limit: number, claim?: BufferClaim): Promise<Uint8Array> {
   const chunks: Uint8Array[] = [];
   let length = 0;
-  // Canceling would close the socket before the refusal is sent.
-  for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
-    chunks.push(chunk);
-    length += chunk.length;
-    if (length > limit) break;
+  try {
+    // Canceling would close the socket before the refusal is sent.
+    for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
+      if (length + chunk.length > limit) throw tooLarge(limit);
+      claim?.take(chunk.length);
+      chunks.push(chunk);
+      length += chunk.length;
+    }
+  } catch (error) {
+    // At once, so that uploads that fill the pool together are not all refused.
+    claim?.add(-length);
+    throw error;
   }
   return Buffer.concat(chunks);
 }
 
-function tooLarge(limit: number): HostError {
-  return new HostError("body_too_large", `The request body is over the limit of ${limit} bytes (limits.bodyBytes).`);
+const FREE_VALUES = 1000;
+const MOST_VALUES = 50_000;
+const VALUE_BYTES = 64;
+const COMMA = 0x2c;
+
+/** An estimate of what many small JSON values add once they are parsed. Commas find them inside strings too. */
+function parsedBytes(body: Uint8Array): number {
+  if (body.length < FREE_VALUES) return 0;
+  let values = 0;
+  for (let at = body.indexOf(COMMA); at >= 0 && values < MOST_VALUES; at = body.indexOf(COMMA, at + 1)) values++;
+  return (values - FREE_VALUES) * VALUE_BYTES;
 }
 
-const utf8 = new TextDecoder("utf-8", { fatal: true });
-
-export function decodeText(bytes: Uint8Array): string {
-  try {
-    return utf8.decode(bytes);
-  } catch {
-    throw new HostError("invalid_body", "The request body is not UTF-8 text.");
-  }
+function tooLarge(limit: number): HostError {
+  return new HostError("body_too_large", `The request body is over the limit of ${limit} bytes (limits.bodyBytes).`);
 }

@@ -4,64 +4,83 @@ import type { Scope } from "../context.js";
 import { type ErrorSource, errorDetail, errorSource, refusalFor } from "../errors.js";
 import { parseExactJson } from "../json.js";
 import type { Limits } from "../limits.js";
-import { decodeText, readBody } from "./body.js";
+import { readBody } from "./body.js";
+import { decodeText } from "./body-text.js";
+import type { BufferClaim } from "./buffers.js";
 import type { Delivery } from "./delivery.js";
 import { Feed } from "./feed.js";
 import { type HeaderMap, mediaType } from "./headers.js";
 import { relay } from "./relay.js";
 import { frameStream, SSE_HEADERS } from "./sse.js";
 
+const LARGE_REPLY = 64 * 1024;
+
 /** One request as a protocol sees it: how to read it within the limits, and how to answer. */
 export class Exchange {
   /** Hono's view of the request, for `param()`, `query()` and `raw`. It is set when a route matches. */
   req!: HonoRequest;
+  /** The request's headers, by lower-case name. */
   readonly headers: HeaderMap;
+  /** @internal */
   readonly scope: Scope;
+  /** @internal */
   readonly delivery: Delivery;
   /** These go on the response, whoever makes it, and replace any of the same name. Names are in lower case. */
   readonly responseHeaders: Record<string, string>;
   /** The socket's two ends. A request made with `host.fetch` has none. */
   readonly socket: Pick<Socket, "localAddress" | "localPort" | "remoteAddress" | "remotePort"> | undefined;
-  readonly #limits: Limits;
+  /** @internal */
+  readonly limits: Limits;
+  readonly #buffers: BufferClaim;
   #bytes: Promise<Uint8Array> | undefined;
   #json: unknown;
   #ownReply: Response | undefined;
 
+  /** @internal */
   constructor(
     headers: HeaderMap,
     delivery: Delivery,
     responseHeaders: Record<string, string>,
     limits: Limits,
+    buffers: BufferClaim,
     socket: Exchange["socket"],
   ) {
     this.headers = headers;
     this.scope = delivery.scope;
     this.delivery = delivery;
     this.responseHeaders = responseHeaders;
-    this.#limits = limits;
+    this.limits = limits;
+    this.#buffers = buffers;
     this.socket = socket;
   }
 
   /** The body. This and the next two can be called again, and throw a `HostError` that is fit to show. */
   bytes(): Promise<Uint8Array> {
-    this.#bytes ??= readBody(this.req, Number(this.headers["content-length"]), this.#limits.bodyBytes);
+    this.#bytes ??= readBody(this.req, Number(this.headers["content-length"]), this.limits.bodyBytes, this.#buffers);
     return this.#bytes;
   }
 
+  /** The body, which must be UTF-8 and not compressed. */
   async text(): Promise<string> {
-    return decodeText(await this.bytes());
+    return decodeText(await this.bytes(), this.headers);
   }
 
+  /** The body as JSON, within `limits.jsonDepth` and `limits.jsonValues`, and with no key twice. */
   async json(): Promise<unknown> {
     // Long numbers pass, because a body has them in places that nobody reads, such as the bounds of a tool's schema.
-    this.#json ??= parseExactJson(await this.text(), this.#limits, ["key"]);
+    this.#json ??= parseExactJson(await this.text(), this.limits, ["key"]);
     return this.#json;
   }
 
   /** A JSON response. Set `responseHeaders` first. */
   reply(value: unknown, status = 200): Response {
     const headers = { "content-type": "application/json", ...this.responseHeaders };
-    this.#ownReply = new Response(JSON.stringify(value), { status, headers });
+    const body: string | undefined = JSON.stringify(value);
+    const length = body?.length ?? 0;
+    // A read can be repeated at no cost. Any other reply is the outcome of work that is done.
+    if (status === 200 && length > LARGE_REPLY && this.req?.method === "GET") this.#buffers.check(length);
+    this.#buffers.add(length);
+    this.#ownReply = new Response(body, { status, headers });
     return this.#ownReply;
   }
 
@@ -70,9 +89,9 @@ export class Exchange {
     return new Response(frameStream(frames), { headers: SSE_HEADERS });
   }
 
-  /** A queue for streaming the output of a run that does not wait for this caller. */
+  /** @internal A queue for streaming the output of a run that does not wait for this caller. */
   feed<T>(): Feed<T> {
-    return new Feed(this.delivery, this.#limits.subscriberBytes);
+    return new Feed(this.delivery, this.limits.subscriberBytes, this.#buffers);
   }
 
   /** Tells Foundry whose fault the coming error response is, and the caller when to try again if that can help. */
@@ -86,7 +105,7 @@ export class Exchange {
     }
   }
 
-  /** The host's last step: adds `responseHeaders` and ties the delivery to the body. */
+  /** @internal The host's last step: adds `responseHeaders` and ties the delivery to the body. */
   seal(response: Response, keepAliveSeconds: number): Response {
     if (response === this.#ownReply) {
       this.delivery.complete();

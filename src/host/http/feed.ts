@@ -1,3 +1,4 @@
+import type { BufferClaim } from "./buffers.js";
 import type { Delivery } from "./delivery.js";
 
 const CATCH_UP_MILLISECONDS = 1000;
@@ -9,6 +10,7 @@ const CATCH_UP_MILLISECONDS = 1000;
 export class Feed<T> implements AsyncIterableIterator<T> {
   readonly #delivery: Delivery;
   readonly #limit: number;
+  readonly #buffers: BufferClaim;
   #items: { value: T; bytes: number }[] = [];
   #next = 0;
   #bytes = 0;
@@ -16,7 +18,8 @@ export class Feed<T> implements AsyncIterableIterator<T> {
   #wake: (() => void) | undefined;
   #watch: NodeJS.Timeout | undefined;
 
-  constructor(delivery: Delivery, limit: number) {
+  constructor(delivery: Delivery, limit: number, buffers: BufferClaim) {
+    this.#buffers = buffers;
     this.#delivery = delivery;
     this.#limit = limit;
     delivery.onClose(() => void this.return());
@@ -31,6 +34,7 @@ export class Feed<T> implements AsyncIterableIterator<T> {
     if (this.#end) return;
     this.#items.push({ value, bytes });
     this.#bytes += bytes;
+    this.#buffers.add(bytes);
     // The first look comes after this burst, which no reader could have kept up with.
     if (this.#bytes > this.#limit) this.#watch ??= setTimeout(() => this.#observe());
     this.#wake?.();
@@ -53,6 +57,7 @@ export class Feed<T> implements AsyncIterableIterator<T> {
     }
     const { value, bytes } = this.#items[this.#next++] as { value: T; bytes: number };
     this.#bytes -= bytes;
+    this.#buffers.add(-bytes);
     // Shifting one at a time would be quadratic.
     if (this.#next * 2 >= this.#items.length) {
       this.#items = this.#items.slice(this.#next);
@@ -63,6 +68,7 @@ export class Feed<T> implements AsyncIterableIterator<T> {
 
   async return(): Promise<IteratorResult<T, undefined>> {
     clearTimeout(this.#watch);
+    this.#buffers.add(-this.#bytes);
     this.#items = [];
     this.#next = this.#bytes = 0;
     this.end();

@@ -4,9 +4,11 @@ import { Pending } from "../lifecycle/pending.js";
 import type { Telemetry } from "../lifecycle/telemetry.js";
 import type { HostServices } from "../protocol.js";
 import { turnEnded } from "../time.js";
+import { BufferClaim, BufferPool } from "./buffers.js";
 import { Delivery } from "./delivery.js";
 import { Exchange } from "./exchange.js";
 import { CORRELATION_ID_HEADER, type HeaderMap, readRequestIds } from "./headers.js";
+import type { OriginCheck } from "./origin.js";
 import { type App, refuse } from "./routes.js";
 
 /** What every request goes through: it gets a scope and the platform's headers, and is tracked and logged. */
@@ -16,12 +18,22 @@ export class Reception {
   readonly #host: HostServices & Surroundings;
   readonly #identity: string;
   readonly #telemetry: Telemetry;
+  readonly #checkOrigin: OriginCheck;
+  readonly #pool: BufferPool;
 
-  constructor(app: App, host: HostServices & Surroundings, identity: string, telemetry: Telemetry) {
+  constructor(
+    app: App,
+    host: HostServices & Surroundings,
+    identity: string,
+    telemetry: Telemetry,
+    checkOrigin: OriginCheck,
+  ) {
     this.#app = app;
     this.#host = host;
     this.#identity = identity;
     this.#telemetry = telemetry;
+    this.#checkOrigin = checkOrigin;
+    this.#pool = new BufferPool(host.limits.bufferedBytes);
   }
 
   receive(request: Request, node?: HttpBindings): Promise<Response> {
@@ -29,6 +41,9 @@ export class Reception {
     const headers: HeaderMap = node ? (node.incoming.headers as HeaderMap) : Object.fromEntries(request.headers);
     const ids = readRequestIds(headers, config.sessionId);
     const scope = new Scope(this.#host, ids);
+    if (headers[CORRELATION_ID_HEADER] && headers[CORRELATION_ID_HEADER] !== ids.correlationId) {
+      scope.log.warn(`${CORRELATION_ID_HEADER} was replaced: it must be 1 to 256 printable ASCII characters.`);
+    }
     const delivery = new Delivery(scope, node?.incoming.socket);
     const responseHeaders: Record<string, string> = {
       "x-request-id": ids.requestId,
@@ -36,7 +51,12 @@ export class Reception {
       [CORRELATION_ID_HEADER]: ids.correlationId,
     };
     if (stopping.aborted) responseHeaders.connection = "close";
-    const exchange = new Exchange(headers, delivery, responseHeaders, limits, node?.incoming.socket);
+    scope.buffers = new BufferClaim(this.#pool);
+    const release = scope.buffers.hold();
+    // A reply is in memory until the socket has taken it, which is after its delivery has closed.
+    if (node) node.outgoing.on("close", release);
+    else delivery.onClose(release);
+    const exchange = new Exchange(headers, delivery, responseHeaders, limits, scope.buffers, node?.incoming.socket);
 
     const callerLeft = () => delivery.callerLeft();
     if (node) node.outgoing.on("close", callerLeft);
@@ -60,6 +80,7 @@ export class Reception {
       this.#telemetry.answered(request);
     });
     try {
+      if (exchange.headers.origin !== undefined) this.#checkOrigin(exchange.headers.origin);
       const response = await this.#app.fetch(request, { incoming: node?.incoming, outgoing: node?.outgoing, exchange });
       // Answers that leave together wake their reader once, which saves a busy host a sixth of its time.
       if (node) await turnEnded();

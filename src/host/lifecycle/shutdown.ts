@@ -42,6 +42,12 @@ export async function drain(host: HostServices, deliveries: Pending<Delivery>, o
   await open?.hangUp(STALL_MILLISECONDS);
 }
 
+/** Lets start-up end first, or it would open what the shutdown callbacks have already closed. */
+export async function awaitStart(starting: Promise<unknown> | undefined, seconds: number, log: Logger): Promise<void> {
+  if (await finishesWithin(starting, Math.max(seconds * 1000, SETTLE_MILLISECONDS))) return;
+  log.warn("Start-up has not ended in time (limits.shutdownSeconds). Closing without it.");
+}
+
 /** Runs the steps in order within one time limit. One that throws or hangs does not keep the next from running. */
 export async function runSteps(steps: (() => unknown)[], seconds: number, log: Logger): Promise<void> {
   const deadline = performance.now() + (seconds * 1000 || SETTLE_MILLISECONDS);

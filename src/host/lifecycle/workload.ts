@@ -1,7 +1,9 @@
 import { recordRun } from "../../telemetry/ambient.js";
+import { currentScope } from "../context.js";
 import { HostError, type Interruption } from "../errors.js";
 import { Pending } from "./pending.js";
 
+/** How a turn ended. */
 export type RunOutcome = "completed" | "paused" | "rejected" | "failed" | "canceled";
 
 /** One turn of an agent. Shutdown waits for it, whether or not its request is still there. */
@@ -21,10 +23,12 @@ export class Workload {
   readonly #pending = new Pending<Entry>();
   readonly #chores = new Pending<Promise<unknown>>();
 
+  /** @internal */
   constructor(limit: number) {
     this.#limit = limit;
   }
 
+  /** How many runs are in progress. */
   get size(): number {
     return this.#pending.size;
   }
@@ -42,9 +46,17 @@ export class Workload {
     const entry = { protocol, interrupt };
     this.#pending.add(entry);
     const recordEnd = recordRun(protocol);
-    return { end: (outcome) => (this.#pending.delete(entry) ? recordEnd?.(outcome) : undefined) };
+    const releaseInput = currentScope().buffers?.hold();
+    return {
+      end: (outcome) => {
+        if (!this.#pending.delete(entry)) return;
+        releaseInput?.();
+        recordEnd?.(outcome);
+      },
+    };
   }
 
+  /** @internal */
   interruptAll(reason: Interruption): void {
     for (const entry of this.#pending.list()) entry.interrupt(reason);
   }
@@ -55,6 +67,7 @@ export class Workload {
     return work.finally(() => this.#chores.delete(work));
   }
 
+  /** @internal */
   async ended(): Promise<void> {
     await this.#pending.empty();
     await this.#chores.empty();

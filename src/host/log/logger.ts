@@ -1,10 +1,12 @@
-import { type DestinationStream, type Logger, pino } from "pino";
+import { type DestinationStream, type Logger as PinoLogger, pino } from "pino";
 import { exportLogLine, traceFields } from "../../telemetry/ambient.js";
 import type { Config } from "../config.js";
 import { timestampNow } from "../time.js";
+import { escapeControls } from "./escape.js";
 import { readableLine } from "./readable.js";
 
-export type { Logger };
+/** A [pino](https://getpino.io) logger. */
+export type Logger = PinoLogger;
 
 let waiting = "";
 
@@ -27,7 +29,10 @@ function standardOutput(config: Config): DestinationStream {
     write(line) {
       exportLogLine(line);
       if (!waiting) setImmediate(flushLog);
-      waiting += config.logFormat === "json" ? line : readableLine(JSON.parse(line), config.color);
+      waiting +=
+        config.logFormat === "json"
+          ? `${escapeControls(line.trimEnd())}\n`
+          : readableLine(JSON.parse(line), config.color);
     },
   };
 }

@@ -1,4 +1,5 @@
 import { styleText } from "node:util";
+import { escapeControls } from "./escape.js";
 
 const LEVEL_COLORS = { warn: "yellow", error: "red", fatal: "red", info: "green" } as const;
 // The same on every line, or a repeat of what the message says.
@@ -40,11 +41,16 @@ export function readableLine(record: Record<string, unknown>, color: boolean): s
 function errorLines(error: unknown): string {
   if (error === undefined || error === null) return "";
   const { stack, message, cause } = error as LoggedError;
-  const lines = String(stack ?? message ?? error).split("\n");
+  // A message can quote the caller, whose line breaks must not pass for the stack's.
+  const said = String(message ?? error);
+  const lines = String(stack ?? said)
+    .replace(said, () => printable(said))
+    .split("\n");
   return lines.map((line) => `\n    ${printable(line)}`).join("") + errorLines(cause);
 }
 
-/** A caller's text must not move the cursor or start a line of its own. */
+/** A caller's text must not move the cursor, start a line of its own or reorder the line. */
 function printable(text: string): string {
-  return text.replace(/\p{Cc}/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, "0")}`);
+  const asHex = (character: string) => `\\x${character.charCodeAt(0).toString(16).padStart(2, "0")}`;
+  return escapeControls(text.replace(/\p{Cc}/gu, asHex));
 }

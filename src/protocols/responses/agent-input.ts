@@ -1,6 +1,6 @@
 import type { AgentFile, HistoryMessage } from "../../agent/context.js";
 import { invalidInput } from "../../agent/errors.js";
-import { fileOf } from "../../agent/input/files.js";
+import { decodeBase64, fileOf, isDataUrl } from "../../agent/input/files.js";
 import type { Sent } from "../../agent/input/input.js";
 import { isJsonObject } from "../../host/json.js";
 import { type Item, textOf } from "./wire/objects.js";
@@ -54,22 +54,15 @@ export function sentIn(messages: Item[]): Sent {
   return sent;
 }
 
-const BASE64_URL = /^data:([^,]{0,200});base64,/i;
-
 function fileIn(part: Record<string, unknown>): AgentFile {
   const source = part.image_url ?? part.file_data ?? part.file_url;
   const name = typeof part.filename === "string" ? part.filename : undefined;
   if (typeof source !== "string") {
     throw invalidInput("The input has a part that is neither text nor a file with image_url, file_data or file_url.");
   }
-  const [prefix = "", type] = BASE64_URL.exec(source) ?? [];
-  if (prefix || source === part.file_data) {
-    const base64 = source.slice(prefix.length);
-    // Node's decoder would skip what is not base64, and hand the agent a damaged file.
-    if (/[^\w+/=\s-]/.test(base64)) throw invalidInput("The input has a file whose data is not base64.");
-    return fileOf(Buffer.from(base64, "base64"), type, name);
-  }
-  return fileOf(source, part.type === "input_image" ? "image/*" : undefined, name);
+  const content = source === part.file_data && !isDataUrl(source) ? decodeBase64(source) : source;
+  const [declared] = [part.mime_type, part.media_type].filter((type) => typeof type === "string");
+  return fileOf(content, declared ?? (part.type === "input_image" && !isDataUrl(source) ? "image/*" : undefined), name);
 }
 
 /** The messages of the stored turns that ended with a reply, and then those that the client sent along. */

@@ -4,15 +4,21 @@ import type { HistoryMessage } from "../../../agent/context.js";
 import { fileOf } from "../../../agent/input/files.js";
 import { type Sent, textOf } from "../../../agent/input/input.js";
 import type { Pause } from "../../../agent/pause.js";
+import { DATA_SOURCE } from "../rpc/exact-data.js";
 
 export function sentIn({ parts }: { parts: Part[] }): Sent {
   const sent: Sent = { parts: [], files: [] };
-  for (const { content, mediaType, filename } of parts) {
+  for (const { content, mediaType, filename, metadata } of parts) {
     if (content?.$case === "text") sent.parts.push({ text: content.value });
-    else if (content?.$case === "data") sent.parts.push({ data: content.value });
+    else if (content?.$case === "data") sent.parts.push({ data: content.value, ...sourceIn(metadata) });
     else if (content) sent.files.push(fileOf(content.value, mediaType, filename));
   }
   return sent;
+}
+
+function sourceIn(metadata: Part["metadata"]): { source?: string } {
+  const source: unknown = metadata?.[DATA_SOURCE];
+  return typeof source === "string" ? { source } : {};
 }
 
 /** The pause that a message answers: its task's first message, with the files of the answers since. */

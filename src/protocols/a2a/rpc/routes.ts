@@ -24,7 +24,16 @@ export function mountRoutes(
 ): MountedProtocol {
   const contextBuilder = options.contextBuilder ?? defaultServerCallContextBuilder;
   const tenants = declaredTenants(card);
-  const settings: RpcSettings = { card, config: host.config, handler, contextBuilder, tenants, legacy: undefined };
+  const servesAgent = Boolean(Reflect.get(options, "agent"));
+  const settings: RpcSettings = {
+    card,
+    config: host.config,
+    handler,
+    contextBuilder,
+    tenants,
+    servesAgent,
+    legacy: undefined,
+  };
   let compat: typeof import("./legacy.js") | undefined;
 
   const serveCard = cardRoute({

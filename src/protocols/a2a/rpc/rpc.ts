@@ -15,6 +15,7 @@ import { bindCaller, bindTenant, builderOptions, type ContextBuilder } from "./c
 import type { Dialect } from "./dialect.js";
 import { errorReply, type RpcReply, type RpcRequest, readEnvelope } from "./envelope.js";
 import { publicError, temporaryRefusal } from "./errors.js";
+import { parseRequest } from "./exact-data.js";
 import { checkParams } from "./schema.js";
 import { type CallTrace, type TraceSettings, traceCall } from "./tracing.js";
 import { v1 } from "./v1.js";
@@ -24,6 +25,8 @@ export interface RpcSettings extends TraceSettings {
   handler: A2ARequestHandler;
   contextBuilder: ContextBuilder;
   tenants: string[];
+  /** Whether messages go to a `defineAgent` agent, and not to an executor or a handler. */
+  servesAgent: boolean;
   /** Set when 0.3 is served too. */
   legacy: Dialect | undefined;
 }
@@ -47,7 +50,7 @@ export async function serveRpc(settings: RpcSettings, exchange: Exchange, versio
     const error = new ContentTypeNotSupportedError("Send the header Content-Type: application/json.");
     return exchange.reply(errorReply(null, toJsonRpcError(error)));
   }
-  const request = readEnvelope(await exchange.json());
+  const request = readEnvelope(parseRequest(await exchange.text(), exchange.limits, settings.servesAgent));
   if (!("method" in request)) return exchange.reply(request);
 
   const trace = traceCall(settings, exchange, request);
@@ -145,7 +148,7 @@ export function refuseRpc({ status, code, message }: Failure, exchange: Exchange
   if (code === "internal_error") return exchange.reply({ detail: message }, status);
   const rpcCode = FAULTS_OF_THE_BODY[code];
   if (rpcCode === undefined) {
-    const fallback = status === 413 ? A2A_ERROR_CODE.INVALID_REQUEST : A2A_ERROR_CODE.INTERNAL_ERROR;
+    const fallback = status === 400 || status === 413 ? A2A_ERROR_CODE.INVALID_REQUEST : A2A_ERROR_CODE.INTERNAL_ERROR;
     const data = [new A2AError({ message, metadata: { code } }).toErrorInfo()];
     return exchange.reply(errorReply(null, { code: fallback, message, ...(status !== 413 && { data }) }), status);
   }

@@ -1,0 +1,7 @@
+// These move a terminal's cursor, start a line, or reorder the text around them.
+const UNSAFE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
+
+/** Writes control and direction characters as JSON's escapes, so a JSON line keeps its meaning. */
+export function escapeControls(text: string): string {
+  return text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
