@@ -1,9 +1,11 @@
 import type { HonoRequest } from "hono";
 import { HostError } from "../errors.js";
+import { finishesWithin } from "../time.js";
 import type { BufferClaim } from "./buffers.js";
 
 // A longer body is counted as it arrives, so that a stalled upload takes no room for what it has not sent.
 const READ_AT_ONCE_BYTES = 64 * 1024;
+const DISCARD_MILLISECONDS = 2000;
 
 /** Reads a request body, and stops as soon as it is known to be over the limit, or the claim has no room for it. */
 export async function readBody(
@@ -13,9 +15,9 @@ export async function readBody(
   claim?: BufferClaim,
 ): Promise<Uint8Array> {
   if (declaredLength > bodyBytes) throw tooLarge(bodyBytes);
-  if (declaredLength > 0) claim?.check(declaredLength);
   let body: Uint8Array;
   try {
+    if (declaredLength > 0) claim?.check(declaredLength);
     // A body that middleware has read is in Hono's cache.
     if (declaredLength <= READ_AT_ONCE_BYTES || request.raw.bodyUsed) {
       body = new Uint8Array(await request.arrayBuffer());
@@ -23,7 +25,10 @@ export async function readBody(
       if (body.length > 0) claim?.take(body.length);
     } else body = await readChunks(request.raw, bodyBytes, claim);
   } catch (error) {
-    throw error instanceof HostError ? error : new HostError("invalid_body", "The request body ended early.");
+    if (!(error instanceof HostError)) throw new HostError("invalid_body", "The request body ended early.");
+    // Many clients read no reply until they have sent everything, and would see a broken pipe instead of the 429.
+    if (error.code === "too_many_bytes") await finishesWithin(discard(request.raw, bodyBytes), DISCARD_MILLISECONDS);
+    throw error;
   }
   const parsed = parsedBytes(body);
   if (parsed > 0) claim?.take(parsed);
@@ -47,6 +52,18 @@ async function readChunks(request: Request, limit: number, claim?: BufferClaim):
     throw error;
   }
   return Buffer.concat(chunks);
+}
+
+async function discard(request: Request, limit: number): Promise<void> {
+  let length = 0;
+  try {
+    for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
+      length += chunk.length;
+      if (length > limit) return;
+    }
+  } catch {
+    // The body has been read already, or its sender has left.
+  }
 }
 
 const FREE_VALUES = 1000;
