@@ -29,6 +29,6 @@ stop() {
 trap stop EXIT
 
 control init -o "--username=test --pwfile=password --auth=scram-sha-256 --encoding=UTF8 --no-locale --no-sync"
-control start -l log -o "-h 127.0.0.1 -p $port -k '' -F" || { cat "$folder/log" >&2; exit 1; }
+control start -l log -o "-h 127.0.0.1 -p $port -k ''" || { cat "$folder/log" >&2; exit 1; }
 
 TEST_POSTGRES_URL="postgresql://test:$password@127.0.0.1:$port/postgres" "$@"

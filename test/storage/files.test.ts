@@ -15,14 +15,15 @@ function spawnWithStore(source) {
   );
 }
 
-/** A process that gets as far as renaming its finished write into place, and then sends itself a signal. */
-async function interruptedWriter(signal) {
+/** A process that gets as far as the rename that commits its put or delete, and then sends itself a signal. */
+async function interruptedWriter(signal, method = "put") {
+  const [rename, value] = method === "put" ? ["fs.promises.rename", '{ by: "interrupted" },'] : ["fs.renameSync", ""];
   const writer = spawnWithStore(`
     import fs from "node:fs";
     import { syncBuiltinESMExports } from "node:module";
-    const { rename } = fs.promises;
-    fs.promises.rename = (...paths) => {
-      fs.promises.rename = rename;
+    const rename = ${rename};
+    ${rename} = (...paths) => {
+      ${rename} = rename;
       syncBuiltinESMExports();
       fs.writeSync(1, "about to commit");
       process.kill(process.pid, "${signal}");
@@ -30,15 +31,9 @@ async function interruptedWriter(signal) {
     };
     syncBuiltinESMExports();
     const { etag } = await store.get("k");
-    await store.put("k", { by: "interrupted" }, { ifMatch: etag }).catch(({ code }) => console.log(code));`);
+    await store.${method}("k", ${value} { ifMatch: etag }).catch(({ code }) => console.log(code));`);
   await expect.poll(writer.output).toContain("about to commit");
   return writer;
-}
-
-/** Source that runs `then` with `body` in place of the making of a hard link. */
-function withLink(body, then) {
-  return `(await import("node:fs")).default.linkSync = () => { ${body} };
-    (await import("node:module")).syncBuiltinESMExports(); ${then}`;
 }
 
 /** A store with enough items for their headers to be kept in memory, as they are after its first list. */
@@ -103,7 +98,7 @@ test("processes that count on one item lose no update", async () => {
   expect((await new StateStore("notes").get("k")).value).toEqual({ n: 120 });
 });
 
-test("a write succeeds while another process keeps removing its empty folders, as locks and sweeps do", async () => {
+test("a write succeeds while another process keeps removing its empty folder, as a sweep does", async () => {
   const { root } = await onFiles();
   const store = new StateStore("notes");
   await store.put("k", { n: 0 });
@@ -111,10 +106,10 @@ test("a write succeeds while another process keeps removing its empty folders, a
   const remover = spawnNode(
     inline(`import fs from "node:fs";
       fs.writeSync(1, "started");
-      for (const lock = ${JSON.stringify(`${item}.lock`)}; ; ) try { fs.mkdirSync(lock); fs.rmdirSync(lock); } catch {}`),
+      for (;;) try { fs.rmdirSync(${JSON.stringify(dirname(item))}); } catch {}`),
   );
   await expect.poll(remover.output).toBe("started");
-  for (let n = 1; n <= 100; n++) await store.put("k", { n });
+  for (let n = 1; n <= 100; n++) await store.delete("k").then(() => store.create("k", { n }));
   expect((await store.get("k")).value).toEqual({ n: 100 });
 });
 
@@ -218,27 +213,26 @@ test("of processes that create the same keys, one wins each", async () => {
   for (const [key, by] of wins) expect((await new StateStore("notes").get(key)).value).toEqual({ by });
 });
 
-test("kill -9 before a new item has its name leaves no item, and a sweep removes what was written", async () => {
+test("a sweep removes what a killed process had half written", async () => {
   const { root, advance } = await onFiles();
-  const writer = spawnWithStore(withLink(`process.kill(process.pid, "SIGKILL")`, `await store.create("k", {});`));
-  expect(await writer.exited).toBe("SIGKILL");
-  const staged = () => pathsIn(root).filter((path) => dirname(path).endsWith("staging"));
-  expect(staged()).toHaveLength(1);
+  await new StateStore("notes").put("k", { by: "first" });
+  await (await interruptedWriter("SIGKILL")).exited;
+  const locks = () => pathsIn(root).filter((path) => path.endsWith(".lock"));
+  expect(locks()).toHaveLength(1);
   advance(4000);
-  expect(await new StateStore("notes").get("k")).toBeUndefined();
-  await expect.poll(staged).toEqual([]);
+  expect((await new StateStore("notes").get("k")).value).toEqual({ by: "first" });
+  await expect.poll(locks).toEqual([]);
 });
 
-test("it works on a file system without hard links", async () => {
-  await onFiles();
-  const writer = spawnWithStore(
-    withLink(
-      `throw Object.assign(new Error(), { code: "EPERM" })`,
-      `await store.create("k", { n: 1 }); await store.create("k", { n: 2 }).catch(({ code }) => console.log(code));`,
-    ),
-  );
-  expect([await writer.exited, writer.output()]).toEqual([0, "conflict\n"]);
-  expect((await new StateStore("notes").get("k")).value).toEqual({ n: 1 });
+test("a process that froze while deleting cannot remove what came after when it thaws", async () => {
+  const { advance } = await onFiles();
+  const store = new StateStore("notes");
+  const { etag } = await store.put("k", { by: "first" });
+  const frozen = await interruptedWriter("SIGSTOP", "delete");
+  advance(10);
+  await store.put("k", { by: "next" }, { ifMatch: etag });
+  await expect.poll(() => [frozen.child.kill("SIGCONT"), frozen.output()].join()).toContain("precondition_failed");
+  expect((await store.get("k")).value).toEqual({ by: "next" });
 });
 
 test("a caller that polls does not hold up the write that it waits for", async () => {

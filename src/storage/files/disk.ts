@@ -1,15 +1,15 @@
 // A trip through Node's thread pool costs several times as much as a call that the kernel answers from memory. So this
 // back end makes such calls synchronously, and leaves to the pool those that wait for the disk: a flush, and a rename
 // or removal that frees blocks.
-import { closeSync, fsync, mkdirSync, openSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, statSync } from "node:fs";
 import { readdir, rmdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { promisify } from "node:util";
 import { StorageError } from "../../foundry/storage-error.js";
 import { recordStorageCall } from "../../telemetry/ambient.js";
 
 export const PRIVATE_FILE = { mode: 0o600 } as const;
+export const PRIVATE_FOLDER = { mode: 0o700 } as const;
 
 export function codeOf(error: unknown): string {
   return (error as NodeJS.ErrnoException).code ?? "unknown error";
@@ -46,7 +46,7 @@ export async function namesIn(folder: string): Promise<string[]> {
 /** Node's recursive `mkdir` reports ENOTDIR when another process removes an empty parent at the wrong moment. */
 export function makeFolder(path: string, withParents = true): void {
   try {
-    mkdirSync(path, { mode: 0o700 });
+    mkdirSync(path, PRIVATE_FOLDER);
   } catch (error) {
     if (codeOf(error) === "EEXIST") return;
     if (codeOf(error) !== "ENOENT" || !withParents || dirname(path) === path) throw error;
@@ -78,27 +78,5 @@ export async function onDisk<T>(work: () => T | Promise<T>): Promise<T> {
   } catch (cause) {
     recordStorageCall("file", startedAt, codeOf(cause));
     throw diskError(cause);
-  }
-}
-
-const OPEN_FILES = 64;
-let openFiles = 0;
-const waiting = new Set<() => void>();
-const flush = promisify(fsync);
-
-/** Makes a new file and flushes it. Thousands at once would use up the process's descriptors, so the rest wait. */
-export async function writeDurably(path: string, text: string): Promise<void> {
-  if (openFiles < OPEN_FILES) openFiles++;
-  else await new Promise<void>((resolve) => waiting.add(resolve));
-  let file: number | undefined;
-  try {
-    file = openSync(path, "wx", PRIVATE_FILE.mode);
-    writeFileSync(file, text);
-    await flush(file);
-  } finally {
-    const [next] = waiting;
-    if (next && waiting.delete(next)) next();
-    else openFiles--;
-    if (file !== undefined) closeSync(file);
   }
 }

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { join } from "node:path";
+import { join, sep } from "node:path";
 import { KeyedQueue } from "../../foundry/keyed-queue.js";
 import { type Backend, checkCondition, type Descriptor, type Write } from "../backend.js";
 import type { Item, ItemInfo, ListFilter, ListOptions, Page } from "../items.js";
 import { NEVER_EXPIRES } from "../limits.js";
 import { currentPartition, hashedName } from "../partition.js";
-import { diskError, onDisk, statOf } from "./disk.js";
+import { diskError, makeFolder, onDisk, statOf } from "./disk.js";
 import {
   type Header,
   hasExpired,
@@ -20,8 +20,7 @@ import {
 } from "./format.js";
 import { logged } from "./header-cache.js";
 import { Listing } from "./listing.js";
-import { type LockedFile, withLock } from "./lock.js";
-import { addFile, STAGING_FOLDER } from "./staging.js";
+import { Locks } from "./lock.js";
 import { Sweeper } from "./sweep.js";
 
 /** Changes to one file take turns, so that they keep their order and do not contend for its lock. */
@@ -32,7 +31,7 @@ export class FileBackend implements Backend {
   readonly #name: string;
   readonly #folder: string;
   readonly #storeFile: string;
-  readonly #staging: string;
+  readonly #locks: Locks;
   readonly #userIsolation: boolean;
   readonly #sweeper: Sweeper;
   readonly #listing = new Listing();
@@ -43,9 +42,9 @@ export class FileBackend implements Backend {
     this.#name = name;
     this.#folder = join(root, "stores", hashedName(name));
     this.#storeFile = join(this.#folder, "store.json");
-    this.#staging = join(this.#folder, STAGING_FOLDER);
+    this.#locks = new Locks(this.#folder);
     this.#userIsolation = userIsolation;
-    this.#sweeper = new Sweeper(this.#folder);
+    this.#sweeper = new Sweeper(this.#folder, this.#locks);
   }
 
   async describe(): Promise<Descriptor | undefined> {
@@ -63,38 +62,41 @@ export class FileBackend implements Backend {
   }
 
   createStore(settings: Descriptor): Promise<Descriptor> {
-    return onDisk(() =>
-      withLock(this.#storeFile, async (file) => {
-        const existing = readStoreFile(this.#storeFile);
-        if (existing) return existing;
-        await this.#sweeper.markClean();
-        await file.replace(storeText(this.#name, settings));
-        return settings;
-      }),
-    );
+    return onDisk(async () => {
+      let existing: Descriptor | undefined;
+      makeFolder(this.#folder);
+      await this.#sweeper.markClean();
+      await this.#locks.write(this.#storeFile, () => {
+        existing = readStoreFile(this.#storeFile);
+        return existing ? undefined : storeText(this.#name, settings);
+      });
+      return existing ?? settings;
+    });
   }
 
   get(key: string): Promise<Item | undefined> {
     return onDisk(() => readItemFile(this.#itemFile(key)));
   }
 
-  write(write: Write, store: Descriptor): Promise<ItemInfo> {
+  async write(write: Write, store: Descriptor): Promise<ItemInfo> {
     const path = this.#itemFile(write.key);
-    return change(path, async () => {
-      let header = await this.#add(path, write, store);
-      while (!header) header = await withLock(path, (file) => writeLocked(path, write, store, file));
-      return infoOf(header);
-    });
+    let header!: Header;
+    await change(path, () =>
+      this.#locks.write(path, () => {
+        header = newHeader(write, store, readCurrent(path, write));
+        return itemText(header, write.json);
+      }),
+    );
+    return infoOf(header);
   }
 
   delete(key: string, ifMatch: string | undefined): Promise<void> {
     const path = this.#itemFile(key);
     return change(path, async () => {
       if (!statOf(path)) return checkCondition(undefined, { ifMatch });
-      await withLock(path, async (file) => {
-        const exists = statOf(path);
-        checkCondition(exists && readCurrent(path, { ifMatch }), { ifMatch });
-        if (exists) await file.remove();
+      await this.#locks.remove(path, () => {
+        readCurrent(path, { ifMatch });
+        return true;
       });
     });
   }
@@ -107,23 +109,12 @@ export class FileBackend implements Backend {
     return onDisk(() => this.#listing.all(this.#partition(), filter));
   }
 
-  /** Writes a new item, or finds its key taken. Neither needs the lock. `undefined` when there is a file to replace. */
-  async #add(path: string, write: Write, store: Descriptor): Promise<Header | undefined> {
-    if (write.ifMatch !== undefined) return undefined;
-    if (statOf(path)) {
-      if (write.createOnly) checkCondition(readCurrent(path, write), write);
-      return undefined;
-    }
-    const header = newHeader(write, store);
-    return (await addFile(path, itemText(header, write.json), this.#staging)) ? header : undefined;
-  }
-
   #partition(): string {
-    return join(this.#folder, currentPartition(this.#userIsolation));
+    return this.#folder + sep + currentPartition(this.#userIsolation);
   }
 
   #itemFile(key: string): string {
-    return join(this.#partition(), hashedName(key) + ITEM_SUFFIX);
+    return this.#partition() + sep + hashedName(key) + ITEM_SUFFIX;
   }
 }
 
@@ -131,27 +122,13 @@ function change<T>(path: string, work: () => Promise<T>): Promise<T> {
   return onDisk(() => queue.run(path, () => logged(path, work)));
 }
 
-/** `undefined` when somebody added the item meanwhile, so that the write has to look again. */
-async function writeLocked(
-  path: string,
-  write: Write,
-  store: Descriptor,
-  file: LockedFile,
-): Promise<Header | undefined> {
-  const exists = statOf(path);
-  const current = exists && readCurrent(path, write);
-  checkCondition(current, write);
-  const header = newHeader(write, store, current);
-  const text = itemText(header, write.json);
-  if (!exists) return (await file.add(text)) ? header : undefined;
-  await file.replace(text);
-  return header;
-}
-
-/** The item that a change replaces, unless it has expired. A change with no condition can replace a damaged file. */
-function readCurrent(path: string, { createOnly, ifMatch }: Pick<Write, "createOnly" | "ifMatch">): Header | undefined {
-  const header = createOnly || ifMatch !== undefined ? readHeader(path) : readHeaderIfWhole(path);
-  return header && !hasExpired(header) ? header : undefined;
+/** The item that a change replaces, once its condition holds. A change with no condition can replace a damaged file. */
+function readCurrent(path: string, condition: Pick<Write, "createOnly" | "ifMatch">): Header | undefined {
+  const isConditional = condition.createOnly || condition.ifMatch !== undefined;
+  const header = statOf(path) && (isConditional ? readHeader(path) : readHeaderIfWhole(path));
+  const current = header && !hasExpired(header) ? header : undefined;
+  checkCondition(current, condition);
+  return current;
 }
 
 function newHeader({ key, tags }: Write, { itemTtlSeconds = NEVER_EXPIRES }: Descriptor, current?: Header): Header {

@@ -1,76 +1,151 @@
-import { readdirSync } from "node:fs";
-import { rename, rm, rmdir } from "node:fs/promises";
-import { join } from "node:path";
+// The lock on a file is held by whoever has the only claim on it in the store's `locks` folder. A writer's claim is the
+// new file itself, which it renames into place. A remover's claim is a folder, into which it renames the file. So a
+// holder whose claim was taken away can change nothing, which makes it safe to break any lock, even that of a process
+// that was only frozen.
+import { randomUUID } from "node:crypto";
+import { closeSync, fsync, mkdirSync, openSync, readdirSync, renameSync, writeFileSync } from "node:fs";
+import { rename, rm } from "node:fs/promises";
+import { basename, dirname, join, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
 import { StorageError } from "../../foundry/storage-error.js";
-import { ifMissing, makeFolder, removeIfEmpty, writeDurably } from "./disk.js";
-import { link, removeAbandoned, workName } from "./staging.js";
+import { hashedName } from "../partition.js";
+import { codeOf, ifMissing, makeFolder, namesIn, PRIVATE_FILE, PRIVATE_FOLDER, statOf } from "./disk.js";
 
-// The lock on FILE is held by whoever has the only folder in FILE.lock: its claim. Every change is a rename or link out
-// of or into the claim, so a holder whose claim was taken away can change nothing. That makes it safe to break any
-// lock, even that of a process that was only frozen. The lock guards a file that exists: anybody can add a missing one.
-
+export const LOCKS_FOLDER = "locks";
 export const LOCK_SUFFIX = ".lock";
+const STALE_MILLISECONDS = 5000;
 const GIVE_UP_MILLISECONDS = 30_000;
+/** Thousands of claims at once would use up the process's descriptors, and make each look at the others slow. */
+const CLAIMS_AT_ONCE = 64;
 
-/** The changes that the holder of a lock can make, each at one stroke. */
-export interface LockedFile {
-  /** `false` when somebody else has added the file first. */
-  add(text: string): Promise<boolean>;
-  replace(text: string): Promise<void>;
-  /** The file must exist. */
-  remove(): Promise<void>;
-}
+const flush = promisify(fsync);
 
-/** Runs `work` while no other process or call can replace or remove the file. It runs again if its lock was broken. */
-export async function withLock<T>(path: string, work: (file: LockedFile) => Promise<T>): Promise<T> {
-  const lock = path + LOCK_SUFFIX;
-  const deadline = performance.now() + GIVE_UP_MILLISECONDS;
-  for (let attempt = 1; performance.now() < deadline; attempt++) {
-    const name = workName();
-    const claim = join(lock, name);
-    try {
-      makeFolder(lock);
-      makeFolder(claim);
-      if (readdirSync(lock).join() === name) return await work(lockedFile(path, claim));
-    } catch (error) {
-      // The claim was taken away, or its folder was removed as it was being made.
-      ifMissing(error);
-    } finally {
-      await dropClaim(claim);
-      await removeIfEmpty(lock);
-    }
-    await breakStaleClaims(lock);
-    await sleep(Math.random() * Math.min(2 ** attempt, 50));
+/** Changes the files of one store, each at one stroke and while no other process or call can. */
+export class Locks {
+  readonly #store: string;
+  readonly #folder: string;
+
+  constructor(storeFolder: string) {
+    this.#store = storeFolder;
+    this.#folder = join(storeFolder, LOCKS_FOLDER);
   }
-  throw new StorageError("unavailable", `The lock ${lock} stayed taken.`, { transient: true });
+
+  /** Writes and flushes what `prepare` returns, if anything. It runs under the lock, and again if that was broken. */
+  write(path: string, prepare: () => string | undefined): Promise<void> {
+    return this.#contend(path, async (claim) => {
+      const file = withFolder(claim, () => openSync(claim, "wx", PRIVATE_FILE.mode));
+      try {
+        if (!isOnly(claim)) return "lost";
+        const text = prepare();
+        if (text === undefined) return "done";
+        writeFileSync(file, text);
+        await flush(file);
+      } finally {
+        closeSync(file);
+      }
+      if (statOf(path)) await rename(claim, path);
+      else withFolder(path, () => renameSync(claim, path));
+      return "released";
+    });
+  }
+
+  /** Removes the file if it exists and `isDue` says so. That runs as `prepare` does for a write. */
+  remove(path: string, isDue: () => boolean): Promise<void> {
+    return this.#contend(path, async (claim) => {
+      withFolder(claim, () => mkdirSync(claim, PRIVATE_FOLDER));
+      if (!isOnly(claim)) return "lost";
+      if (isDue() && statOf(path)) renameSync(path, join(claim, "item"));
+      return "done";
+    });
+  }
+
+  /** Removes the claims of processes that have died or stalled, with what they had half written. */
+  async breakStale(): Promise<void> {
+    for (const group of "0123456789abcdef") await breakStaleIn(join(this.#folder, group));
+  }
+
+  async #contend(path: string, attempt: (claim: string) => Promise<Outcome>): Promise<void> {
+    const lock = hashedName(path.slice(this.#store.length)).slice(0, 32);
+    // Sixteen groups keep the list of claims short.
+    const group = this.#folder + sep + lock[0];
+    let deadline: number | undefined;
+    for (let count = 1; (await withClaim(group + sep + lock, attempt)) === "lost"; count++) {
+      deadline ??= performance.now() + GIVE_UP_MILLISECONDS;
+      if (performance.now() > deadline) {
+        throw new StorageError("unavailable", `The lock on ${path} stayed taken.`, { transient: true });
+      }
+      await breakStaleIn(group);
+      await sleep(Math.random() * Math.min(2 ** count, 50));
+    }
+  }
 }
 
-function lockedFile(path: string, claim: string): LockedFile {
-  const staged = join(claim, "item");
-  return {
-    async add(text) {
-      await writeDurably(staged, text);
-      const outcome = link(staged, path);
-      // Where there are no links, nobody can add a file without the lock.
-      if (outcome === "unsupported") await rename(staged, path);
-      return outcome !== "taken";
-    },
-    async replace(text) {
-      await writeDurably(staged, text);
-      await rename(staged, path);
-    },
-    remove: () => rename(path, staged),
-  };
+/** How an attempt ended. `released` is `done` with the claim gone. */
+type Outcome = "released" | "done" | "lost";
+
+let claims = 0;
+const waiting = new Set<() => void>();
+
+/** Names a claim for `attempt` to make, `LOCK-PID-TIME-RANDOM.lock`, and removes it afterwards. */
+async function withClaim(lock: string, attempt: (claim: string) => Promise<Outcome>): Promise<Outcome> {
+  if (claims < CLAIMS_AT_ONCE) claims++;
+  else await new Promise<void>((resolve) => waiting.add(resolve));
+  const claim = `${lock}-${process.pid}-${Date.now()}-${randomUUID().slice(-12)}${LOCK_SUFFIX}`;
+  let outcome: Outcome = "lost";
+  try {
+    outcome = await attempt(claim);
+  } catch (error) {
+    // The claim was taken away, or a sweep removed an empty folder.
+    ifMissing(error);
+  } finally {
+    if (outcome !== "released") await drop(claim);
+    const [next] = waiting;
+    if (next && waiting.delete(next)) next();
+    else claims--;
+  }
+  return outcome;
 }
 
-/** Removes the claims of processes that have died or stalled, with what they had half written. */
-export async function breakStaleClaims(lock: string): Promise<void> {
-  await removeAbandoned(lock);
-  await removeIfEmpty(lock);
+function isOnly(claim: string): boolean {
+  const name = basename(claim);
+  const lock = name.slice(0, name.indexOf("-"));
+  return (
+    readdirSync(dirname(claim))
+      .filter((other) => other.startsWith(lock))
+      .join() === name
+  );
 }
 
-/** Most claims are empty by now. One that cannot be removed goes stale, and is removed then. */
-function dropClaim(claim: string): Promise<void> {
-  return rmdir(claim).catch(() => rm(claim, { recursive: true, force: true }).catch(() => {}));
+/** Runs `make`, which makes `path`, and makes its folder first if that is missing. */
+function withFolder<T>(path: string, make: () => T): T {
+  try {
+    return make();
+  } catch (error) {
+    ifMissing(error);
+    makeFolder(dirname(path));
+    return make();
+  }
+}
+
+async function breakStaleIn(group: string): Promise<void> {
+  for (const name of await namesIn(group)) {
+    const [, pid, madeAt] = name.split("-").map(Number);
+    const isRecent = Math.abs(Date.now() - Number(madeAt)) < STALE_MILLISECONDS;
+    if (!isRecent || !isAlive(Number(pid))) await drop(join(group, name));
+  }
+}
+
+/** A claim that cannot be removed now goes stale, and is removed then. */
+function drop(claim: string): Promise<void> {
+  return rm(claim, { recursive: true, force: true }).catch(() => {});
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    // Signal 0 only asks.
+    return process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) === "EPERM";
+  }
 }

@@ -4,20 +4,21 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { currentScope } from "../../host/context.js";
 import { sweepMilliseconds } from "../limits.js";
 import { ifMissing, namesIn, PRIVATE_FILE, removeIfEmpty } from "./disk.js";
-import { hasExpired, readHeaderIfWhole } from "./format.js";
+import { hasExpired, ITEM_SUFFIX, readHeaderIfWhole } from "./format.js";
 import { CHANGE_LOG } from "./header-cache.js";
-import { breakStaleClaims, LOCK_SUFFIX, withLock } from "./lock.js";
-import { removeAbandoned, STAGING_FOLDER } from "./staging.js";
+import { LOCK_SUFFIX, LOCKS_FOLDER, type Locks } from "./lock.js";
 
-/** Removes a store's expired items and abandoned writes, in the background and at most once an interval. */
+/** Removes a store's expired items and abandoned locks, in the background and at most once an interval. */
 export class Sweeper {
   readonly #folder: string;
+  readonly #locks: Locks;
   /** Holds the time of the last sweep, so that a new process does not begin with one. */
   readonly #record: string;
   #dueAt = 0;
   #isSweeping = false;
 
-  constructor(folder: string) {
+  constructor(folder: string, locks: Locks) {
+    this.#locks = locks;
     this.#folder = folder;
     this.#record = join(folder, "swept");
   }
@@ -47,20 +48,19 @@ export class Sweeper {
     await this.markClean();
     for (const entry of await readdir(this.#folder, { withFileTypes: true })) {
       const path = join(this.#folder, entry.name);
-      if (entry.name === STAGING_FOLDER) await removeAbandoned(path);
-      else if (entry.isDirectory() && !path.endsWith(LOCK_SUFFIX)) await sweepPartition(path);
+      if (entry.name === LOCKS_FOLDER) await this.#locks.breakStale();
+      else if (entry.isDirectory()) await sweepPartition(path, this.#locks);
     }
   }
 }
 
-async function sweepPartition(folder: string): Promise<void> {
+async function sweepPartition(folder: string, locks: Locks): Promise<void> {
   for (const name of await namesIn(folder)) {
     const path = join(folder, name);
-    if (name.endsWith(LOCK_SUFFIX)) await breakStaleClaims(path);
-    // It would grow without end.
-    else if (name === CHANGE_LOG) await rm(path, { force: true });
+    // The change log would grow without end. Release 0.1 kept its locks here.
+    if (name === CHANGE_LOG || name.endsWith(LOCK_SUFFIX)) await rm(path, { recursive: true, force: true });
     // It is looked at twice, because it can be written again before the lock is ours.
-    else if (isExpired(path)) await withLock(path, async (file) => isExpired(path) && file.remove());
+    else if (name.endsWith(ITEM_SUFFIX) && isExpired(path)) await locks.remove(path, () => isExpired(path));
     else await nextTurn();
   }
   await removeIfEmpty(folder);
