@@ -1,9 +1,8 @@
 import { isJsonObject } from "../host/json.js";
 import { checkRules, FUNCTION, listOf, type Rule, TEXT } from "../host/option-rules.js";
-import type { Agent } from "./define.js";
 
 const [isText] = TEXT;
-const isSchema = (value: unknown) => typeof (value as Agent["input"])?.["~standard"]?.validate === "function";
+const isSchema = (value: unknown) => typeof Object(value)["~standard"]?.validate === "function";
 const isMediaRange = (value: unknown) => typeof value === "string" && /^(\*\/\*|[\w.+-]+\/(\*|[\w.+-]+))$/.test(value);
 const isSkill = (value: unknown) => isJsonObject(value) && [value.id, value.name, value.description].every(isText);
 

@@ -2,13 +2,14 @@ import { setMaxListeners } from "node:events";
 import { Hono } from "hono/tiny";
 import { readConfig } from "./config.js";
 import { Scope, surround } from "./context.js";
-import { defaultCredential, type TokenCredential } from "./credential.js";
+import { defaultCredential } from "./credential.js";
 import { shuttingDown } from "./errors.js";
 import { health } from "./http/health.js";
 import { originCheck } from "./http/origin.js";
 import { Reception } from "./http/reception.js";
 import { type App, addProtocolRoutes, refuse, routeTable, unknownRoute } from "./http/routes.js";
 import { type Address, type OpenServer, openServer } from "./http/server.js";
+import type { Host } from "./interface.js";
 import { awaitStart, drain, runSteps } from "./lifecycle/shutdown.js";
 import { exit, shutDownOnSignals } from "./lifecycle/signals.js";
 import { logStrayErrors } from "./lifecycle/stray-errors.js";
@@ -18,29 +19,6 @@ import { resolveLimits } from "./limits.js";
 import { createLogger, flushLog } from "./log/logger.js";
 import { checkHostOptions, type HostOptions } from "./options.js";
 import { serverIdentity } from "./version.js";
-
-/** A server that keeps Foundry's container contract. `createHost()` makes one. */
-export interface Host {
-  /**
-   * Listens and takes charge of the process: a signal drains the host and exits 0, a failed start exits 1, and an
-   * unhandled rejection is logged.
-   */
-  run(): Promise<Address>;
-  /** Listens, and leaves signals and exiting to you. It rejects after `close()`. */
-  listen(): Promise<Address>;
-  /** Drains, waits for `onStart`, runs the shutdown callbacks and closes what the host made. */
-  close(): Promise<void>;
-  /** Serves one request without a socket. */
-  fetch(request: Request): Promise<Response>;
-  /** Adds a shutdown callback. They run in the order in which they were added. */
-  onShutdown(callback: () => unknown): void;
-  /** The Hono app, for extra routes. What you add before the first request comes ahead of the host's own routes. */
-  readonly app: App;
-  /** The credential in use, for Azure clients of your own. */
-  readonly credential: TokenCredential;
-  /** Set once the host listens. */
-  readonly address: Address | undefined;
-}
 
 /**
  * Makes a server that keeps Foundry's container contract and speaks the given protocols.

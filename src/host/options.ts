@@ -1,7 +1,7 @@
 import type { TokenCredential } from "./credential.js";
-import type { Host } from "./host.js";
 import type { HealthCheck } from "./http/health.js";
 import { isOrigin } from "./http/origin.js";
+import type { Host } from "./interface.js";
 import { isJsonObject } from "./json.js";
 import type { Limits } from "./limits.js";
 import type { Logger } from "./log/logger.js";

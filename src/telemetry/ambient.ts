@@ -1,6 +1,7 @@
 // What the rest of the library calls. It imports no OpenTelemetry: until a provider exists, each call is one check.
+import type { InboundRequest } from "./inbound-request.js";
 import type { Recorder } from "./recorder.js";
-import type { InboundRequest, RequestTrace } from "./request-trace.js";
+import type { RequestTrace } from "./request-trace.js";
 
 /** Set once the process has a provider. */
 export let recorder: Recorder | undefined;

@@ -1,7 +1,6 @@
 import { type Context, propagation } from "@opentelemetry/api";
-import type { InboundRequest } from "./request-trace.js";
-import { present } from "./settings.js";
-import { shortId } from "./stamping.js";
+import type { InboundRequest } from "./inbound-request.js";
+import { present, shortId } from "./settings.js";
 
 export function addBaggage(context: Context, entries: Record<string, string | undefined>): Context {
   let baggage = propagation.getBaggage(context) ?? propagation.createBaggage();

@@ -10,10 +10,10 @@ import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-ho
 import { addBaggage, baggageIds } from "./baggage.js";
 import { Flusher } from "./flusher.js";
 import { type Api, registered } from "./globals.js";
+import type { InboundRequest } from "./inbound-request.js";
 import { emitLogLine } from "./log-export.js";
 import { measureRun, measureStorageCall } from "./metrics.js";
-import type { Providers } from "./providers.js";
-import { failSpan, type InboundRequest, RequestTrace, requestOf, w3c } from "./request-trace.js";
+import { failSpan, RequestTrace, requestOf, w3c } from "./request-trace.js";
 import { type Identity, present } from "./settings.js";
 
 /** What the functions in `ambient.ts` do once there is a provider, be it the host's or the application's. */
@@ -22,7 +22,7 @@ export class Recorder {
   readonly #identity: Identity;
   readonly #flushers: Flusher[];
 
-  constructor(api: Api, identity: Identity, own: Providers | undefined) {
+  constructor(api: Api, identity: Identity, own: { flushers: readonly Flusher[]; ownsTraces: boolean } | undefined) {
     this.#flushers = [...(own?.flushers ?? [])];
     if (!own?.ownsTraces) this.#flushers.push(new Flusher(() => registered().trace?.getDelegate?.().forceFlush?.()));
     this.#identity = identity;

@@ -12,15 +12,7 @@ import {
 } from "@opentelemetry/api";
 import { CompositePropagator, W3CBaggagePropagator, W3CTraceContextPropagator } from "@opentelemetry/core";
 import { addBaggage } from "./baggage.js";
-
-/** What telemetry needs to know of a request. */
-export interface InboundRequest {
-  headers?: Readonly<Record<string, string | undefined>>;
-  correlationId?: string;
-  /** This and the client headers are known only so that they can be kept out. */
-  callId?: string | undefined;
-  clientHeaders?: Record<string, string>;
-}
+import type { InboundRequest } from "./inbound-request.js";
 
 export interface SpanDescription {
   scope: string;

@@ -100,3 +100,8 @@ function identity(variable: Variables): Identity {
 export function present<T>(entries: Record<string, T | undefined>): Record<string, T> {
   return Object.fromEntries(Object.entries(entries).filter(([, value]) => value)) as Record<string, T>;
 }
+
+/** A caller's value if it is fit to be an attribute. A long one would be sent again with every span and line. */
+export function shortId(value: unknown): string | undefined {
+  return typeof value === "string" && value !== "" && value.length <= 1024 ? value : undefined;
+}

@@ -5,11 +5,6 @@ import type { Identity } from "./settings.js";
 /** The scope of A2A operation spans. They describe the Agent Card, which may differ from the deployment. */
 export const CARD_SCOPE = "Azure.AI.AgentServer.A2A";
 
-/** A caller's value if it is fit to be an attribute. A long one would be sent again with every span and line. */
-export function shortId(value: unknown): string | undefined {
-  return typeof value === "string" && value !== "" && value.length <= 1024 ? value : undefined;
-}
-
 interface StampedSpan {
   readonly attributes: Readonly<Record<string, unknown>>;
   readonly instrumentationScope?: { name: string };

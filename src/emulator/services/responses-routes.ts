@@ -7,7 +7,7 @@ import type { EmulatedResponses, ResponsePartitions } from "./emulated-responses
 import { pageOf } from "./paging.js";
 import { objectBody } from "./replies.js";
 import { invalid } from "./rules.js";
-import type { StorageApp } from "./storage-app.js";
+import type { StorageApp } from "./storage-types.js";
 
 /** Foundry's Responses storage API. */
 export function addResponsesRoutes(app: StorageApp, partitions: ResponsePartitions): void {

@@ -4,7 +4,7 @@ import { EmulatedStore, type StoredItem } from "./emulated-store.js";
 import { pageOf } from "./paging.js";
 import { errorReply, objectBody } from "./replies.js";
 import { invalid, readField } from "./rules.js";
-import type { StorageApp, StorageSettings } from "./storage-app.js";
+import type { StorageApp, StorageSettings } from "./storage-types.js";
 
 /** Gives the stores of a request's agent, by name. */
 type Stores = (context: Context) => Map<string, EmulatedStore>;

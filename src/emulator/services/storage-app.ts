@@ -1,32 +1,13 @@
-import type { HttpBindings } from "@hono/node-server";
 import { Hono } from "hono";
 import { StorageError } from "../../foundry/storage-error.js";
 import { CALL_ID_HEADER } from "../../host/http/headers.js";
-import type { ResponsePartitions } from "./emulated-responses.js";
 import type { Identity } from "./identity.js";
-import { intercept, type ServiceControls } from "./intercept.js";
+import { intercept } from "./intercept.js";
 import { errorReply, replyToError } from "./replies.js";
 import type { RecordedRequest } from "./request-log.js";
 import { addResponsesRoutes } from "./responses-routes.js";
 import { addStateStoreRoutes } from "./state-store-routes.js";
-
-/** The routes under `/storage`. A request that reaches one has been recorded, has a good token and met no fault. */
-export type StorageApp = Hono<{
-  Bindings: HttpBindings;
-  Variables: {
-    /** An opaque name for the user behind the request's call id. It throws, for a 403, when there is none. */
-    caller: () => string;
-    /** The agent whose token the request has. Each has storage of its own. */
-    agent: string;
-  };
-}>;
-
-export interface StorageSettings extends ServiceControls {
-  identity: Identity;
-  responses: ResponsePartitions;
-  requireCallId: boolean;
-  cursors: "id" | "key";
-}
+import type { StorageApp, StorageSettings } from "./storage-types.js";
 
 export function createStorageApp(settings: StorageSettings): StorageApp {
   const app: StorageApp = new Hono().basePath(settings.basePath) as unknown as StorageApp;

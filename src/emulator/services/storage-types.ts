@@ -1,0 +1,23 @@
+import type { HttpBindings } from "@hono/node-server";
+import type { Hono } from "hono";
+import type { ResponsePartitions } from "./emulated-responses.js";
+import type { Identity } from "./identity.js";
+import type { ServiceControls } from "./intercept.js";
+
+/** The routes under `/storage`. A request that reaches one has been recorded, has a good token and met no fault. */
+export type StorageApp = Hono<{
+  Bindings: HttpBindings;
+  Variables: {
+    /** An opaque name for the user behind the request's call id. It throws, for a 403, when there is none. */
+    caller: () => string;
+    /** The agent whose token the request has. Each has storage of its own. */
+    agent: string;
+  };
+}>;
+
+export interface StorageSettings extends ServiceControls {
+  identity: Identity;
+  responses: ResponsePartitions;
+  requireCallId: boolean;
+  cursors: "id" | "key";
+}
