@@ -7,6 +7,8 @@ export interface Dialect {
   /** The parameters of each method that exists. */
   methods: Map<string, ParamsSchema>;
   extensionsHeader: string;
+  /** The methods whose clients read nothing but a stream, so that even an error must be an event. */
+  alwaysStreamed: string[];
   /** The SDK's dispatcher. It gives a reply, or the replies of a stream. */
   dispatcher(handler: A2ARequestHandler): {
     handle(request: Record<string, unknown>, context: ServerCallContext): Promise<object>;

@@ -45,7 +45,6 @@ export function legacyDispatcher(handler: A2ARequestHandler): ReturnType<Dialect
       return errorReply(id, { ...reply.error, code: A2A_ERROR_CODE.INVALID_REQUEST });
     }
 
-    /** A 0.3 client reads the error of a streaming method only as an event. */
     async function* stream(replies: AsyncGenerator<RpcReply>): AsyncGenerator<RpcReply> {
       try {
         yield* withFinal(replies, method === "tasks/resubscribe");

@@ -82,6 +82,7 @@ export const legacy: Dialect = {
     ["agent/getAuthenticatedExtendedCard", fields({})],
   ]),
   extensionsHeader: "x-a2a-extensions",
+  alwaysStreamed: ["message/stream", "tasks/resubscribe"],
   dispatcher: legacyDispatcher,
   encodeError: encodeLegacyError,
 };

@@ -70,7 +70,8 @@ export async function serveRpc(settings: RpcSettings, exchange: Exchange, versio
   }
   trace?.sawReply(outcome.reply);
   if (request.id === undefined) return new Response(null, { status: outcome.status ?? 204 });
-  if (outcome.rest) return exchange.stream(frames(outcome, dialect, exchange, trace));
+  const isStream = outcome.rest || (!outcome.status && dialect.alwaysStreamed.includes(request.method));
+  if (isStream) return exchange.stream(frames(outcome, dialect, exchange, trace));
   return exchange.reply(outcome.reply, outcome.status);
 }
 

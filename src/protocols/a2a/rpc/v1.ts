@@ -67,6 +67,7 @@ export const v1: Dialect = {
     ["GetExtendedAgentCard", fields({}, { tenant })],
   ]),
   extensionsHeader: "a2a-extensions",
+  alwaysStreamed: [],
   dispatcher: (handler) => new JsonRpcTransportHandler(handler),
   encodeError: toJsonRpcError,
 };
