@@ -18,7 +18,8 @@ export function parseRequest(text: string, limits: JsonLimits, keepsSources: boo
   walkJson(text, {
     onLoss(loss, path) {
       if (isInData(path) && keepsSources) lossInPart = loss;
-      else if (isInData(path) || loss.kind === "key") throw new HostError("json_inexact", loss.message);
+      else if (loss.kind === "key" || (!keepsSources && isFreeJson(path)))
+        throw new HostError("json_inexact", loss.message);
     },
     onValue(path, start, end) {
       if (!lossInPart || path.length !== DATA_PATH.length) return;
@@ -35,6 +36,11 @@ export function parseRequest(text: string, limits: JsonLimits, keepsSources: boo
 
 interface WithParts {
   params: { message: { parts: unknown[] } };
+}
+
+/** Data and metadata, which an executor gets whole. An agent reads no metadata. */
+function isFreeJson(path: JsonPath): boolean {
+  return isInData(path) || path.includes("metadata");
 }
 
 function isInData(path: JsonPath): boolean {
