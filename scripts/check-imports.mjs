@@ -1,4 +1,4 @@
-// Fails when an import in src/ points up the layers, or from one protocol to another.
+// Fails when an import in src/ points up the layers or from one protocol to another, or when files import in a circle.
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, normalize, sep } from "node:path";
 
@@ -24,18 +24,35 @@ function unitOf(path) {
 
 const root = process.argv[2] ?? "src";
 const faults = [];
+/** What each file imports, types included. Paths have no extension. */
+const imports = new Map();
+const moduleOf = (path) => path.replace(/\.[jt]sx?$/, "");
 for (const file of readdirSync(root, { recursive: true })) {
   if (!/\.tsx?$/.test(file) || file.includes(".test.")) continue;
   const from = unitOf(file);
   const source = readFileSync(join(root, file), "utf8");
+  imports.set(moduleOf(file), new Set());
   if (from.rank < 0) faults.push(`${file} is in no layer`);
   for (const [, target] of source.matchAll(/(?:from|import)\s*\(?\s*"(\.[^"]*)"/g)) {
-    const to = unitOf(normalize(join(dirname(file), target)));
+    const path = normalize(join(dirname(file), target));
+    const to = unitOf(path);
+    imports.get(moduleOf(file)).add(moduleOf(path));
     if (to.name !== from.name && to.rank <= from.rank) faults.push(`${file} may not import ${target}`);
   }
   const isLibrary = !["cli", "emulator", "manifest"].includes(from.name);
   const readsEnvironment = /^(?!\s*(\*|\/[/*])).*process\.env/m.test(source);
   if (isLibrary && readsEnvironment && file !== join("host", "config.ts")) faults.push(`${file} reads process.env`);
 }
+
+const searched = new Set();
+/** Depth-first search: an import of a file that is still on the trail closes a circle. */
+function findCircles(file, trail) {
+  if (trail.includes(file)) faults.push(`import circle: ${[...trail.slice(trail.indexOf(file)), file].join(" -> ")}`);
+  if (searched.has(file)) return;
+  searched.add(file);
+  for (const target of imports.get(file) ?? []) findCircles(target, [...trail, file]);
+}
+for (const file of imports.keys()) findCircles(file, []);
+
 for (const fault of faults) console.error(fault);
 process.exitCode = faults.length > 0 ? 1 : 0;
