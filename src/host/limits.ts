@@ -11,7 +11,7 @@ export interface Limits {
   jsonValues: number;
   /** All output of one run. Default: 32 MiB. */
   outputBytes: number;
-  /** Bodies and replies in memory, over all requests. Default: a sixteenth of the heap's limit. */
+  /** Bodies and replies in memory, over all requests. Default: 1/24 of the heap's limit. */
   bufferedBytes: number;
   /** Runs in progress, over all protocols. Default: 10,000. */
   concurrentRuns: number;
@@ -37,7 +37,7 @@ export function resolveLimits(given: Partial<Limits> | undefined, shutdownSecond
     jsonValues: 50_000,
     outputBytes: 32 * 1024 * 1024,
     // A body is copied several times on its way to the agent and the store, and a character can take two bytes.
-    bufferedBytes: Math.floor(getHeapStatistics().heap_size_limit / 16),
+    bufferedBytes: Math.floor(getHeapStatistics().heap_size_limit / 24),
     concurrentRuns: 10_000,
     subscriberBytes: 16 * 1024 * 1024,
     silenceSeconds: 30,

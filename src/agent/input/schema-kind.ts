@@ -53,7 +53,7 @@ function jsonSchemaTypes(node: unknown, root: Record<string, unknown>, followed:
   return typesOf(Object(root.$defs)[$ref.replace("#/$defs/", "")]);
 }
 
-/** The types that a schema without JSON Schema takes, from the fields that Valibot, Zod, Yup and Joi have alike. */
+/** The types that a schema without JSON Schema takes, from the fields that Valibot and Zod keep them in. */
 function libraryTypes(schema: unknown): string[] {
   const { def, _def } = Object(schema);
   const node = Object(def ?? _def ?? schema);
@@ -65,7 +65,7 @@ function libraryTypes(schema: unknown): string[] {
     return Object.values(values).map(typeOfValue);
   }
   const inner = node.wrapped ?? node.innerType ?? node.in ?? (type === "branded" ? node.type : node.schema);
-  return inner && type !== "object" ? libraryTypes(inner) : [type];
+  return inner && type !== "object" && type !== "array" ? libraryTypes(inner) : [type];
 }
 
 function typeOfValue(value: unknown): string {
