@@ -31,6 +31,7 @@ test("a changed source file gives the session a new process, with the same files
 test("the agent's own files, dependencies and an unchanged save restart nothing", async () => {
   const { invoke, write, notices } = await watching({ "last.ts": "1" });
   for (let round = 0; round < 2; round++) await invoke("agent_session_id=session-1&do=write");
+  await invoke("agent_session_id=session-1&do=save");
   write("node_modules/lib/index.js", "2");
   write(".git/hook.js", "2");
   write("src/main.ts", "1");

@@ -53,6 +53,10 @@ const actions = {
     for (const name of ["notes.json", "agent.log", "generated.js"]) writeFileSync(name, `// ${Math.random()}`);
     setTimeout(() => response.end("{}"), 300);
   },
+  save(response) {
+    writeFileSync(`saved-${Math.random()}.json`, "{}");
+    setTimeout(() => response.end("{}"), 5);
+  },
   mirror: (response, body) => response.writeHead(418, { "content-type": "image/png", "set-cookie": "a=b" }).end(body),
 };
 
