@@ -66,7 +66,9 @@ function agentSettings(
   const dotenv = readDotenv(options.dotenv ? [cwd, manifest?.folder ?? cwd] : []);
   // Only now is the agent's folder known, and with it all that `${NAME}` may expand from.
   const expanded =
-    manifest && readManifest(cwd, { service: manifest.service, variables: { ...dotenv.variables, ...variables } });
+    manifest && Object.keys(dotenv.variables).length > 0
+      ? readManifest(cwd, { service: manifest.service, variables: { ...dotenv.variables, ...variables } })
+      : manifest;
   const env = { ...withDotenv(expanded?.env ?? {}, dotenv), ...options.env };
   const protocols = versionProtocols(options, manifest);
   const declared = manifest ? (manifest.endpointProtocols ?? [...protocols.keys()]) : undefined;

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { readFileSync, type Stats, statSync } from "node:fs";
 import { basename, relative } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type FSWatcher, watch } from "chokidar";
-import { finishesWithin } from "../host/time.js";
 import { Recent } from "./recent.js";
 
 // Not every .txt file: the emulator's own output may be going to one.
@@ -14,8 +14,8 @@ const PATHS = 10_000;
 const DIGESTED_BYTES = 1024 * 1024;
 /** An editor saves in several steps, so a path is looked at only a moment later. */
 const SETTLE_MILLISECONDS = 100;
-/** A large tree is read on in the background. */
-const START_MILLISECONDS = 200;
+/** How far the times of files may lag behind the clock. */
+const CLOCK_MILLISECONDS = 20;
 
 /** What the agent's processes are doing. A file that changes meanwhile may be their work. */
 export type Activity = "starting" | "serving" | "none";
@@ -34,6 +34,7 @@ export async function watchSource(root: string, listener: WatchListener): Promis
   const files = new Map<string, { digest: string | undefined; isAgents: boolean }>();
   const touched = new Set<string>();
   const activityByName = new Recent<string, Activity>(PATHS);
+  const startedAt = Date.now() + 1;
   let isReady = false;
   let isPartial = false;
 
@@ -67,23 +68,26 @@ export async function watchSource(root: string, listener: WatchListener): Promis
   // Chokidar's own events come some milliseconds late, when the request that wrote the file may be over.
   watcher.on("raw", (_event, name) => name && activityByName.set(basename(name), listener.activity()));
   watcher.on("all", (event, path) => {
-    if (event === "add" && !isReady) files.set(path, { digest: digestOf(path), isAgents: false });
+    // The tree is read in the background, so a file may have been edited by the time that it is first seen.
+    const digest = event === "add" && !isReady && digestOf(path, startedAt);
+    if (digest) files.set(path, { digest, isAgents: false });
     else touched.add(path);
     settling.refresh();
   });
   watcher.on("error", () => (isPartial = true));
-  const reading = new Promise<void>((ready) => watcher.once("ready", ready)).then(() => {
+  watcher.once("ready", () => {
     isReady = true;
     if (isPartial) listener.overflowed();
   });
-  await finishesWithin(reading, START_MILLISECONDS);
+  await sleep(CLOCK_MILLISECONDS);
   return watcher;
 }
 
-/** Absent for a folder, and for a file that is gone. */
-function digestOf(path: string): string | undefined {
+/** Absent for a folder, and for a file that is gone or has changed since `until`. */
+function digestOf(path: string, until = Infinity): string | undefined {
   try {
-    const { size, mtimeMs } = statSync(path);
+    const { size, mtimeMs, ctimeMs } = statSync(path);
+    if (ctimeMs > until) return undefined;
     return size > DIGESTED_BYTES ? String(mtimeMs) : createHash("sha256").update(readFileSync(path)).digest("base64");
   } catch {
     return undefined;

@@ -5,7 +5,7 @@ import { paint, plain, print } from "../terminal.js";
 /** Says where things are, and what about this set-up may surprise. */
 export function printBanner({ url, agents, settings: { manifestPath } }: Emulator): void {
   const all = Object.values(agents);
-  const names = new Intl.ListFormat("en").format(all.map(({ name }) => paint("bold", name)));
+  const names = all.map(({ name }) => paint("bold", name)).join(", ");
   const source = manifestPath ? `, as ${basename(manifestPath)} says` : "";
   print(`${names} ${all.length > 1 ? "are" : "is"} in a local Foundry${source}.\n`);
   printRow("Inspector", paint("cyan", url));
