@@ -23,7 +23,7 @@ export const foundryFetch: typeof fetch = async (input, init) => {
   const headers = new Headers(init?.headers ?? request?.headers);
   for (const [name, value] of Object.entries(contextHeaders())) if (!headers.has(name)) headers.set(name, value);
   headers.delete(USER_ID_HEADER);
-  if (url.pathname.endsWith("/protocols/a2a")) copyCorrelationToBaggage(headers);
+  if (url.pathname.includes("/protocols/a2a")) copyCorrelationToBaggage(headers);
   const tokens = tokensOf();
   headers.set("authorization", await tokens.authorization(init?.signal ?? request?.signal));
 

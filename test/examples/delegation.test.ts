@@ -22,6 +22,7 @@ test("the editor calls the writer, and the trace, the correlation id and a cance
   });
   const calls = (await overview()).calls.filter(({ agent }) => agent === "writer");
   expect(calls.map(({ traceId }) => traceId)).toEqual([TRACE_ID, TRACE_ID]);
+  expect(calls.flatMap(({ notes }) => notes)).toEqual([]);
 
   const inSession = (method, params) => rpc(method, params, undefined, "?agent_session_id=editing-1");
   const long = { message: userMessage("word ".repeat(1000)), configuration: { returnImmediately: true } };

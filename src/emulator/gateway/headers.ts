@@ -15,7 +15,9 @@ export function headersForContainer(call: Call, served: ProtocolName): Record<st
     (A2A_HEADERS.includes(name) && served === "a2a");
   // Callers expect these to arrive, and each does on another protocol.
   const expected = record.protocol === "a2a" ? "x-client-" : "a2a-";
-  const dropped = sent.map(([name]) => name).filter((name) => name.startsWith(expected));
+  // `foundryFetch` sends the correlation id as baggage too, so that one is not lost.
+  const isLost = (name: string) => name.startsWith(expected) && !call.headers.baggage?.includes(`${name}=`);
+  const dropped = sent.map(([name]) => name).filter(isLost);
   if (dropped.length > 0) record.notes.push(`Not forwarded on this route: ${dropped.join(", ")}.`);
 
   const headers = Object.fromEntries(sent.filter(([name]) => isForwarded(name)));
