@@ -1,6 +1,6 @@
 name: request-validator
 requiredVersions:
-  azd: ">=1.27.1"
+  azd: ">=1.31.1"
   extensions:
     azure.ai.agents: ">=1.0.0-beta.9"
 infra:
@@ -23,8 +23,8 @@ services:
     # This file is committed, so keep secrets out of it.
     env:
       CONFIDENCE_THRESHOLD: "0.6"
-      MODEL_DEPLOYMENT: ${AZURE_AI_MODEL_DEPLOYMENT_NAME}
-      KEY_VAULT_URL: ${KEY_VAULT_URL}
+      MODEL_DEPLOYMENT: ${AZURE_AI_MODEL_DEPLOYMENT_NAME:-}
+      KEY_VAULT_URL: ${KEY_VAULT_URL:-}
       LOG_LEVEL: info
     container:
       resources:
@@ -38,12 +38,12 @@ services:
         version: 2.0.0
       - protocol: a2a
         version: 1.0.0
-    # What callers may use. A protocol must be in both lists.
+    # What callers may use. A protocol that the container serves must be here too.
     agentEndpoint:
       protocols: [responses, invocations, a2a]
       authorizationSchemes:
         - type: Entra
-    # The same as in agent.ts.
+    # `agent-host check --fix` copies this from agent.ts.
     agentCard:
       description: >-
         Takes a software change request as JSON and returns a JSON verdict of approve, reject or needs_human_review,

@@ -32,7 +32,9 @@ export function* comparePlanes(
       const isOld = /^v?[01]\b/.test(version);
       const why = isOld ? "is old: it gets no identity headers, and Foundry is retiring it" : "is not known";
       const cause = `Version ${version} of ${protocol} ${protocol === "a2a" ? "is not a container protocol version" : why}.`;
-      yield { ...about, rule: "protocol-version", cause, fix: `Write version: ${wanted}.` };
+      // Only Responses and Invocations have a date of retirement, and Microsoft's voice samples still use 1.0.0.
+      const severity = protocol === "invocations_ws" && isOld ? "warning" : "error";
+      yield { ...about, severity, rule: "protocol-version", cause, fix: `Write version: ${wanted}.` };
     }
     if (enabled?.includes(protocol) === false) {
       const cause = `The container serves ${protocol}, but the endpoint does not enable it, so callers get 404.`;
@@ -41,7 +43,9 @@ export function* comparePlanes(
   }
   const isServed = (name: string) => served.some(({ protocol }) => protocol === name);
   for (const protocol of enabled ?? []) {
-    if (protocol === "a2a" || isServed(protocol)) continue;
+    // Microsoft's native A2A samples enable Responses without serving it: some gateways give no card otherwise.
+    const isForTheCard = protocol === "responses" && isServed("a2a") && enabled?.includes("a2a");
+    if (protocol === "a2a" || isServed(protocol) || isForTheCard) continue;
     const cause = `The endpoint enables ${protocol}, but the version does not declare it, so no call is served.`;
     const fix = `Add ${protocol} to protocols, or take it out of agentEndpoint.protocols.`;
     yield { severity: "error", rule: "planes", protocol, plane: "endpoint", cause, fix };

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { ConfigError } from "../host/errors.js";
-import { type Manifest, type ManifestCard, readManifest, readManifests, splitCommand } from "../manifest/index.js";
+import { type Manifest, type ManifestCard, readManifests, splitCommand } from "../manifest/index.js";
 import { azdVariables, type Variables } from "../manifest/variables.js";
 import { readDotenv, withDotenv } from "./dotenv.js";
 import { READY_SECONDS, STAND_IN_CARD, STOP_SECONDS } from "./guesses.js";
@@ -63,11 +63,13 @@ function agentSettings(
   manifest: Manifest | undefined,
   variables: Variables,
 ): Settings {
+  const broken = manifest?.file.brokenIncludes.find(({ service }) => service === manifest.service);
+  if (broken) throw broken.error;
   const dotenv = readDotenv(options.dotenv ? [cwd, manifest?.folder ?? cwd] : []);
   // Only now is the agent's folder known, and with it all that `${NAME}` may expand from.
   const expanded =
     manifest && Object.keys(dotenv.variables).length > 0
-      ? readManifest(cwd, { service: manifest.service, variables: { ...dotenv.variables, ...variables } })
+      ? readManifests(cwd, { service: manifest.service, variables: { ...dotenv.variables, ...variables } })[0]
       : manifest;
   const env = { ...withDotenv(expanded?.env ?? {}, dotenv), ...options.env };
   const protocols = versionProtocols(options, manifest);

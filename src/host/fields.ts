@@ -33,6 +33,12 @@ export function textAt(data: unknown, ...path: Path): string | undefined {
   return typeof value === "string" && value ? value : undefined;
 }
 
+/** The keys of the map or list at a path. */
+export function keysAt(data: unknown, path: Path): (string | number)[] {
+  const value = valueAt(data, path);
+  return Array.isArray(value) ? [...value.keys()] : isJsonObject(value) ? Object.keys(value) : [];
+}
+
 export function listAt(data: unknown, ...path: Path): unknown[] {
   const value = valueAt(data, path);
   return Array.isArray(value) ? value : [];

@@ -1,12 +1,12 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { type Path, valueAt } from "../host/fields.js";
-import { isJsonObject } from "../host/json.js";
+import { keysAt, type Path, valueAt } from "../host/fields.js";
 import { ManifestError, readText } from "./project-file.js";
-import { azdVariables, expand, type Variables } from "./variables.js";
-import { YamlFile } from "./yaml-file.js";
+import { ProjectYaml } from "./project-yaml.js";
+import { expand } from "./substitution.js";
+import { azdVariables, type Variables } from "./variables.js";
 
-export { ManifestError, readText, YamlFile };
+export { ManifestError, readText };
 
 export interface ManifestSkill {
   id: string;
@@ -24,7 +24,7 @@ export interface ManifestCard {
 
 /** One hosted agent of an `azure.yaml`. Reading is lenient: it is `agent-host check` that judges. */
 export interface Manifest {
-  file: YamlFile;
+  file: ProjectYaml;
   /** The key under `services`. */
   service: string;
   name: string;
@@ -37,67 +37,75 @@ export interface Manifest {
   /** What callers may use. `undefined` when the file does not say. */
   endpointProtocols: string[] | undefined;
   card: ManifestCard | undefined;
-  /** With `${NAME}` expanded. */
+  /** `env` over the older `environmentVariables`, with `${NAME}` expanded. */
   env: Record<string, string>;
   idleTimeoutSeconds: number | undefined;
 }
 
 export interface ManifestOptions {
-  /** Which agent, by its key or name, when there are several. */
+  /** One agent, by its key or name. The default is all of them. */
   service?: string | undefined;
   /** What `${NAME}` expands from. The default is azd's selected environment, over `process.env`. */
   variables?: Variables;
 }
 
-/** Reads a manifest, or a folder's `azure.yaml` or `azure.yml` if it has one. An unusable one throws a `ManifestError`. */
-export function readManifest(place: string, options: ManifestOptions = {}): Manifest | undefined {
-  const file = manifestFile(place);
-  if (!file) return undefined;
-  return describe(file, chooseService(file, options.service), options.variables ?? azdVariables(dirname(file.path)));
-}
+/** What `host: azure.ai.agent` can be besides a hosted agent. */
+const OTHER_KINDS = ["prompt", "prompt-voice", "voice", "workflow"];
 
-/** As `readManifest`, but gives every hosted agent unless `service` picks one. It is empty if there is no file. */
+/**
+ * The hosted agents of a manifest, or of a folder's `azure.yaml` or `azure.yml`. It is empty if there is no such file.
+ * An unusable one throws a `ManifestError`.
+ */
 export function readManifests(place: string, options: ManifestOptions = {}): Manifest[] {
-  const file = manifestFile(place);
-  const all = file && options.service === undefined ? hostedServices(file) : [];
-  const services = all.length > 1 ? all : [options.service];
-  return services.flatMap((service) => readManifest(place, { ...options, service }) ?? []);
+  const path = firstFile(place, ["", "azure.yaml", "azure.yml"]);
+  if (!path) return [];
+  const file = new ProjectYaml(path);
+  const variables = options.variables ?? azdVariables(dirname(path));
+  return chooseServices(file, options.service).map((service) => describe(file, service, variables));
 }
 
-function manifestFile(place: string): YamlFile | undefined {
-  const isFile = (path: string) => existsSync(path) && statSync(path).isFile();
-  const path = ["", "azure.yaml", "azure.yml"].map((name) => resolve(place, name)).find(isFile);
-  return path ? new YamlFile(path) : undefined;
+/** The path of the first of these names that is a file in a folder. */
+export function firstFile(folder: string, names: string[]): string | undefined {
+  return names.map((name) => resolve(folder, name)).find((path) => existsSync(path) && statSync(path).isFile());
 }
 
-/** The keys of the map or list at a path. */
-export function keysAt(data: unknown, path: Path): (string | number)[] {
-  const value = valueAt(data, path);
-  return Array.isArray(value) ? [...value.keys()] : isJsonObject(value) ? Object.keys(value) : [];
-}
-
-function hostedServices(file: YamlFile): string[] {
-  const field = (service: string, key: string) => file.textOf(["services", service, key]);
-  return keysAt(file.data, ["services"])
+function chooseServices(file: ProjectYaml, wanted: string | undefined): string[] {
+  const field = (service: string, key: string) => file.textOf(["services", service, key]) ?? "";
+  const agents = keysAt(file.data, ["services"])
     .map(String)
-    .filter((service) => field(service, "host") === "azure.ai.agent" && field(service, "kind") !== "prompt-voice");
+    .filter((service) => field(service, "host") === "azure.ai.agent" && !OTHER_KINDS.includes(field(service, "kind")));
+  if (agents.length === 0) throw noAgent(file);
+  if (wanted === undefined) return agents;
+  const chosen = agents.includes(wanted) ? wanted : agents.find((service) => field(service, "name") === wanted);
+  if (chosen !== undefined) return [chosen];
+  const fix = `Choose one with --service: ${agents.join(", ")}.`;
+  throw new ManifestError(file.path, servicesLine(file), `No hosted agent is called "${wanted}".`, fix);
 }
 
-function chooseService(file: YamlFile, wanted: string | undefined): string {
-  const field = (service: string, key: string) => file.textOf(["services", service, key]);
-  const agents = hostedServices(file);
-  const isWanted = (service: string) => wanted === undefined || wanted === service || wanted === field(service, "name");
-  const [chosen, another] = agents.filter(isWanted);
-  if (chosen !== undefined && another === undefined) return chosen;
-
-  const refuse = (problem: string, fix: string) =>
-    new ManifestError(file.path, file.lineOf(["services"]), problem, fix);
-  if (agents.length === 0) throw refuse("No service is a hosted agent.", "Add one with `host: azure.ai.agent`.");
-  const problem = another ? "There are several hosted agents." : `No hosted agent is called "${wanted}".`;
-  throw refuse(problem, `Choose one with --service: ${agents.join(", ")}.`);
+function noAgent(file: ProjectYaml): ManifestError {
+  const format = olderFormat(file.data);
+  const problem = format ? `This is ${format}, and not today's azure.yaml.` : "No service is a hosted agent.";
+  const fix = format
+    ? "Run `azd ai agent init` to move the agent into azure.yaml, as a service with `host: azure.ai.agent`."
+    : "Add one with `host: azure.ai.agent` and `kind: hosted`.";
+  return new ManifestError(file.path, servicesLine(file), problem, fix);
 }
 
-function describe(file: YamlFile, service: string, variables: Variables): Manifest {
+function olderFormat(data: unknown): string | undefined {
+  const has = (...path: Path) => valueAt(data, path) !== undefined;
+  if (keysAt(data, ["services"]).some((service) => has("services", service, "agents"))) {
+    return "the older format that lists agents under one Foundry service";
+  }
+  if (has("services")) return undefined;
+  if (has("template")) return "the older agent manifest format (agent.yaml or agent.manifest.yaml, with a template)";
+  return has("kind") || has("protocols") ? "the older agent.yaml format" : undefined;
+}
+
+function servicesLine(project: ProjectYaml): number {
+  return project.sourceOf([]).file.lineOf(["services"]);
+}
+
+function describe(file: ProjectYaml, service: string, variables: Variables): Manifest {
   const has = (...path: Path) => valueAt(file.data, ["services", service, ...path]) !== undefined;
   const text = (...path: Path) => file.textOf(["services", service, ...path]);
   const keys = (...path: Path) => keysAt(file.data, ["services", service, ...path]);
@@ -118,16 +126,21 @@ function describe(file: YamlFile, service: string, variables: Variables): Manife
     protocol: text("protocols", index, "protocol") ?? text("protocols", index) ?? "",
     version: text("protocols", index, "version") ?? "",
   }));
+  const env = Object.fromEntries(keys("env").map((name) => [name, expand(text("env", name) ?? "", variables)]));
+  const olderEnv = keys("environmentVariables").map((index) => [
+    text("environmentVariables", index, "name") ?? "",
+    expand(text("environmentVariables", index, "value") ?? "", { ...variables, ...env }, "extension"),
+  ]);
   return {
     file,
     service,
-    name: expand(text("name") ?? "", variables) || service,
+    name: text("name") || service,
     folder: resolve(dirname(file.path), (text("project") ?? ".").replaceAll("\\", "/")),
     command: splitCommand(text("startupCommand")?.trim() || "npm start"),
     protocols: protocols.length > 0 ? protocols : [{ protocol: "responses", version: "2.0.0" }],
     endpointProtocols: has("agentEndpoint", "protocols") ? texts("agentEndpoint", "protocols") : undefined,
     card: has("agentCard") ? card : undefined,
-    env: Object.fromEntries(keys("env").map((name) => [name, expand(text("env", name) ?? "", variables)])),
+    env: { ...Object.fromEntries(olderEnv.filter(([name]) => name)), ...env },
     idleTimeoutSeconds: Number(text("sessionConfiguration", "idleTimeoutSeconds")) || undefined,
   };
 }

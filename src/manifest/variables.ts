@@ -15,12 +15,3 @@ export function azdVariables(folder: string): Variables {
   const name = process.env.AZURE_ENV_NAME || textAt(jsonIn(read("config.json") ?? ""), "defaultEnvironment");
   return { ...process.env, ...(name && parseEnv(read(name, ".env") ?? "")) };
 }
-
-const REFERENCE = /\$(\$?)\{([A-Za-z_]\w*)(?::?[-=]([^${}]*))?\}/g;
-
-/** Expands `${NAME}` and `${NAME:-default}`. `$${NAME}` is the text itself, and `${{...}}` is the platform's to expand. */
-export function expand(text: string, variables: Variables): string {
-  return text.replace(REFERENCE, (whole, escaped, name, fallback = "") =>
-    escaped ? whole.slice(1) : (Object.hasOwn(variables, name) && variables[name]) || fallback,
-  );
-}

@@ -1,6 +1,6 @@
 name: "my-agent"
 requiredVersions:
-  azd: ">=1.27.1"
+  azd: ">=1.31.1"
   extensions:
     azure.ai.agents: ">=1.0.0-beta.9"
 infra:
@@ -35,12 +35,12 @@ services:
         version: 2.0.0
       - protocol: a2a
         version: 1.0.0
-    # What callers may use. A protocol must be in both lists.
+    # What callers may use. A protocol that the container serves must be here too.
     agentEndpoint:
       protocols: [responses, invocations, a2a]
       authorizationSchemes:
         - type: Entra
-    # The same as in src/agent.ts.
+    # `npm run check -- --fix` copies this from src/agent.ts.
     agentCard:
       description: Takes a support ticket as text and returns its queue and urgency as JSON.
       version: "1.0"
@@ -51,3 +51,16 @@ services:
           tags: [support]
           examples:
             - I was charged twice for one invoice.
+  # There are no traces until the project has Application Insights, and `azd provision` makes none.
+  # README.md has the commands that make one. Then take the `# ` off the lines below.
+  # app-insights:
+  #   host: azure.ai.connection
+  #   uses: [ai-project]
+  #   category: AppInsights
+  #   target: ${APPLICATIONINSIGHTS_RESOURCE_ID}
+  #   authType: ApiKey
+  #   credentials:
+  #     key: ${APPLICATIONINSIGHTS_CONNECTION_STRING}
+  #   metadata:
+  #     ApiType: Azure
+  #     ResourceId: ${APPLICATIONINSIGHTS_RESOURCE_ID}

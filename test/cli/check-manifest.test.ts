@@ -7,13 +7,32 @@ import { checkManifest, edited, TEMPLATE, withEnv } from "./manifests.ts";
 
 const NATIVE = "      - protocol: a2a\n        version: 1.0.0\n";
 const RESPONSES = "      - protocol: responses\n        version: 2.0.0\n";
+const INVOCATIONS = "      - protocol: invocations\n        version: 2.0.0\n";
+const ENDPOINT = TEMPLATE.slice(TEMPLATE.indexOf("    agentEndpoint:"), TEMPLATE.indexOf("    agentCard:"));
 const ENABLED = "[responses, invocations, a2a]";
 const CARD = TEMPLATE.slice(TEMPLATE.indexOf("    agentCard:"));
 const LANGUAGE = "language: docker";
 
 const CASES = {
   "a protocol that the endpoint lacks": [{ [ENABLED]: "[responses, a2a]" }, "error planes @ - protocol: invocations"],
-  "a protocol that the version lacks": [{ [RESPONSES]: "" }, `error planes @ protocols: ${ENABLED}`],
+  "a protocol that the version lacks": [{ [INVOCATIONS]: "" }, `error planes @ protocols: ${ENABLED}`],
+  "Responses on the endpoint alone": [
+    { [RESPONSES]: "", [NATIVE]: "", [ENABLED]: "[responses, invocations]" },
+    "error planes @ protocols: [responses, invocations]",
+  ],
+  "native A2A with Responses enabled for its card": [{ [RESPONSES + INVOCATIONS]: "", [ENABLED]: "[a2a, responses]" }],
+  "Responses only, with no endpoint": [{ [INVOCATIONS + NATIVE]: "", [ENDPOINT]: "" }],
+  "Invocations with no endpoint": [{ [NATIVE]: "", [ENDPOINT]: "" }, 'warning planes @ "my-agent":'],
+  "the labels that azd's init writes": [{ [LANGUAGE]: "displayName: Mine\n    metadata: { tags: [a, b] }" }],
+  "variables where azd expands none": [
+    { '    name: "my-agent"': `    name: $\{NAME}`, "memory: 1Gi": `memory: $\{SIZE}` },
+    `error service @ name: $\{NAME}`,
+    `error resources @ memory: $\{SIZE}`,
+  ],
+  "the platform's certificates": [
+    { "LOG_LEVEL: info": "NODE_EXTRA_CA_CERTS: /app/ca.pem" },
+    "error reserved-variable @ NODE_EXTRA_CA_CERTS: /app/ca.pem",
+  ],
   "A2A with no route": [
     { [RESPONSES]: "", [NATIVE]: "", [ENABLED]: "[invocations, a2a]" },
     "error a2a-route @ protocols: [invocations, a2a]",
@@ -96,7 +115,9 @@ test.each(Object.entries(CASES))("%s", async (_, [edits, ...expected]) => {
 
 test("a Python agent on the bridge has no error", async () => {
   const { found, code } = await checkManifest(readFileSync("test/cli/fixtures/python-agent.yaml"));
-  expect(found.filter((finding) => !finding.startsWith("warning name"))).toEqual(["warning a2a-route @ - a2a"]);
+  expect(found.filter((finding) => !/^warning (name|unset-variable)/.test(finding))).toEqual([
+    "warning a2a-route @ - a2a",
+  ]);
   expect(code).toBe(0);
 });
 
@@ -136,11 +157,11 @@ describe("reading", () => {
 
   test("azd's variables are read from UTF-16, and a file that is not Unicode is named", async () => {
     const check = (encoding, mark) => {
-      const variables = Buffer.from(`${mark}NAME="Büro"`, encoding);
+      const variables = Buffer.from(`${mark}OFFICE_NAME="Büro"`, encoding);
       const files = { ".azure/config.json": '{ "defaultEnvironment": "dev" }', ".azure/dev/.env": variables };
-      return checkManifest(edited({ '    name: "my-agent"': "    name: $" + "{NAME}" }), { files });
+      return checkManifest(withEnv({ OFFICE: `$\{OFFICE_NAME}` }), { files });
     };
-    expect((await check("utf16le", "\uFEFF")).json).toEqual((await check("utf8", "")).json);
+    expect((await check("utf16le", "\uFEFF")).json).toMatchObject({ ok: true, findings: [] });
     expect((await check("latin1", "")).json).toMatchObject({ ok: false, file: join(".azure", "dev", ".env") });
   });
 
@@ -165,9 +186,11 @@ describe("reading", () => {
     expect(json.findings).toMatchObject([{ rule: "manifest", cause: expect.stringContaining("alias") }]);
   });
 
-  test("one of several agents is chosen by name", async () => {
-    const two = `${TEMPLATE}  other: { host: azure.ai.agent }\n`;
-    expect((await checkManifest(two)).json.findings[0].fix).toBe("Choose one with --service: my-agent, other.");
+  test("every hosted agent is checked, unless one is chosen", async () => {
+    const two = `${TEMPLATE}  other: { host: azure.ai.agent, kind: hosted }\n  talk: { host: azure.ai.agent, kind: voice }\n`;
+    expect((await checkManifest(two)).found).toContain("error service @ other: { host: azure.ai.agent, kind: hosted }");
+    const unknown = await checkManifest(two, { args: ["--service", "talk"] });
+    expect(unknown.json.findings[0].fix).toBe("Choose one with --service: my-agent, other.");
     expect((await checkManifest(two, { args: ["--service", "my-agent"] })).found).toEqual([]);
   });
 

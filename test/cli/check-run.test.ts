@@ -63,6 +63,31 @@ test.each([
   expect([found, code]).toEqual([expected, 1]);
 });
 
+test.each([
+  ["bad", [], Array(3).fill("error card-example")],
+  ["fail", [], Array(3).fill("error card-example")],
+  ["fine,bad", [], ["error card-example"]],
+  ["model", [], ["warning responses", "warning invocations", "warning a2a"]],
+  ["fail", ["--message", "bad"], []],
+])("a card with the examples %s and %j", async (EXAMPLES, args, expected) => {
+  expect((await check(project({ EXAMPLES }, "agent.mjs"), ...args)).found).toEqual(expected);
+});
+
+test("--fix writes the served card, and the check then passes", async () => {
+  const cwd = project({ FAULT: "card" });
+  const { json, code } = await check(cwd, "--fix");
+  expect([json.passed[0].rule, code]).toEqual(["fix", 0]);
+  expect(readFileSync(join(cwd, "azure.yaml"), "utf8")).toMatch(/# What callers.*Another agent\..*id: other/s);
+  expect((await agentHost(["check", "--fix", "--no-run"], { cwd })).code).toBe(2);
+});
+
+test("--fix changes nothing when there is no card to copy", async () => {
+  const cwd = project({ FAULT: "import" });
+  const before = readFileSync(join(cwd, "azure.yaml"), "utf8");
+  expect((await check(cwd, "--fix")).found).toEqual(["error start"]);
+  expect(readFileSync(join(cwd, "azure.yaml"), "utf8")).toBe(before);
+});
+
 test("an agent that ignores PORT is found", async () => {
   expect((await check(project({ FAULT: "port" }), "--timeout", "1")).found).toEqual(["error port"]);
 });

@@ -22,9 +22,9 @@ export function withEnv(variables) {
 export async function checkManifest(manifest, { files, args = [] } = {}) {
   const cwd = folderWith({ "azure.yaml": manifest, Dockerfile: DOCKERFILE, ...files });
   const result = await agentHost(["check", "--no-run", "--json", ...args], { cwd });
-  const lines = String(manifest).split("\n");
+  const lines = (file) => String({ "azure.yaml": manifest, ...files }[file]).split("\n");
   const found = result.json.findings.map(
-    ({ severity, rule, line }) => `${severity} ${rule} @ ${lines[line - 1].trim()}`,
+    ({ severity, rule, file, line }) => `${severity} ${rule} @ ${lines(file)[line - 1].trim()}`,
   );
   return { ...result, found, cwd };
 }

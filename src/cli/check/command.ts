@@ -1,4 +1,4 @@
-import { Command } from "commander";
+import { Command, Option } from "commander";
 import { examples } from "../help.js";
 import { envOption, timeoutOption } from "../options.js";
 
@@ -10,16 +10,19 @@ export function checkCommand(): Command {
     )
     .argument("[path]", "the project's folder, or a manifest", ".")
     .option("--no-run", "check only the manifest")
-    .option("--service <name>", "which agent, when the manifest has several")
+    .option("--service <name>", "check one agent of the manifest (default: all)")
+    .addOption(new Option("--fix", "first write the card that the agent serves into the manifest").conflicts("run"))
+    .option("--strict", "exit 1 on a warning too")
     .addOption(envOption())
-    .option("--message <text>", "what to send on each protocol (default: the card's first example, else Hello)")
+    .option("--message <text>", "what to send on each protocol (default: the card's examples, else Hello)")
     .addOption(timeoutOption("how long to wait for the start, for each answer and for the exit", 20))
     .option("--json", "print one JSON object")
     .addHelpText(
       "after",
       examples({
         "Before a deployment": "agent-host check",
-        "The manifest alone, for a script": "agent-host check --no-run --json",
+        "After a change to the card in the code": "agent-host check --fix",
+        "The manifest alone, for a script": "agent-host check --no-run --strict --json",
       }),
     )
     .action(async (path, options) => (await import("./check.js")).check(path, options));

@@ -26,6 +26,7 @@ test.each([
   ["OPENAI_API_KEY", reference("OPENAI_API_KEY")],
   ["OPENAI_API_KEY", reference("{connections.openai.credentials.key}")],
   ["DATABASE_URL", `postgres://app:${reference("PASSWORD")}@db/app`],
+  ["DATABASE_URL", `postgres://app:$${reference("{connections.db.credentials.key}")}@db/app`],
   ["STORAGE", `AccountName=a;AccountKey=${reference("KEY")};EndpointSuffix=core`],
   ["DB_PASSWORD", "@Microsoft.KeyVault(VaultName=v;SecretName=db)"],
   ["DB_PASSWORD", "/run/secrets/db"],

@@ -1,3 +1,5 @@
+import { expand } from "../../manifest/substitution.js";
+
 /** Text that is a secret wherever it stands. */
 const SHAPES = [
   /-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----/,
@@ -22,7 +24,7 @@ const POINTER =
 
 /** What is written in the file itself: no `${NAME}` but for its default, and no `${{connections...}}`. */
 function literalPart(value: string): string {
-  return value.replace(/\$\{\{[^{}]*\}\}|\$\{\w+(?::?[-=]([^{}]*))?\}/g, "$1").trim();
+  return expand(value.replace(/\$?\$\{\{[^{}]*\}\}/g, ""), {}).trim();
 }
 
 /** Whether a value looks like a secret. A `name` is that of the variable which holds it. */

@@ -1,5 +1,4 @@
-import { listAt, textAt, valueAt } from "../../host/fields.js";
-import { keysAt } from "../../manifest/index.js";
+import { keysAt, listAt, textAt, valueAt } from "../../host/fields.js";
 import { comparePlanes } from "../planes.js";
 import { RemoteError } from "../remote/client.js";
 import { UPDATE_ENDPOINT } from "../remote/diagnosis.js";
@@ -97,7 +96,12 @@ function readPlanes(visit: Visit, record: unknown, definition: unknown): Records
     const next = `edit azure.yaml. ${fix} Then run ${isEndpointChange ? UPDATE_ENDPOINT : "azd deploy"}`;
     visit.report({ step: "planes", status: severity, code: rule, detail: cause, next });
   }
+  const names = served.map(({ protocol }) => protocol);
   if (!enabled) visit.skip("planes", "The record does not list the endpoint's protocols.");
-  else if (problems.length === 0) visit.pass("planes", `The version and the endpoint both have ${enabled.join(", ")}.`);
-  return { served: served.map(({ protocol }) => protocol), enabled, card };
+  else if (problems.length === 0)
+    visit.pass(
+      "planes",
+      `The version and the endpoint both have ${names.filter((name) => enabled.includes(name)).join(", ")}.`,
+    );
+  return { served: names, enabled, card };
 }

@@ -4,7 +4,7 @@ import { z } from "zod";
 const Ticket = z.string().trim().min(1);
 const Routing = z.object({ queue: z.enum(["billing", "technical", "general"]), urgent: z.boolean() });
 
-// Other agents choose this one by its card. azure.yaml holds a copy, and `npm run check` compares the two.
+// Other agents choose this one by its card. azure.yaml holds a copy, which `npm run check -- --fix` writes.
 export const agent = defineAgent({
   name: "my-agent",
   description: "Takes a support ticket as text and returns its queue and urgency as JSON.",

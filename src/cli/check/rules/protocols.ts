@@ -60,7 +60,8 @@ export function* protocolRules(agent: Place): Findings {
 function* planeRules(agent: Place): Findings {
   const { protocols, endpointProtocols, card } = agent.manifest;
   const enabled = agent.at("agentEndpoint", "protocols");
-  if (!endpointProtocols) {
+  // An endpoint starts with Responses.
+  if (!endpointProtocols && protocols.some(({ protocol }) => protocol !== "responses")) {
     const cause = "There is no agentEndpoint.protocols, so callers may be able to use only Responses.";
     const fix = `Add agentEndpoint: { protocols: [${protocols.map(({ protocol }) => protocol).join(", ")}] }.`;
     yield enabled.warning("planes", cause, fix);

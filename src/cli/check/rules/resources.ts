@@ -13,7 +13,9 @@ export function* resourceRules(agent: Place): Findings {
   const resources = agent.at("container", "resources");
   const cpu = resources.at("cpu").text ?? "0.5";
   const memory = resources.at("memory").text ?? "1Gi";
-  if (`${cpu}${memory}`.includes("${")) return;
+  const variable = resources.children.find(({ text }) => text?.includes("${"));
+  if (variable) return yield variable.error("resources", `azd expands no variable in ${variable.label}.`, TIERS);
+  if (agent.at("container").isBrokenInclude || resources.isBrokenInclude) return;
   const cores = amount(cpu, { "": 1, m: 1 / 1000 });
   const isPaired = amount(memory, { Gi: 1, Mi: 1 / 1024 }) === cores * 2;
   if (isPaired && TIER_CORES.includes(cores)) return;

@@ -1,4 +1,5 @@
 import { isJsonObject } from "../../../host/json.js";
+import { CORE_KEYS } from "../../../manifest/project-yaml.js";
 import type { Findings, Place } from "../finding.js";
 import { checkShape, type Shape } from "./shape.js";
 
@@ -42,22 +43,34 @@ const FORBIDDEN = new Map([
   ["azure.ai.project", ["project", "runtime", "docker", "image", "config"]],
 ]);
 const VOICE_ONLY = ["modelType", "model", "instructions", "voice", "store"];
-const NEVER_SENT = ["displayName", "inputSchema", "outputSchema"];
+/** azd does not send `displayName` either, but its own `init` writes that, as it does a list under `metadata.tags`. */
+const NEVER_SENT = ["inputSchema", "outputSchema"];
 
-export function* serviceRules(agent: Place): Findings {
-  const services = agent.root.at("services");
-  const name = agent.root.at("name");
+export function* projectRules(root: Place): Findings {
+  const name = root.at("name");
   if (name.exists) yield* checkShape("name", name, PROJECT_NAME);
   // Guides print the services alone, and that should not fail the check.
   else
     yield name.warning("name", "The file has no top-level name, which azd needs.", "Add one, such as name: my-agent.");
-  yield* checkShape("service", agent, SERVICE);
-  for (const service of services.children) {
+  for (const service of root.at("services").children) {
     const host = service.at("host").text ?? "";
     if (host === "azure.ai.project") yield* checkShape("service", service, PROJECT_SERVICE);
     for (const place of present(service, FORBIDDEN.get(host) ?? [])) {
       yield place.error("service", `azd refuses ${place.key} under host: ${host}.`, "Remove it.");
     }
+  }
+  for (const place of present(root, ["agentCard", "agentEndpoint", "protocols", "env"])) {
+    const fix = `Indent it under the service ${root.manifest.service}.`;
+    yield place.warning("unused-key", `azd ignores ${place.key} at the top of the file.`, fix);
+  }
+}
+
+export function* serviceRules(agent: Place): Findings {
+  const services = agent.root.at("services");
+  yield* checkShape("service", agent, SERVICE);
+  for (const place of present(agent, CORE_KEYS).filter(({ source }) => source.file !== agent.source.file)) {
+    const cause = `azd refuses ${place.key} in the file that a service's $ref names.`;
+    yield place.error("include", cause, "Move it into azure.yaml, beside $ref.");
   }
   for (const used of agent.at("uses").children) {
     const { text = "" } = used;
@@ -71,15 +84,11 @@ export function* serviceRules(agent: Place): Findings {
   for (const place of present(agent, [...VOICE_ONLY, ...NEVER_SENT])) {
     yield place.warning("unused-key", `${place.key} has no effect on a hosted agent.`, "Remove it.");
   }
-  for (const place of present(agent.root, ["agentCard", "agentEndpoint", "protocols", "env"])) {
-    const fix = `Indent it under the service ${agent.key}.`;
-    yield place.warning("unused-key", `azd ignores ${place.key} at the top of the file.`, fix);
-  }
   yield* metadataRules(agent.at("metadata"));
   yield* sessionRules(agent.at("sessionConfiguration"));
 }
 
-function present(place: Place, keys: string[]): Place[] {
+function present(place: Place, keys: readonly string[]): Place[] {
   return place.children.filter(({ key }) => keys.includes(key));
 }
 
@@ -89,7 +98,7 @@ function* metadataRules(metadata: Place): Findings {
   for (const pair of pairs) {
     if (pair.key.length > 64) yield pair.error("metadata", "This metadata key is over 64 characters.", "Shorten it.");
     if (typeof pair.value === "string") yield* checkShape("metadata", pair, { max: 512 });
-    else if (pair.key !== "authors") {
+    else if (pair.key !== "authors" && pair.key !== "tags") {
       yield pair.warning("metadata", `azd drops ${pair.label}, as it is not a string.`, "Write it as quoted text.");
     }
   }

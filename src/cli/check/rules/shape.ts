@@ -41,6 +41,7 @@ function wanted({ keys, each, oneOf, like }: Shape): string {
 
 function* checkMap(rule: string, place: Place, shape: Shape): Findings {
   const { keys = {}, otherKeys } = shape;
+  if (place.isBrokenInclude) return;
   if (!isJsonObject(place.value))
     return yield place.error(rule, `${place.label} is not a map.`, `Write ${wanted(shape)}.`);
   for (const [key, inner] of Object.entries(keys)) yield* checkShape(rule, place.at(key), inner);
@@ -69,7 +70,8 @@ function* checkText(rule: string, place: Place, shape: Shape): Findings {
     yield place.error(rule, `${label} must be a string, but YAML does not read it as one.`, fix);
   } else if (length > max) {
     yield place.error(rule, `${label} has ${length} characters, and the limit is ${max}.`, "Shorten it.");
-  } else if (!text.includes("${") && (oneOf?.includes(text) === false || like?.[0].test(text) === false)) {
-    yield place.error(rule, `${label} cannot be "${text}".`, `Write ${wanted(shape)}.`);
+  } else if (oneOf?.includes(text) === false || like?.[0].test(text) === false) {
+    const why = text.includes("${") ? ": azd expands no variable there" : "";
+    yield place.error(rule, `${label} cannot be "${text}"${why}.`, `Write ${wanted(shape)}.`);
   }
 }

@@ -1,26 +1,47 @@
 import { CARD_PATH } from "../../../emulator/paths.js";
 import { listAt, textAt } from "../../../host/fields.js";
-import { fetchCard, routeOf } from "../../remote/card.js";
-import { type Client, RemoteError } from "../../remote/client.js";
+import type { ManifestCard } from "../../../manifest/index.js";
+import { type FoundCard, fetchCard, routeOf } from "../../remote/card.js";
+import { Client, RemoteError } from "../../remote/client.js";
 import { caught } from "../../remote/probe.js";
 import type { Findings, Place } from "../finding.js";
 import { declaration } from "../rules/protocols.js";
 import type { Trial } from "./trial.js";
 
-const FIX = "Make the two agree: which one callers see depends on the A2A route.";
+const FIX = "Run agent-host check --fix to write the served card here. Which one callers see depends on the A2A route.";
 
-export async function checkServedCard(trial: Trial, client: Client): Promise<void> {
-  const fetching = fetchCard(client, [trial.sandbox.url + CARD_PATH]);
-  const found = await caught(fetching.then((served) => routeOf(served) && served));
+export function fetchServedCard({ sandbox, options }: Trial): Promise<FoundCard | RemoteError> {
+  const client = new Client({ origin: sandbox.url }).within(options.timeout);
+  return caught(fetchCard(client, [sandbox.url + CARD_PATH]).then((served) => routeOf(served) && served));
+}
+
+/** The fields of a served card that a manifest can hold. */
+export function manifestCard(served: unknown): ManifestCard {
+  const texts = (skill: unknown, key: string) => listAt(skill, key).filter((item) => typeof item === "string");
+  return {
+    description: textAt(served, "description") ?? "",
+    version: textAt(served, "version"),
+    skills: listAt(served, "skills").map((skill) => ({
+      id: textAt(skill, "id") ?? "",
+      name: textAt(skill, "name") ?? "",
+      description: textAt(skill, "description") ?? "",
+      tags: texts(skill, "tags"),
+      examples: texts(skill, "examples"),
+    })),
+  };
+}
+
+export function checkServedCard(trial: Trial, found: FoundCard | RemoteError): void {
   if (found instanceof RemoteError) {
     const cause = `GET ${CARD_PATH} gives no usable card (${found.message}).`;
-    return trial.find(declaration(trial.agent, "a2a").error("served-card", cause, "Serve an A2A 1.0 card there."));
+    trial.find(declaration(trial.agent, "a2a").error("served-card", cause, "Serve an A2A 1.0 card there."));
+    return;
   }
   const declared = trial.agent.at("agentCard");
-  if (!declared.exists) return trial.skip("served-card", "The manifest has no card to compare it with.");
-  const findings = [...compare(declared, found.card)];
+  const findings = declared.exists ? [...compare(declared, found.card)] : [];
   for (const finding of findings) trial.find(finding);
-  if (findings.length === 0) trial.pass("served-card", "It agrees with the manifest's.");
+  if (!declared.exists) trial.skip("served-card", "The manifest has no card to compare it with. --fix writes one.");
+  else if (findings.length === 0) trial.pass("served-card", "It agrees with the manifest's.");
 }
 
 function* compare(declared: Place, card: unknown): Findings {

@@ -1,13 +1,16 @@
-import { statSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, relative } from "node:path";
+import { CARD_PATH } from "../../../emulator/paths.js";
 import { isPackageManager } from "../../../emulator/sandbox/process-group.js";
 import { startSandbox } from "../../../emulator/sandbox/sandbox.js";
 import { type FoundryServices, startFoundryServices } from "../../../emulator/services/server.js";
 import { localVariables } from "../../../emulator/settings.js";
 import { finishesWithin } from "../../../host/time.js";
-import { readManifest } from "../../../manifest/index.js";
+import { readManifests } from "../../../manifest/index.js";
+import { writeCard } from "../../../manifest/write-card.js";
+import { RemoteError } from "../../remote/client.js";
 import { withProgress } from "../../terminal.js";
 import type { Place, Report } from "../finding.js";
+import { fetchServedCard, manifestCard } from "./card.js";
 import { observableCommand } from "./command.js";
 import { Output } from "./output.js";
 import { checkProtocols } from "./protocols.js";
@@ -15,36 +18,68 @@ import { accepts } from "./sockets.js";
 import { checkStart } from "./start.js";
 import { type RunOptions, Trial } from "./trial.js";
 
-/** Starts the agent as a sandbox would, with storage and tokens on loopback, and holds it to the container contract. */
-export async function checkRunning(agent: Place, report: Report, options: RunOptions): Promise<void> {
+/** Starts the agent as a sandbox would, and holds it to the container contract. */
+export function checkRunning(agent: Place, report: Report, options: RunOptions): Promise<void> {
+  return withAgent(agent, report, options, async (trial, services, command) => {
+    if (!(await start(trial))) {
+      return trial.skip(
+        "protocols",
+        "The agent never got ready, so its protocols, card and shutdown were not checked.",
+      );
+    }
+    await checkProtocols(trial, services);
+    await withProgress("Sending SIGTERM", () => checkShutdown(trial, command));
+  });
+}
+
+/** Starts the agent only to copy its card into the manifest. The check that follows reports a start that fails. */
+export function fixCard(agent: Place, report: Report, options: RunOptions): Promise<void> {
+  return withAgent(agent, { findings: [], passed: [], skipped: [] }, options, async (trial) => {
+    const card = (await start(trial)) ? await fetchServedCard(trial) : undefined;
+    if (!card || card instanceof RemoteError) {
+      const cause = `The card was not written, as the agent ${card ? `serves none at ${CARD_PATH}` : "never got ready"}.`;
+      return void report.skipped.push({ rule: "fix", detail: cause });
+    }
+    const file = writeCard(agent.manifest, manifestCard(card.card));
+    const detail = file
+      ? `The served card was written to ${relative(".", file)}.`
+      : "The manifest has the served card.";
+    report.passed.push({ rule: "fix", detail });
+  });
+}
+
+/** Runs the agent for as long as `use` takes, with storage and tokens on loopback. */
+async function withAgent(
+  agent: Place,
+  report: Report,
+  options: RunOptions,
+  use: (trial: Trial, services: FoundryServices, command: string[]) => Promise<void>,
+): Promise<void> {
   const { name, folder: cwd, file, service } = agent.manifest;
-  if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
-    return void report.skipped.push({ rule: "start", detail: "The project's folder is missing." });
-  }
-  const services = await startFoundryServices();
+  let trial: Trial | undefined;
+  const services = await startFoundryServices({ onUnknownRoute: (path) => trial?.unknownRoutes.push(path) });
   try {
     // Only now is there a project endpoint for the manifest's variables to refer to.
     const variables = localVariables(dirname(file.path), services.projectEndpoint);
-    const env = { ...readManifest(file.path, { service, variables })?.env, ...options.env };
+    const env = { ...readManifests(file.path, { service, variables })[0]?.env, ...options.env };
     // The emulator keeps its sandboxes on loopback. Here the agent must choose its address as it would on Foundry.
     const hosted = { ...services.env, AGENTSERVER_HOST: env.AGENTSERVER_HOST };
     const command = observableCommand(agent.manifest);
     const output = new Output();
     const sandbox = await startSandbox({ command, cwd, name, env, hosted, onLine: (line) => output.add(line) });
     // The sandbox would end with this process anyway, but its home folder would stay.
-    process.once("SIGINT", () => sandbox.kill().then(() => process.exit(130)));
-    await examine(new Trial(agent, sandbox, output, report, options), services, command).finally(() => sandbox.kill());
+    const interrupt = () => sandbox.kill().then(() => process.exit(130));
+    process.once("SIGINT", interrupt);
+    trial = new Trial(agent, sandbox, output, report, options);
+    await use(trial, services, command).finally(() => sandbox.kill());
+    process.off("SIGINT", interrupt);
   } finally {
     await services.close();
   }
 }
 
-async function examine(trial: Trial, services: FoundryServices, command: string[]): Promise<void> {
-  if (!(await withProgress(`Starting ${trial.agent.manifest.name}`, () => checkStart(trial)))) {
-    return trial.skip("protocols", "The agent never got ready, so its protocols, card and shutdown were not checked.");
-  }
-  await checkProtocols(trial, services);
-  await withProgress("Sending SIGTERM", () => checkShutdown(trial, command));
+function start(trial: Trial): Promise<boolean> {
+  return withProgress(`Starting ${trial.agent.manifest.name}`, () => checkStart(trial));
 }
 
 async function checkShutdown(trial: Trial, [launcher = ""]: string[]): Promise<void> {
