@@ -20,6 +20,8 @@ const LOG_FORMATS = { json: "json", text: "text", pretty: "text" } as const;
 export interface Config {
   /** True inside a Foundry sandbox. */
   hosted: boolean;
+  /** Hosted by the emulator, which withholds every destination for telemetry. */
+  emulated: boolean;
   port: number;
   hostname: string;
   /** Where callers reach the protocol routes, when that is not the request's own origin. No trailing slash. */
@@ -51,6 +53,7 @@ export function readConfig(): Config {
   const inTerminal = Boolean(process.stdout.isTTY);
   return {
     hosted,
+    emulated: process.env.FOUNDRY_HOSTING_ENVIRONMENT === "emulator",
     port: wholeNumber("PORT", 1, 65_535) ?? 8088,
     // Identity headers are trusted, so only the gateway may be able to send them.
     hostname: text("AGENTSERVER_HOST") ?? (hosted ? "0.0.0.0" : "127.0.0.1"),

@@ -95,6 +95,7 @@ export function createHost(options: HostOptions): Host {
         await Promise.all(running);
         started = true;
         telemetry.start();
+        if (config.hosted) telemetry.noteMissingDestination(config.emulated ? "info" : "warn");
       } catch (error) {
         log.fatal({ err: error }, "The host could not start.");
         void close();

@@ -1,5 +1,7 @@
-import { resolve } from "node:path";
+import { readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
+import { folderWith } from "../support/folder.ts";
 import { agentHost, startCommand } from "./command.ts";
 import { startFoundry, startServer } from "./servers.ts";
 
@@ -36,6 +38,44 @@ test("a healthy agent passes each step in order, after notice of the real reques
   );
   expect([code, json.a2aRoute]).toEqual([0, "native"]);
   expect(stderr).toMatch(/Now sending real requests.*Starting a session/s);
+});
+
+async function reported(options, args) {
+  const file = join(folderWith(), "report.json");
+  const { code } = await doctor(options, [...args, "--report", file], `agents/${options.name ?? "agent"}`);
+  const text = readFileSync(file, "utf8");
+  const report = JSON.parse(text);
+  return { code, text, report, verdicts: Object.fromEntries(report.guesses.map(({ id, verdict }) => [id, verdict])) };
+}
+
+test("a report has what was seen of each guess, and no token, message, name or id", async () => {
+  const args = ["--token", "ann", "--message", "private words"];
+  const { code, text, verdicts } = await reported({ name: "payroll" }, args);
+  expect(Object.entries(verdicts).filter(([, verdict]) => verdict !== "held")).toEqual([["bridge-refused", "unseen"]]);
+  expect(text).not.toMatch(/\bann\b|private|payroll|local|127\.0|Echo|Repeats|resp_|[\da-f]{8}/);
+  expect(code).toBe(0);
+});
+
+test.each([
+  [{ a2a: "bridge" }, { "bridge-refused": "contradicted", "native-a2a": "unseen", "a2a-streams": "unseen" }],
+  [{ a2a: "refused" }, { "native-a2a": "contradicted", "a2a-identity": "unseen" }],
+  [{ identity: false }, { "a2a-identity": "contradicted" }],
+  [{ env: { IN_MEMORY: "1" } }, { "task-storage": "contradicted" }],
+  [{ access: { ann: "expired" } }, { "card-token": "unseen", "record-protocols": "unseen" }],
+])("a report on %j", async (options, expected) => {
+  expect((await reported(options, ["--token", "ann"])).verdicts).toMatchObject(expected);
+});
+
+test("a report that cannot be written stops the run before its first request", async () => {
+  const { url, seen } = await startServer(() => [200]);
+  const file = join(folderWith(), "none", "report.json");
+  const { code } = await agentHost(["doctor", `${url}/api/projects/p/agents/a`, "--token", "ann", "--report", file]);
+  expect([code, seen]).toEqual([2, []]);
+});
+
+test("native A2A with Responses enabled only for its card has no problem", async () => {
+  const { found, json } = await doctor({ protocols: { a2a: "1.0.0" }, endpointProtocols: ["a2a", "responses"] });
+  expect([found, json.a2aRoute]).toEqual([[], "native"]);
 });
 
 const as = (role) => ({ access: { ann: role } });

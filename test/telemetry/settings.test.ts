@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { inline, startProgram } from "../support/process.ts";
 import { invoke, PARENT_ID, startAgent, TRACE_ID } from "./support/agent.ts";
 import { startCollector, startIngestion } from "./support/collectors.ts";
 
@@ -10,6 +11,23 @@ async function runOnce(env, headers) {
   expect(await agent.exited).toBe(0);
   return agent.output();
 }
+
+test("a hosted start with nowhere to send traces says so once", async () => {
+  const hosted = { FOUNDRY_HOSTING_ENVIRONMENT: "1" };
+  const levels = async (env) => {
+    const agent = await startProgram(
+      inline(`import { createHost } from "foundry-agent-host"; createHost().run();`),
+      env,
+    );
+    agent.child.kill("SIGTERM");
+    await agent.exited;
+    return agent.logs().flatMap((line) => (JSON.stringify(line).includes("no destination") ? line.level : []));
+  };
+  expect(await levels(hosted)).toEqual(["warn"]);
+  expect(await levels({})).toEqual([]);
+  expect(await levels({ ...hosted, OTEL_TRACES_EXPORTER: "none" })).toEqual([]);
+  expect(await levels({ ...hosted, ...(await startCollector()).env })).toEqual([]);
+});
 
 test("an endpoint may have spaces around it and a path, and one for a single signal is used as it is", async () => {
   const { env, requests } = await startCollector();

@@ -26,7 +26,9 @@ export async function probeA2A(
     const sent = await send("Sending on A2A", route);
     if (reportTurn(visit, "a2a", sent)) {
       await probeGetTask(visit, route, sent);
-      return isBridged(sent, records) ? "bridge" : "native";
+      if (isBridged(sent, records)) return "bridge";
+      if (visit.isReporting) await probeStream(visit, requests, route);
+      return "native";
     }
     if (!(sent instanceof RemoteError) || (sent.code !== -32099 && sent.code !== -32009)) return undefined;
   }
@@ -43,6 +45,16 @@ export async function probeA2A(
   if (!reportTurn(visit, "a2a over invocations", sent)) return undefined;
   await probeGetTask(visit, wayRound, sent);
   return "invocations";
+}
+
+/** Asks for a stream whatever the card offers, since the gateway writes that part of the card. */
+async function probeStream(visit: Visit, requests: Requests, route: A2ARoute): Promise<void> {
+  const first = visit.attempts.length;
+  const sent = await requests.send("Streaming on A2A", (client, turn) =>
+    sendA2A(client, { ...route, streams: true }, { ...turn, stream: true }),
+  );
+  const attempt = visit.attempts[first];
+  if (attempt) visit.seen.stream = sent instanceof RemoteError ? sent : { attempt };
 }
 
 /** The version's `a2a` entry selects native mode. Without the record, the bridge is known by its ids. */

@@ -33,6 +33,7 @@ export async function readCard(visit: Visit, { enabled }: Records): Promise<Foun
   // With no record to go by, a 404 may be an agent that is not meant to have A2A.
   if (found instanceof RemoteError)
     return void visit.fail("card", found, !enabled && found.attempt.status === 404 ? "warning" : "error");
+  visit.seen.card = found.card;
   visit.pass("card", `It offers JSON-RPC 1.0 at ${found.route.url}. That does not yet show that calls work.`);
   return found;
 }

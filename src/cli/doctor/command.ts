@@ -10,6 +10,7 @@ export function doctorCommand(): Command {
     .option("--message <text>", "what the real requests send (default: the card's first example, else Hello)")
     .addOption(tokenOption())
     .addOption(timeoutOption("how long to wait for each request", 120))
+    .option("--report <file>", "write what was seen of each guess about Foundry, with no secret or content")
     .option("--json", "print one JSON object at the end")
     .addHelpText(
       "after",

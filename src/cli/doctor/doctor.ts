@@ -1,3 +1,5 @@
+import { randomUUID } from "node:crypto";
+import { CORRELATION_ID_HEADER } from "../../host/http/headers.js";
 import { CommandError, EXIT } from "../exit.js";
 import { Client } from "../remote/client.js";
 import { sampleMessage } from "../remote/probe.js";
@@ -8,6 +10,7 @@ import { tally, verdictLines } from "../verdicts.js";
 import { ROUTE_NAMES, type RouteName } from "./a2a.js";
 import { readCard } from "./card.js";
 import { readRecords } from "./records.js";
+import { reserveReport, writeReport } from "./report.js";
 import { sendRequests } from "./requests.js";
 import { type Result, Visit } from "./visit.js";
 
@@ -15,6 +18,7 @@ interface DoctorOptions {
   message?: string;
   token?: string;
   timeout: number;
+  report?: string;
   json?: boolean;
 }
 
@@ -27,17 +31,22 @@ export async function doctor(endpoint: string, options: DoctorOptions): Promise<
       EXIT.usage,
     );
   }
+  if (options.report !== undefined) reserveReport(options.report);
   // A pasted URL's query can name a session of the user's, which the clean-up would delete.
   const target = parseTarget(foundry.endpoint);
   const token = await findToken(target.url, options.token).catch((error: CommandError) =>
     error.exitCode === EXIT.denied ? error : Promise.reject(error),
   );
-  const client = new Client({ origin: target.url.origin, token: token instanceof Error ? undefined : token });
+  const correlationId = randomUUID();
+  const headers = () => ({ [CORRELATION_ID_HEADER]: correlationId });
+  const client = new Client({ origin: target.url.origin, token: token instanceof Error ? undefined : token, headers });
   const visit = new Visit({ ...target, foundry }, client, options.timeout, options.json ? () => {} : show);
+  visit.isReporting = options.report !== undefined;
   if (token instanceof Error) {
     visit.report({ step: "token", status: "error", code: "unauthenticated", detail: token.message, next: GET_A_TOKEN });
   }
   const route = token instanceof Error ? undefined : await examine(visit, options.message);
+  if (options.report !== undefined) writeReport(options.report, visit, route);
 
   const statuses = visit.results.map(({ status }) => status);
   const ok = !statuses.includes("error");

@@ -28,6 +28,7 @@ export async function readRecords(visit: Visit): Promise<Records | undefined> {
   const record = await visit.rest("Reading the agent's record", "GET", `${project}/agents/${agent}`);
   if (!(record instanceof RemoteError)) {
     visit.pass("role", "The caller may read the agent's record.");
+    visit.seen.record = record.body;
     return readVersion(visit, record.body);
   }
   if (list instanceof RemoteError || record.attempt.status === 403) {
@@ -97,6 +98,7 @@ function readPlanes(visit: Visit, record: unknown, definition: unknown): Records
     visit.report({ step: "planes", status: severity, code: rule, detail: cause, next });
   }
   const names = served.map(({ protocol }) => protocol);
+  visit.seen.served = names;
   if (!enabled) visit.skip("planes", "The record does not list the endpoint's protocols.");
   else if (problems.length === 0)
     visit.pass(

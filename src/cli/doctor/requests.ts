@@ -31,6 +31,7 @@ export async function sendRequests(
 
   const session = await createSession(visit);
   const sessionId = session instanceof RemoteError ? undefined : session;
+  visit.seen.sessionId = sessionId;
   const { signal } = interrupted;
   const requests: Requests = {
     async send(label, how) {
@@ -80,7 +81,10 @@ async function probeOthers(
     if (!served && sent instanceof RemoteError && sent.attempt.status === 404) {
       absent++;
       visit.skip(name, "It is not enabled, or hidden from this caller. [HTTP 404]");
-    } else reportTurn(visit, name, sent);
+    } else if (reportTurn(visit, name, sent) && name === "responses" && sent.taskId && visit.isReporting) {
+      const url = `${visit.target.foundry.endpoint}/protocols/openai/responses/${encodeURIComponent(sent.taskId)}`;
+      visit.seen.response = await visit.rest("Reading the response back", "GET", url);
+    }
   }
   if (hasCard || absent < SENDERS.length) return;
   const detail =

@@ -1,4 +1,4 @@
-import type { Client, RemoteError, Reply } from "../remote/client.js";
+import type { Attempt, Client, RemoteError, Reply } from "../remote/client.js";
 import { diagnose } from "../remote/diagnosis.js";
 import { caught } from "../remote/probe.js";
 import { type Target, withQuery } from "../remote/target.js";
@@ -17,9 +17,25 @@ export interface Result {
 
 export type FoundryTarget = Target & { foundry: NonNullable<Target["foundry"]> };
 
+/** What the steps came across, for `--report`. */
+export interface Seen {
+  record?: unknown;
+  /** The protocols of the active version. */
+  served?: string[];
+  card?: unknown;
+  sessionId?: string | undefined;
+  /** The reply to reading a response back. */
+  response?: Reply | RemoteError;
+  /** The reply to a streamed A2A message. */
+  stream?: { attempt: Attempt } | RemoteError;
+}
+
 /** What the steps of one `doctor` run share. */
 export class Visit {
   readonly results: Result[] = [];
+  readonly seen: Seen = {};
+  /** Whether to make the requests that only a report needs. */
+  isReporting = false;
   readonly target: FoundryTarget;
   readonly #client: Client;
   readonly #seconds: number;

@@ -88,7 +88,11 @@ export function startFoundryServices(options?: FoundryServicesOptions): Promise<
   return startProjectServices(options);
 }
 
-export async function startProjectServices(options: FoundryServicesOptions = {}): Promise<ProjectServices> {
+/** `onModelOrTool` is told of each call to the project that is not for its storage or task service. */
+export async function startProjectServices(
+  options: FoundryServicesOptions = {},
+  onModelOrTool?: () => void,
+): Promise<ProjectServices> {
   const { port = 0, tokens = [], requireCallId = true, cursors = "id" } = options;
   const { taskService = true, taskTimes = "iso", callIdSeconds = Infinity } = options;
   if (!(callIdSeconds > 0)) throw new ConfigError(`callIdSeconds must be above 0, but it is ${callIdSeconds}.`);
@@ -108,6 +112,10 @@ export async function startProjectServices(options: FoundryServicesOptions = {})
     createStorageApp({ ...controls, basePath: `${PROJECT_PATH}/storage`, identity, responses, requireCallId, cursors }),
   );
   app.route("/", createTaskApp({ basePath: `${PROJECT_PATH}/tasks`, identity, tasks, clock, taskTimes }));
+  app.use(`${PROJECT_PATH}/*`, (_, next) => {
+    onModelOrTool?.();
+    return next();
+  });
   app.route("/", createModelApp(`${PROJECT_PATH}/openai/v1`, identity, models));
   app.notFound(() => errorReply(404, "Only Foundry's storage, task service and models are emulated."));
   const { server, address } = await openServer(async (request, node) => app.fetch(request, node), "127.0.0.1", port);

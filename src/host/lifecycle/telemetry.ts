@@ -37,6 +37,15 @@ export class Telemetry {
     if (this.#isWanted()) setTimeout(() => this.#load(), this.#answered ? 0 : PROBE_MILLISECONDS).unref();
   }
 
+  /** Says so if traces have nowhere to go. On Foundry that is a project without Application Insights. */
+  noteMissingDestination(level: "warn" | "info"): void {
+    const { signals, azureMonitor, otlp } = this.#settings;
+    if (!signals.includes("traces") || azureMonitor || otlp.traces || registered().trace) return;
+    this.#log[level](
+      "Traces have no destination. Connect Application Insights to the project, or set OTEL_EXPORTER_OTLP_ENDPOINT.",
+    );
+  }
+
   /** A promise for as long as requests should wait for the provider: a sandbox's first one may be its only one. */
   ready(): Promise<void> | undefined {
     if (this.#waited || !this.#isWanted()) return undefined;

@@ -87,11 +87,12 @@ function examplesOf(agent: Place, served: FoundCard | RemoteError | undefined): 
 
 /** Sends a message with the headers that the gateway would add. */
 async function exchange(
-  { sandbox, options, unknownRoutes }: Trial,
+  trial: Trial,
   services: FoundryServices,
   protocol: ProtocolName,
   example: Example | undefined,
 ): Promise<Exchange> {
+  const { sandbox, options, modelCalls } = trial;
   const correlationId = randomUUID();
   const headers = () => ({
     [USER_ID_HEADER]: USER,
@@ -100,12 +101,11 @@ async function exchange(
   });
   const client = new Client({ origin: sandbox.url, headers }).within(options.timeout);
   const text = example?.text ?? options.message ?? "Hello";
-  const asked = unknownRoutes.length;
   const sent = await withProgress(`Calling ${protocol}`, () =>
     caught(SENDERS[protocol](client, `${sandbox.url}/${protocol}`, { text })),
   );
   const isEchoed = client.attempts[0]?.headers?.get(CORRELATION_ID_HEADER) === correlationId;
-  return { protocol, sent, example, needsFoundry: unknownRoutes.length > asked, isEchoed };
+  return { protocol, sent, example, needsFoundry: trial.modelCalls > modelCalls, isEchoed };
 }
 
 function isRefused({ protocol, sent }: Exchange): boolean {

@@ -2,7 +2,7 @@ import { dirname, relative } from "node:path";
 import { CARD_PATH } from "../../../emulator/paths.js";
 import { isPackageManager } from "../../../emulator/sandbox/process-group.js";
 import { startSandbox } from "../../../emulator/sandbox/sandbox.js";
-import { type FoundryServices, startFoundryServices } from "../../../emulator/services/server.js";
+import { type FoundryServices, startProjectServices } from "../../../emulator/services/server.js";
 import { localVariables } from "../../../emulator/settings.js";
 import { finishesWithin } from "../../../host/time.js";
 import { readManifests } from "../../../manifest/index.js";
@@ -57,7 +57,7 @@ async function withAgent(
 ): Promise<void> {
   const { name, folder: cwd, file, service } = agent.manifest;
   let trial: Trial | undefined;
-  const services = await startFoundryServices({ onUnknownRoute: (path) => trial?.unknownRoutes.push(path) });
+  const services = await startProjectServices({}, () => trial && trial.modelCalls++);
   try {
     // Only now is there a project endpoint for the manifest's variables to refer to.
     const variables = localVariables(dirname(file.path), services.projectEndpoint);

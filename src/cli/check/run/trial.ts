@@ -15,8 +15,8 @@ export class Trial {
   readonly options: RunOptions;
   readonly #output: Output;
   readonly #report: Report;
-  /** What the agent has asked of Foundry that `check` does not emulate, such as a model. */
-  readonly unknownRoutes: string[] = [];
+  /** How often the agent has asked the project for a model or a tool, of which `check` has none. */
+  modelCalls = 0;
   hasExited = false;
 
   constructor(agent: Place, sandbox: Sandbox, output: Output, report: Report, options: RunOptions) {
