@@ -16,7 +16,9 @@ test("a hosted start with nowhere to send traces says so once", async () => {
   const hosted = { FOUNDRY_HOSTING_ENVIRONMENT: "1" };
   const levels = async (env) => {
     const agent = await startProgram(
-      inline(`import { createHost } from "foundry-agent-host"; createHost().run();`),
+      inline(`import { createHost } from "foundry-agent-host";
+      import { invocations } from "foundry-agent-host/invocations";
+      createHost({ protocols: [invocations({ invoke: () => "" })] }).run();`),
       env,
     );
     agent.child.kill("SIGTERM");

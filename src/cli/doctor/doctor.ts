@@ -1,5 +1,3 @@
-import { randomUUID } from "node:crypto";
-import { CORRELATION_ID_HEADER } from "../../host/http/headers.js";
 import { CommandError, EXIT } from "../exit.js";
 import { Client } from "../remote/client.js";
 import { sampleMessage } from "../remote/probe.js";
@@ -37,9 +35,7 @@ export async function doctor(endpoint: string, options: DoctorOptions): Promise<
   const token = await findToken(target.url, options.token).catch((error: CommandError) =>
     error.exitCode === EXIT.denied ? error : Promise.reject(error),
   );
-  const correlationId = randomUUID();
-  const headers = () => ({ [CORRELATION_ID_HEADER]: correlationId });
-  const client = new Client({ origin: target.url.origin, token: token instanceof Error ? undefined : token, headers });
+  const client = new Client({ origin: target.url.origin, token: token instanceof Error ? undefined : token });
   const visit = new Visit({ ...target, foundry }, client, options.timeout, options.json ? () => {} : show);
   visit.isReporting = options.report !== undefined;
   if (token instanceof Error) {

@@ -1,6 +1,7 @@
 // The guesses about Foundry that a caller can test, and what one run of `doctor` saw of each.
 // A report is made to be shared, so a value here is a number, a boolean or a name from a fixed list, and never text
 // that the caller or the agent chose.
+import { TRIAL_SESSION_PREFIX } from "../../foundry/task-service.js";
 import { keysAt, valueAt } from "../../host/fields.js";
 import { CORRELATION_ID_HEADER, mediaType, SESSION_ID_HEADER } from "../../host/http/headers.js";
 import { type Attempt, RemoteError } from "../remote/client.js";
@@ -61,7 +62,7 @@ const GUESSES: Guess[] = [
     "Native A2A drops x-client-* headers.",
     (visit, route) => {
       const sent = route === "native" ? answeredPost(visit, "a2a") : undefined;
-      return sent && { held: !sent.headers?.has(CORRELATION_ID_HEADER) };
+      return sent && { held: sent.headers?.get(CORRELATION_ID_HEADER) !== visit.correlationId };
     },
   ],
   [
@@ -126,18 +127,34 @@ const GUESSES: Guess[] = [
     },
   ],
   [
-    "session-id",
-    "A session's id has 8 to 128 letters, digits, hyphens and underscores.",
-    ({ seen: { sessionId } }) =>
-      sessionId ? { held: /^[\w-]{8,128}$/.test(sessionId), saw: { length: sessionId.length } } : undefined,
+    "session-chosen",
+    "A caller can choose the id of a new session.",
+    ({ seen: { sessionId } }) => (sessionId ? { held: sessionId.startsWith(TRIAL_SESSION_PREFIX) } : undefined),
   ],
-  ...[CORRELATION_ID_HEADER, "x-platform-server"].map(
-    (name): Guess => [
-      `${name}-header`,
-      `The reply's ${name} header reaches the caller.`,
-      (visit) => eachProtocol(visit, ["responses", "invocations"], ({ headers }) => headers?.has(name) === true),
-    ],
-  ),
+  [
+    "task-service",
+    "The task service accepts this host's record, and a developer's token can list it.",
+    (visit) => {
+      const result = resultOf(visit, "task service");
+      return result && { held: result.status === "pass", ...(result.code && { saw: { code: result.code } }) };
+    },
+  ],
+  [
+    "client-headers",
+    "An x-client-* header reaches the container, and its echo the caller. Only a host that echoes can show this.",
+    (visit) =>
+      eachProtocol(
+        visit,
+        ["responses", "invocations"],
+        ({ headers }) => headers?.get(CORRELATION_ID_HEADER) === visit.correlationId,
+      ),
+  ],
+  [
+    "platform-headers",
+    "The container's x-platform-server header reaches the caller.",
+    (visit) =>
+      eachProtocol(visit, ["responses", "invocations"], ({ headers }) => headers?.has("x-platform-server") === true),
+  ],
 ];
 
 export function observations(visit: Visit, route: RouteName | undefined): Observation[] {

@@ -1,3 +1,5 @@
+import { randomUUID } from "node:crypto";
+import { CORRELATION_ID_HEADER } from "../../host/http/headers.js";
 import type { Attempt, Client, RemoteError, Reply } from "../remote/client.js";
 import { diagnose } from "../remote/diagnosis.js";
 import { caught } from "../remote/probe.js";
@@ -34,6 +36,8 @@ export interface Seen {
 export class Visit {
   readonly results: Result[] = [];
   readonly seen: Seen = {};
+  /** Sent with every request of the run. */
+  readonly correlationId: string = randomUUID();
   /** Whether to make the requests that only a report needs. */
   isReporting = false;
   readonly target: FoundryTarget;
@@ -43,7 +47,7 @@ export class Visit {
 
   constructor(target: FoundryTarget, client: Client, seconds: number, onResult: (result: Result) => void) {
     this.target = target;
-    this.#client = client;
+    this.#client = client.with({ headers: () => ({ [CORRELATION_ID_HEADER]: this.correlationId }) });
     this.#seconds = seconds;
     this.#onResult = onResult;
   }
