@@ -1,12 +1,11 @@
-import { existsSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { keysAt, type Path, valueAt } from "../host/fields.js";
-import { ManifestError, readText } from "./project-file.js";
+import { firstFile, ManifestError, readText } from "./project-file.js";
 import { ProjectYaml } from "./project-yaml.js";
 import { expand } from "./substitution.js";
 import { azdVariables, type Variables } from "./variables.js";
 
-export { ManifestError, readText };
+export { firstFile, ManifestError, readText };
 
 export interface ManifestSkill {
   id: string;
@@ -64,16 +63,12 @@ export function readManifests(place: string, options: ManifestOptions = {}): Man
   return chooseServices(file, options.service).map((service) => describe(file, service, variables));
 }
 
-/** The path of the first of these names that is a file in a folder. */
-export function firstFile(folder: string, names: string[]): string | undefined {
-  return names.map((name) => resolve(folder, name)).find((path) => existsSync(path) && statSync(path).isFile());
-}
-
 function chooseServices(file: ProjectYaml, wanted: string | undefined): string[] {
   const field = (service: string, key: string) => file.textOf(["services", service, key]) ?? "";
   const agents = keysAt(file.data, ["services"])
     .map(String)
-    .filter((service) => field(service, "host") === "azure.ai.agent" && !OTHER_KINDS.includes(field(service, "kind")));
+    .filter((service) => field(service, "host") === "azure.ai.agent" && !OTHER_KINDS.includes(field(service, "kind")))
+    .filter((service) => valueAt(file.data, ["services", service, "agents"]) === undefined);
   if (agents.length === 0) throw noAgent(file);
   if (wanted === undefined) return agents;
   const chosen = agents.includes(wanted) ? wanted : agents.find((service) => field(service, "name") === wanted);

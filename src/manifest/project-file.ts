@@ -1,5 +1,5 @@
-import { readFileSync } from "node:fs";
-import { basename } from "node:path";
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { basename, resolve } from "node:path";
 import { ConfigError } from "../host/errors.js";
 import { savedText } from "./saved-text.js";
 
@@ -18,6 +18,11 @@ export class ManifestError extends ConfigError {
     this.problem = problem;
     this.fix = fix;
   }
+}
+
+/** The path of the first of these names that is a file in a folder. */
+export function firstFile(folder: string, names: string[]): string | undefined {
+  return names.map((name) => resolve(folder, name)).find((path) => existsSync(path) && statSync(path).isFile());
 }
 
 export function readText(path: string): string {

@@ -1,8 +1,7 @@
-import { statSync } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { dirname } from "node:path";
 import { keysAt, type Path, valueAt } from "../host/fields.js";
 import { isJsonObject } from "../host/json.js";
-import { ManifestError } from "./project-file.js";
+import { firstFile, ManifestError } from "./project-file.js";
 import { YamlFile } from "./yaml-file.js";
 
 /** Where a value was written. */
@@ -85,8 +84,8 @@ export class ProjectYaml {
       if (!name || /^[a-z][a-z\d+.-]*:\/\//i.test(name)) {
         throw refuse("$ref must be the path of a local file.", "Name a YAML or JSON file, such as ./model.yaml.");
       }
-      const target = resolve(dirname(file.path), name.replaceAll("\\", "/"));
-      if (!statSync(target, { throwIfNoEntry: false })?.isFile()) {
+      const target = firstFile(dirname(file.path), [name.replaceAll("\\", "/")]);
+      if (!target) {
         throw refuse(`$ref names ${name}, and there is no such file.`, "Give its path from the file that holds $ref.");
       }
       if (chain.includes(target))

@@ -20,7 +20,7 @@ const TOKEN = new RegExp(
   [
     String.raw`(?<expression>\$?\$\{\{[^{}]*\}\})`,
     String.raw`(?<escape>\$\$|\\[\\/])`,
-    String.raw`\$\{(?<name>${NAME})(?:\}|(?<opens>:[-=?+]|=)|(?<call>[:,^/#%][^{}]*\}))`,
+    String.raw`\$\{(?<name>${NAME})(?:\}|(?<opens>:[-=?+]|=)|(?<call>[:,^/#%](?:[^{}]|\{\w+\})*\}))`,
     String.raw`\$\{#(?<measured>${NAME})\}`,
     String.raw`\$\{|[^$\\}]+|.`,
   ].join("|"),

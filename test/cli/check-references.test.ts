@@ -53,7 +53,9 @@ describe("variables and connections", () => {
 
   test.each([
     ["##{{connections.crm.credentials.key}} ##{{connections.crm.target}} ##{{project.endpoint}}"],
-    ["#{STORED} #{NOT_SET:-} #{NOT_SET=a} ##{NOT_SET} #NOT_SET #{STORED:-#{NOT_SET}} #{STORED:0:2}"],
+    [
+      "#{STORED} #{NOT_SET:-} #{NOT_SET=a} ##{NOT_SET} #NOT_SET #{STORED:-#{NOT_SET}} #{STORED:0:2} #{STORED/a/#{PATH}}",
+    ],
     ["#{FOUNDRY_PROJECT_ENDPOINT} #{AGENT_MY_AGENT_ENDPOINT} #{vaultUri}"],
     ["#{NOT_SET}/#{NOT_SET}", "warning unset-variable"],
     ["#{NOT_SET:-#{NOR_THIS}}", "warning unset-variable"],
@@ -121,7 +123,7 @@ describe("older formats", () => {
     ["agent.yaml", OLDER, "agent.yaml", /older agent.yaml format/],
     ["agent.yaml", OLDER, ".", /older agent.yaml format/],
     ["agent.manifest.yaml", "name: mine\ntemplate: { kind: hosted }\n", ".", /older agent manifest format/],
-    ["azure.yaml", "services: { all: { host: microsoft.foundry, agents: [] } }\n", ".", /older format that lists/],
+    ["azure.yaml", "services: { all: { host: azure.ai.agent, agents: [] } }\n", ".", /older format that lists/],
   ])("%s is named", async (name, text, path, cause) => {
     const { json } = await agentHost(["check", path, "--json"], { cwd: folderWith({ [name]: text }) });
     expect(json).toMatchObject({ ok: false, file: name, findings: [{ cause: expect.stringMatching(cause) }] });

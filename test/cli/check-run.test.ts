@@ -163,7 +163,8 @@ describe("an agent that is bundled as ESM", () => {
     const outfile = join(folderWith(), "main.mjs");
     const stdin = { contents: readFileSync("test/cli/fixtures/agent.mjs", "utf8"), resolveDir: "." };
     buildSync({ stdin, outfile, bundle: true, platform: "node", format: "esm", banner: { js: banner } });
-    return project({ WRITE_RETRY_SECONDS: "0.1" }, outfile);
+    // Only a bundle that cannot store anything should give up so soon.
+    return project(banner ? {} : { WRITE_RETRY_SECONDS: "0.1" }, outfile);
   }
 
   test("passes with the manual's banner", async () => {

@@ -22,7 +22,8 @@ const CARD: Shape = {
 };
 
 const TELLS = {
-  input: /\b(accept|tak(e|ing)|receiv|given|input|expect|read|send|submit|pass(es)? |from (an?|the) )|\bin[,;]/i,
+  input:
+    /\b(accept|tak(e|ing)|receiv|given|supplied|provided|input|expect|read|send|submit|pass(es)? |from (an?|the) )|\bin[,;]/i,
   output:
     /\b(return|output|produc|respond|repl(y|ies)|answer|giv(es|ing)|yield|emit|generat|writ(e|ing)|result|report)|\bout[.,;]/i,
 };
