@@ -11,6 +11,7 @@ const EXTENSION_KEYS = new Map([
   ["azure.ai.project", ["endpoint", "network"]],
   ["azure.ai.connection", ["target", "credentials", "metadata"]],
 ]);
+const BARE_EXPRESSION = /(?<!\$)\$\{\{[^{}]*\}\}/;
 const CONNECTION_FIELD = /^(target|(credentials|metadata)\..+)$/;
 
 /** `isSet` tells whether azd has a variable now. */
@@ -60,19 +61,12 @@ function* valueRules(
 
 function* unparsable(place: Place): Findings {
   const { text = "", label } = place;
-  const bare = [...text.matchAll(FOUNDRY_EXPRESSION)].find(({ index }) => text[index - 1] !== "$")?.[0];
-  if (bare && parseValue(text, "extension")) {
+  const [bare] = text.match(BARE_EXPRESSION) ?? [];
+  if (bare) {
     const cause = `azd cannot parse \${{ in ${label}, as it takes that for a variable of its own.`;
-    const isInFallback = !parseValue(
-      text.replaceAll("${{", () => "$${{").replace(/\${3}\{\{/g, () => "$${{"),
-      "env",
-    );
-    const fix = isInFallback
-      ? `Write $${bare}, and not as the default of a variable.`
-      : `Double the dollar sign: $${bare}`;
-    return yield place.error("substitution", cause, fix);
+    return yield place.error("substitution", cause, `Double the dollar sign: $${bare}`);
   }
-  const fix = `Write \${NAME} or \${NAME:-default}. For a dollar sign itself, write $$.`;
+  const fix = `Write \${NAME} or \${NAME:-default}, with no \${{ in the default. For a dollar sign itself, write $$.`;
   yield place.error("substitution", `azd cannot parse a \${ in ${label}.`, fix);
 }
 
