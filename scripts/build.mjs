@@ -1,11 +1,11 @@
 import { chmodSync, rmSync, writeFileSync } from "node:fs";
 import { buildInspector } from "./build-inspector.mjs";
 import { bundle } from "./bundle.mjs";
+import { emitDeclarations } from "./declarations.mjs";
 import { noticesFor } from "./notices.mjs";
-import { tsc } from "./tsc.mjs";
 
 rmSync("dist", { recursive: true, force: true });
-tsc("--emitDeclarationOnly");
+emitDeclarations();
 const modules = [...(await bundle("dist")), ...buildInspector()];
 writeFileSync("dist/THIRD-PARTY-NOTICES.md", noticesFor(modules));
 chmodSync("dist/cli/main.js", 0o755);

@@ -4,30 +4,49 @@ import { readFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { build } from "rolldown";
 
-const { exports, bin, dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const { exports, imports, bin, dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 
-// Pino's 30 files took a sixth of the start-up time. It is built in, and is a dependency only for its types.
-const { pino: _, ...installed } = { ...dependencies, ...peerDependencies };
-const external = Object.keys(installed).map((name) => new RegExp(`^${name}(/|$)`));
+/** Only packages whose types or state an application shares with this one are installed. The rest are built in. */
+export const isInstalled = (id) =>
+  Object.keys({ ...dependencies, ...peerDependencies }).some((name) => `${id}/`.startsWith(`${name}/`));
+
+/** The name in `imports` by which each shared package is found. */
+const SHARED = { "@azure/identity": "#azure-identity", pino: "#pino" };
 
 const { "./emulator": emulator, "./package.json": __, ...library } = exports;
 /** Built with the library, the tools would cut it into more files. They share no state with it. */
 const PARTS = {
   library: {
     entries: Object.values(library),
-    groups: [{ name: "core", test: /src[\\/](host|foundry|storage|runs|agent)[\\/](?!index)/ }],
+    // Each group takes along what it imports, unless an earlier one has that.
+    groups: [
+      { name: "core", test: /src[\\/](host|foundry|storage|runs|agent)[\\/](?!index)/ },
+      { name: "recorder", test: /src[\\/]telemetry[\\/]recorder/ },
+      { name: "providers", test: /src[\\/]telemetry[\\/]providers/ },
+      { name: "otlp", test: /src[\\/]telemetry[\\/]otlp-exporters/ },
+      { name: "azure-monitor", test: /src[\\/]telemetry[\\/]azure-exporters/ },
+    ],
   },
   tools: { entries: [emulator, ...Object.values(bin)], groups: [] },
+  // The packages that both of the above need are built once.
+  shared: { entries: Object.values(imports), groups: [] },
 };
 
 /**
- * Serves pino's `require` of Node's own modules. An import would load their lazy parts too, and `createRequire` needs
- * import.meta.url, which an application's bundler can lose.
+ * Leaves out Node's own modules and installed packages. A `require` of one is served without `createRequire`, which
+ * needs the import.meta.url that an application's bundler can lose. An import would load a built-in's lazy parts too.
  */
-const requireBuiltins = {
-  name: "require-builtins",
-  resolveId: (id, _, { kind }) => (kind === "require-call" && isBuiltin(id) ? `\0builtin ${id}` : null),
-  load: (id) => (id.startsWith("\0builtin ") ? `module.exports = process.getBuiltinModule("${id.slice(9)}");` : null),
+const externals = {
+  name: "externals",
+  resolveId(id, _, { kind }) {
+    if (!isBuiltin(id) && !isInstalled(id)) return null;
+    return kind === "require-call" ? `\0require-${id}` : { id, external: true };
+  },
+  load(path) {
+    const id = /^\0require-(.*)/.exec(path)?.[1];
+    if (!id) return null;
+    return isBuiltin(id) ? `module.exports = process.getBuiltinModule("${id}");` : `export * from "${id}";`;
+  },
 };
 
 /** Returns the path of each module that went in. */
@@ -38,13 +57,17 @@ export async function bundle(dir, plugins = []) {
     const { output } = await build({
       input: Object.fromEntries(names.map((name) => [name, `src/${name}.ts`])),
       platform: "node",
-      external,
-      plugins: [requireBuiltins, ...plugins],
+      external: part === "shared" ? [] : Object.keys(SHARED),
+      // OpenTelemetry's ES modules can be cut down to what is used, and its CommonJS cannot.
+      resolve: { mainFields: ["module", "main"] },
+      plugins: [externals, ...plugins],
       preserveEntrySignatures: "strict",
       output: {
         dir,
         chunkFileNames: `chunks/${part}/[name].js`,
         codeSplitting: { groups },
+        paths: SHARED,
+        comments: { jsdoc: false },
         minifyInternalExports: false,
         polyfillRequire: false,
       },

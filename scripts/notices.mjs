@@ -5,9 +5,10 @@ import { join } from "node:path";
 export function noticesFor(modules) {
   const folders = modules.flatMap((path) => /.*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(path)?.[0] ?? []);
   const notices = [...new Set(folders)].sort().map((folder) => {
-    const { name, version } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+    const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
     const licence = readdirSync(folder).find((file) => /^licen[cs]e/i.test(file));
-    return `## ${name} ${version}\n\n${readFileSync(join(folder, licence), "utf8").trim()}\n`;
+    const text = licence ? readFileSync(join(folder, licence), "utf8").trim() : `Licence: ${license}.`;
+    return `## ${name} ${version}\n\n${text}\n`;
   });
   return ["# Packages that are built into this one\n", ...notices].join("\n");
 }

@@ -1,3 +1,5 @@
+import type { JsonReply } from "../host/http/client.js";
+
 /** How long a storage call may take. */
 export interface RetryPolicy {
   attempts: number;
@@ -18,13 +20,13 @@ export const RETRY_POLICY: RetryPolicy = {
 };
 
 /** The wait after a failed attempt, counted from 1. The random part keeps callers from returning all at once. */
-export function retryDelay(policy: RetryPolicy, attempt: number, reply: Headers | undefined): number {
+export function retryDelay(policy: RetryPolicy, attempt: number, reply: JsonReply["headers"] | undefined): number {
   const backOff = policy.backOffMilliseconds * 2 ** (attempt - 1) * (0.5 + Math.random() / 2);
   return backOff + Math.max(0, (reply && askedDelay(reply)) || 0);
 }
 
 /** `NaN` when the reply asks for none. */
-function askedDelay(headers: Headers): number {
+function askedDelay(headers: JsonReply["headers"]): number {
   const milliseconds = headers.get("retry-after-ms") ?? headers.get("x-ms-retry-after-ms");
   if (milliseconds) return Number(milliseconds);
   const after = headers.get("retry-after") ?? "";

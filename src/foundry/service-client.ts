@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { TokenCredential } from "../host/credential.js";
+import { type JsonReply, requestJson } from "../host/http/client.js";
 import { serverIdentity } from "../host/version.js";
 import { type RetryPolicy, retryDelay } from "./retry.js";
 import { StorageError } from "./storage-error.js";
@@ -17,15 +18,8 @@ export interface ServiceRequest {
   headers?: Record<string, string>;
 }
 
-export interface ServiceReply {
-  status: number;
-  headers: Headers;
-  /** `undefined` unless the reply is JSON. */
-  body: unknown;
-}
-
 /** What one attempt came to. */
-type Outcome = { reply: ServiceReply; error?: undefined } | { reply?: ServiceReply; error: StorageError };
+type Outcome = { reply: JsonReply; error?: undefined } | { reply?: JsonReply; error: StorageError };
 
 const USER_AGENT = serverIdentity([]);
 
@@ -59,7 +53,7 @@ export class ServiceClient {
   }
 
   /** Resolves for 2xx, else throws a `StorageError`. Every method is retried, so a write should look at `retried`. */
-  async request(request: ServiceRequest): Promise<ServiceReply> {
+  async request(request: ServiceRequest): Promise<JsonReply> {
     const { policy, onAttempt } = this.#settings;
     const { attempts, attemptMilliseconds, totalMilliseconds } = policy;
     const deadline = performance.now() + totalMilliseconds;
@@ -97,10 +91,9 @@ export class ServiceClient {
       authorization = await tokens.authorization(limit.signal);
       const { method, body } = request;
       const headers = { ...this.#settings.headers(), ...headersOf(request, authorization) };
-      const response = await fetch(url, { method, headers, body, redirect: "manual", signal: limit.signal });
-      const reply = { status: response.status, headers: response.headers, body: parseReply(await response.text()) };
-      if (response.status === 401) tokens.forget();
-      return response.ok ? { reply } : { reply, error: refusal(response, reply.body, retried) };
+      const reply = await requestJson(new URL(url), { method, headers, body, signal: limit.signal });
+      if (reply.status === 401) tokens.forget();
+      return reply.status < 300 ? { reply } : { reply, error: refusal(reply, retried) };
     } catch (cause) {
       const details = { transient: true, retried, cause };
       if (authorization) return { error: new StorageError("unavailable", "Foundry storage did not answer.", details) };
@@ -125,13 +118,4 @@ function headersOf({ body, headers }: ServiceRequest, authorization: string): Re
     "user-agent": USER_AGENT,
     "x-ms-client-request-id": randomUUID(),
   };
-}
-
-/** A proxy's error page is not JSON. */
-function parseReply(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,4 +1,5 @@
 import { currentScope } from "../host/context.js";
+import type { JsonReply } from "../host/http/client.js";
 import { isJsonObject } from "../host/json.js";
 import { StorageError, type StorageErrorCode } from "./storage-error.js";
 
@@ -13,7 +14,7 @@ const CODES: Record<number, StorageErrorCode> = {
 };
 
 /** The error for a reply that is not 2xx. The service's own message is left out, because it can quote a key. */
-export function refusal({ status, headers }: Response, body: unknown, retried: boolean): StorageError {
+export function refusal({ status, headers, body }: JsonReply, retried: boolean): StorageError {
   const error = isJsonObject(body) && isJsonObject(body.error) ? body.error : {};
   const param = identifier(error.param);
   const requestId = identifier(headers.get("x-request-id") ?? headers.get("apim-request-id"));

@@ -7,7 +7,8 @@ import { contextHeaders } from "./headers.js";
 import { RETRY_POLICY, type RetryPolicy } from "./retry.js";
 import { type Attempt, ServiceClient } from "./service-client.js";
 
-export type { ServiceReply as StorageReply, ServiceRequest as StorageRequest } from "./service-client.js";
+export type { JsonReply as StorageReply } from "../host/http/client.js";
+export type { ServiceRequest as StorageRequest } from "./service-client.js";
 
 /** Foundry's storage service, as the current request's caller. */
 export class StorageService extends ServiceClient {

@@ -1,10 +1,14 @@
 import { currentScope } from "../host/context.js";
-import { type AccessToken, defaultCredential, type TokenCredential } from "../host/credential.js";
+import {
+  type AccessToken,
+  DefaultCredential,
+  FOUNDRY_SCOPE,
+  isFresh,
+  type TokenCredential,
+} from "../host/credential.js";
 import { finishesWithin } from "../host/time.js";
 import { InFlight } from "./in-flight.js";
 
-const TOKEN_SCOPE = "https://ai.azure.com/.default";
-const REFRESH_BEFORE_MILLISECONDS = 5 * 60_000;
 const EARLY_REFRESH_WAIT_MILLISECONDS = 2000;
 // All callers share one request, so one that hangs must not last for ever.
 const CREDENTIAL_MILLISECONDS = 60_000;
@@ -25,8 +29,7 @@ export class TokenCache {
   async authorization(signal: AbortSignal | null | undefined): Promise<string> {
     signal?.throwIfAborted();
     const held = this.#held;
-    const isFresh = held && held.expiresOnTimestamp - Date.now() > REFRESH_BEFORE_MILLISECONDS;
-    const { token } = isFresh ? held : await untilAborted(this.#renew(), signal);
+    const { token } = held && isFresh(held) ? held : await untilAborted(this.#renew(), signal);
     return `Bearer ${token}`;
   }
 
@@ -45,9 +48,9 @@ export class TokenCache {
   }
 
   async #ask(): Promise<AccessToken> {
-    const asking = this.#credential.getToken(TOKEN_SCOPE);
+    const asking = this.#credential.getToken(FOUNDRY_SCOPE);
     const token = (await finishesWithin(asking, CREDENTIAL_MILLISECONDS)) && (await asking);
-    if (!token) throw new Error(`The credential gave no token for ${TOKEN_SCOPE}.`);
+    if (!token) throw new Error(`The credential gave no token for ${FOUNDRY_SCOPE}.`);
     this.#held = token;
     return token;
   }
@@ -62,7 +65,7 @@ function untilAborted<T>(work: Promise<T>, signal: AbortSignal | null | undefine
 }
 
 const caches = new WeakMap<TokenCredential, TokenCache>();
-const credentialWithoutHost = defaultCredential();
+const credentialWithoutHost = new DefaultCredential();
 
 /** The cache of the given credential, else of the current host's, else of the default one. */
 export function tokensOf(given?: TokenCredential): TokenCache {

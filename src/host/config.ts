@@ -81,6 +81,30 @@ export function usesFoundryStorage({ hosted, storageUrl }: Config): boolean {
   return hosted && !storageUrl;
 }
 
+/** How to ask a sandbox's identity endpoint for a token. */
+export interface ManagedIdentitySettings {
+  endpoint: string;
+  secret: string;
+  clientId: string | undefined;
+}
+
+/** With any of these, `DefaultAzureCredential` may prefer another source, or speak another dialect. */
+const OTHER_TOKEN_SOURCES = [
+  "AZURE_CLIENT_SECRET",
+  "AZURE_CLIENT_CERTIFICATE_PATH",
+  "AZURE_USERNAME",
+  "AZURE_FEDERATED_TOKEN_FILE",
+  "IDENTITY_SERVER_THUMBPRINT",
+];
+
+/** `undefined` unless the identity endpoint is the first source that `DefaultAzureCredential` would use. */
+export function managedIdentitySettings(): ManagedIdentitySettings | undefined {
+  const [endpoint, secret] = [text("IDENTITY_ENDPOINT"), text("IDENTITY_HEADER")];
+  const isAllowed = /^(prod|ManagedIdentityCredential)$/i.test(text("AZURE_TOKEN_CREDENTIALS") ?? "prod");
+  if (!endpoint || !secret || !isAllowed || OTHER_TOKEN_SOURCES.some(text)) return undefined;
+  return { endpoint, secret, clientId: text("AZURE_CLIENT_ID") };
+}
+
 /** Only a variable keeps Azure Monitor's exporter from probing the metadata address and reporting usage to Microsoft. */
 export function turnStatsbeatOff(): void {
   process.env.APPLICATION_INSIGHTS_NO_STATSBEAT ||= "true";

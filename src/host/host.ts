@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { Hono } from "hono/tiny";
 import { readConfig } from "./config.js";
 import { Scope, surround } from "./context.js";
-import { defaultCredential } from "./credential.js";
+import { DefaultCredential, FOUNDRY_SCOPE } from "./credential.js";
 import { shuttingDown } from "./errors.js";
 import { health } from "./http/health.js";
 import { originCheck } from "./http/origin.js";
@@ -32,7 +32,9 @@ export function createHost(options: HostOptions): Host {
   const config = readConfig();
   const limits = resolveLimits(options.limits, config.shutdownSeconds);
   const log = options.logger ?? createLogger(config);
-  const credential = options.credential ?? defaultCredential();
+  const credential = options.credential ?? new DefaultCredential();
+  // Most first requests need this token, and it can be on its way while the host starts.
+  if (config.hosted && credential instanceof DefaultCredential) void credential.fromEndpoint(FOUNDRY_SCOPE);
   const telemetry = new Telemetry(config.telemetry, credential, log);
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);

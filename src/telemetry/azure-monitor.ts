@@ -9,7 +9,7 @@ type Policy = NonNullable<AzureMonitorExporterOptions["additionalPolicies"]>[num
 const TIMEOUT_MILLISECONDS = 10_000;
 
 export function azureMonitor({ connectionString, entra }: AzureMonitorSettings, credential: Credential): Destination {
-  const exporters = () => import("@azure/monitor-opentelemetry-exporter");
+  const exporters = () => import("./azure-exporters.js");
   const options = (): AzureMonitorExporterOptions => ({
     connectionString: tidied(connectionString),
     ...(entra && { credential }),

@@ -1,28 +1,17 @@
 import type { Destination } from "./outlet.js";
 import type { OtlpSettings, TelemetrySettings } from "./settings.js";
 
-const PROTOBUF = {
-  traces: async () => (await import("@opentelemetry/exporter-trace-otlp-proto")).OTLPTraceExporter,
-  logs: async () => (await import("@opentelemetry/exporter-logs-otlp-proto")).OTLPLogExporter,
-  metrics: async () => (await import("@opentelemetry/exporter-metrics-otlp-proto")).OTLPMetricExporter,
-};
-
-const JSON_TEXT = {
-  traces: async () => (await import("@opentelemetry/exporter-trace-otlp-http")).OTLPTraceExporter,
-  logs: async () => (await import("@opentelemetry/exporter-logs-otlp-http")).OTLPLogExporter,
-  metrics: async () => (await import("@opentelemetry/exporter-metrics-otlp-http")).OTLPMetricExporter,
-};
-
 export function otlp({ traces, logs, metrics }: TelemetrySettings["otlp"]): Destination {
   return {
     name: "OTLP",
-    ...(traces && { traces: async () => new (await exporters(traces).traces())({ url: urlOf(traces) }) }),
-    ...(logs && { logs: async () => new (await exporters(logs).logs())({ url: urlOf(logs) }) }),
-    ...(metrics && { metrics: async () => new (await exporters(metrics).metrics())({ url: urlOf(metrics) }) }),
+    ...(traces && { traces: async () => new (await exporters(traces)).traces({ url: urlOf(traces) }) }),
+    ...(logs && { logs: async () => new (await exporters(logs)).logs({ url: urlOf(logs) }) }),
+    ...(metrics && { metrics: async () => new (await exporters(metrics)).metrics({ url: urlOf(metrics) }) }),
   };
 }
 
-function exporters({ protocol }: OtlpSettings): typeof PROTOBUF | typeof JSON_TEXT {
+async function exporters({ protocol }: OtlpSettings) {
+  const { PROTOBUF, JSON_TEXT } = await import("./otlp-exporters.js");
   if (!protocol || protocol.value.toLowerCase() === "http/protobuf") return PROTOBUF;
   if (protocol.value.toLowerCase() === "http/json") return JSON_TEXT;
   throw new Error(`${protocol.name} must be http/protobuf or http/json, but it is ${JSON.stringify(protocol.value)}.`);

@@ -1,3 +1,4 @@
+import { metrics, propagation, trace } from "@opentelemetry/api";
 import { logs } from "@opentelemetry/api-logs";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BatchLogRecordProcessor, LoggerProvider } from "@opentelemetry/sdk-logs";
@@ -5,7 +6,7 @@ import { MeterProvider, PeriodicExportingMetricReader } from "@opentelemetry/sdk
 import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { azureMonitor, type Credential } from "./azure-monitor.js";
 import { Flusher } from "./flusher.js";
-import { type Api, registered } from "./globals.js";
+import { registered } from "./globals.js";
 import { otlp } from "./otlp.js";
 import { type Destination, type Exporter, guard } from "./outlet.js";
 import { w3c } from "./request-trace.js";
@@ -24,7 +25,6 @@ export interface Providers {
 
 /** Registers a provider for each signal that has a destination, unless the application has registered its own. */
 export async function registerProviders(
-  api: Api,
   settings: TelemetrySettings,
   credential: Credential,
   warn: Warn,
@@ -79,10 +79,10 @@ export async function registerProviders(
     .merge(detectResources({ detectors: [envDetector] }));
   // Each of these leaves a provider that is already registered in place.
   if (processors.length > 0) logs.setGlobalLoggerProvider(new LoggerProvider({ resource, processors }));
-  if (readers.length > 0) api.metrics.setGlobalMeterProvider(new MeterProvider({ resource, readers }));
+  if (readers.length > 0) metrics.setGlobalMeterProvider(new MeterProvider({ resource, readers }));
   const ownsTraces =
     spanProcessors.length > 0 &&
-    api.trace.setGlobalTracerProvider(
+    trace.setGlobalTracerProvider(
       new BasicTracerProvider({
         resource,
         spanProcessors: [stampingProcessor(settings.identity), ...spanProcessors],
@@ -90,8 +90,8 @@ export async function registerProviders(
       }),
     );
   if (spanProcessors.length > 0 && !registered().trace) {
-    warn("No spans are exported, because another version of @opentelemetry/api is in use. Install only 1.9 or 1.10.");
+    warn("No spans are exported, because two versions of @opentelemetry/api are in use. Install only one.");
   }
-  if (ownsTraces && !registered().propagation) api.propagation.setGlobalPropagator(w3c);
+  if (ownsTraces && !registered().propagation) propagation.setGlobalPropagator(w3c);
   return { flushers, ownsTraces };
 }

@@ -9,7 +9,7 @@ import {
 import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-hooks";
 import { addBaggage, baggageIds } from "./baggage.js";
 import { Flusher } from "./flusher.js";
-import { type Api, registered } from "./globals.js";
+import { registered } from "./globals.js";
 import type { InboundRequest } from "./inbound-request.js";
 import { emitLogLine } from "./log-export.js";
 import { measureRun, measureStorageCall } from "./metrics.js";
@@ -22,11 +22,11 @@ export class Recorder {
   readonly #identity: Identity;
   readonly #flushers: Flusher[];
 
-  constructor(api: Api, identity: Identity, own: { flushers: readonly Flusher[]; ownsTraces: boolean } | undefined) {
+  constructor(identity: Identity, own: { flushers: readonly Flusher[]; ownsTraces: boolean } | undefined) {
     this.#flushers = [...(own?.flushers ?? [])];
     if (!own?.ownsTraces) this.#flushers.push(new Flusher(() => registered().trace?.getDelegate?.().forceFlush?.()));
     this.#identity = identity;
-    if (!registered().context) api.context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
+    if (!registered().context) context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
   }
 
   traceRequest(request: InboundRequest): RequestTrace {

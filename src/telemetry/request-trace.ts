@@ -8,6 +8,7 @@ import {
   type Span,
   SpanKind,
   SpanStatusCode,
+  type TextMapPropagator,
   trace,
 } from "@opentelemetry/api";
 import { CompositePropagator, W3CBaggagePropagator, W3CTraceContextPropagator } from "@opentelemetry/core";
@@ -22,7 +23,7 @@ export interface SpanDescription {
 }
 
 /** Foundry speaks W3C, whichever propagator the application registered. */
-export const w3c: CompositePropagator = new CompositePropagator({
+export const w3c: TextMapPropagator = new CompositePropagator({
   propagators: [new W3CTraceContextPropagator(), new W3CBaggagePropagator()],
 });
 

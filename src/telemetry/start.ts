@@ -1,6 +1,5 @@
 import { recordWith, takeEarlyLines } from "./ambient.js";
 import type { Credential } from "./azure-monitor.js";
-import { applicationApi } from "./globals.js";
 import type { Providers, Warn } from "./providers.js";
 import type { TelemetrySettings } from "./settings.js";
 
@@ -9,13 +8,12 @@ let providers: Promise<Providers> | undefined;
 
 /** Imports OpenTelemetry, and its SDK only if there is a destination. Sockets are served between the imports. */
 export async function startRecording(settings: TelemetrySettings, credential: Credential, warn: Warn): Promise<void> {
-  const api = await applicationApi();
   const { Recorder } = await import("./recorder.js");
   if (settings.exporting) {
     const { registerProviders } = await import("./providers.js");
-    providers ??= registerProviders(api, settings, credential, warn);
+    providers ??= registerProviders(settings, credential, warn);
   }
-  const recorder = new Recorder(api, settings.identity, await providers);
+  const recorder = new Recorder(settings.identity, await providers);
   recordWith(recorder);
   recorder.exportEarlyLines(takeEarlyLines());
 }

@@ -158,24 +158,19 @@ onLinux("SIGTERM is not judged through a launcher that hides the exit", async ()
   expect(json).toMatchObject({ findings: [], skipped: [{ rule: "sigterm" }] });
 });
 
-describe("an agent that is bundled as ESM", () => {
-  function bundled(banner) {
+test.each(["", 'import { createRequire } from "node:module"; const require = createRequire(import.meta.url);'])(
+  "an agent that is bundled as ESM passes with the banner %j",
+  async (banner) => {
     const outfile = join(folderWith(), "main.mjs");
     const stdin = { contents: readFileSync("test/cli/fixtures/agent.mjs", "utf8"), resolveDir: "." };
     buildSync({ stdin, outfile, bundle: true, platform: "node", format: "esm", banner: { js: banner } });
-    // Only a bundle that cannot store anything should give up so soon.
-    return project(banner ? {} : { WRITE_RETRY_SECONDS: "0.1" }, outfile);
-  }
+    expect((await check(project({}, outfile))).found).toEqual([]);
+  },
+);
 
-  test("passes with the manual's banner", async () => {
-    const [, banner] = /--banner:js='(.*)'/.exec(readFileSync("docs/deploy.md", "utf8"));
-    expect((await check(bundled(banner))).found).toEqual([]);
-  });
-
-  test("fails without it, with the cause in a few lines", async () => {
-    const { found, json } = await check(bundled(""));
-    expect(found).toEqual(["error responses", "error a2a"]);
-    expect(json.findings[1].output).toContain("Dynamic require of");
-    expect(json.findings[1].output).not.toContain('"level"');
-  });
+test("an agent that fails only when hosted is shown with the cause in a few lines", async () => {
+  const { found, json } = await check(project({ WRITE_RETRY_SECONDS: "0.1", AZURE_TOKEN_CREDENTIALS: "nothing" }));
+  expect(found).toEqual(["error responses", "error a2a"]);
+  expect(json.findings[1].output).toContain("Invalid value for AZURE_TOKEN_CREDENTIALS");
+  expect(json.findings[1].output).not.toContain('"level"');
 });

@@ -1,5 +1,5 @@
-import { mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import { expect, test } from "vitest";
 import { inline, startProgram } from "../support/process.ts";
 import { agentSource, DEPLOYMENT, invoke, PARENT_ID, startAgent, TRACE_ID } from "./support/agent.ts";
@@ -56,15 +56,18 @@ test.each([
   expect(environment.spans).toEqual([]);
 });
 
-test("an application with a newer copy of the API has its spans exported", async () => {
+test("an application on the newest version of the API has its spans exported", async () => {
   const directory = mkdtempSync(join(process.env.AGENTSERVER_STATE_ROOT, "application-"));
-  mkdirSync(join(directory, "node_modules/@opentelemetry"), { recursive: true });
-  symlinkSync(
-    resolve("node_modules/opentelemetry-api-1.10"),
-    join(directory, "node_modules/@opentelemetry/api"),
-    "junction",
-  );
-  symlinkSync(resolve("."), join(directory, "node_modules/foundry-agent-host"), "junction");
+  const link = (name, source = name) => {
+    mkdirSync(dirname(join(directory, "node_modules", name)), { recursive: true });
+    symlinkSync(resolve("node_modules", source), join(directory, "node_modules", name), "junction");
+  };
+  link("@opentelemetry/api", "opentelemetry-api-1.10");
+  for (const name of Object.keys(JSON.parse(readFileSync("package.json", "utf8")).dependencies)) link(name);
+  // A link to the checkout would find the checkout's own copy of the API.
+  for (const path of ["dist", "package.json"]) {
+    cpSync(path, join(directory, "node_modules/foundry-agent-host", path), { recursive: true });
+  }
   writeFileSync(join(directory, "main.mjs"), agentSource());
   const collector = await startCollector();
   await invoke(await startProgram(join(directory, "main.mjs"), collector.env));

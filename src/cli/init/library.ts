@@ -12,6 +12,7 @@ interface PackageJson {
   files: string[];
   engines: Record<string, string>;
   peerDependencies: Record<string, string>;
+  peerDependenciesMeta: Record<string, { optional?: boolean }>;
   devDependencies: Record<string, string>;
 }
 

@@ -32,6 +32,9 @@ export function projectFiles(name: string): Map<string, string> {
 
 function packageJson(name: string) {
   const asTested = (...names: string[]) => Object.fromEntries(names.map((key) => [key, library.devDependencies[key]]));
+  const peers = Object.entries(library.peerDependencies).filter(
+    ([key]) => !library.peerDependenciesMeta[key]?.optional,
+  );
   return {
     name,
     private: true,
@@ -46,7 +49,7 @@ function packageJson(name: string) {
       call: "agent-host call",
       doctor: "agent-host doctor",
     },
-    dependencies: { ...library.peerDependencies, [library.name]: `file:${TARBALL_PATH}`, ...asTested("zod") },
+    dependencies: { ...Object.fromEntries(peers), [library.name]: `file:${TARBALL_PATH}`, ...asTested("zod") },
     devDependencies: asTested("@types/node", "tsx", "typescript"),
   };
 }

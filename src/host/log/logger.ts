@@ -1,12 +1,25 @@
-import { type DestinationStream, type Logger as PinoLogger, pino } from "pino";
+import { type DestinationStream, pino } from "pino";
 import { exportLogLine, traceFields } from "../../telemetry/ambient.js";
 import type { Config } from "../config.js";
 import { timestampNow } from "../time.js";
 import { escapeControls } from "./escape.js";
 import { readableLine } from "./readable.js";
 
-/** A [pino](https://getpino.io) logger. */
-export type Logger = PinoLogger;
+/** Writes one line: a message, with fields or an error before it and `%s` values after it. */
+export interface LogMethod {
+  (message: string, ...values: unknown[]): void;
+  (fields: unknown, message?: string, ...values: unknown[]): void;
+}
+
+/** A [pino](https://getpino.io) logger. Pino is built into this package, so its own types may not be installed. */
+export interface Logger extends Record<"trace" | "debug" | "info" | "warn" | "error" | "fatal" | "silent", LogMethod> {
+  level: string;
+  /** A logger that puts these fields on every line. */
+  child(fields: object, options?: object): Logger;
+  bindings(): Record<string, unknown>;
+  isLevelEnabled(level: string): boolean;
+  flush(done?: (error?: Error) => void): void;
+}
 
 let waiting = "";
 

@@ -1,6 +1,6 @@
 import { isFoundryDomain } from "../../../foundry/endpoint.js";
 import { tokensOf } from "../../../foundry/tokens.js";
-import { defaultCredential } from "../../../host/credential.js";
+import { DefaultCredential } from "../../../host/credential.js";
 import { ConfigError } from "../../../host/errors.js";
 import { errorReply } from "../replies.js";
 
@@ -21,7 +21,7 @@ export function modelServerOf(models: Models): ModelServer {
   if (typeof Object(models).fetch === "function") return models as ModelServer;
   const base = baseUrlOf(String(models).trim());
   // The developer's token goes to Foundry alone, and the agent's emulated one nowhere.
-  const tokens = isFoundryDomain(base) ? tokensOf(defaultCredential()) : undefined;
+  const tokens = isFoundryDomain(base) ? tokensOf(new DefaultCredential()) : undefined;
   return {
     async fetch(request) {
       const { method, headers, signal } = request;
