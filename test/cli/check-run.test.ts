@@ -1,7 +1,8 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
 import { buildSync } from "esbuild";
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { folderWith } from "../support/folder.ts";
 import { loopbackCertificate } from "../telemetry/support/certificate.ts";
 import { agentHost, startCommand } from "./command.ts";
@@ -169,7 +170,9 @@ test.each(["", 'import { createRequire } from "node:module"; const require = cre
 );
 
 test("an agent that fails only when hosted is shown with the cause in a few lines", async () => {
-  const { found, json } = await check(project({ WRITE_RETRY_SECONDS: "0.1", AZURE_TOKEN_CREDENTIALS: "nothing" }));
+  const source = `process.env.AZURE_TOKEN_CREDENTIALS = "nothing"; await import("${pathToFileURL("test/cli/fixtures/agent.mjs")}");`;
+  const main = join(folderWith({ "main.mjs": source }), "main.mjs");
+  const { found, json } = await check(project({ WRITE_RETRY_SECONDS: "0.1" }, main));
   expect(found).toEqual(["error responses", "error a2a"]);
   expect(json.findings[1].output).toContain("Invalid value for AZURE_TOKEN_CREDENTIALS");
   expect(json.findings[1].output).not.toContain('"level"');
