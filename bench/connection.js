@@ -11,11 +11,13 @@ export const message = (text) => ({ message: { messageId: "m", role: "ROLE_USER"
 
 export const RPC_HEADERS = { "content-type": "application/json", "a2a-version": "1.0" };
 
-export function rpc(method, params, headers) {
-  const body = rpcBody(method, params);
-  const lines = Object.entries({ ...RPC_HEADERS, ...headers }).map(([name, value]) => `${name}: ${value}\r\n`);
-  return `POST /a2a HTTP/1.1\r\nhost: bench\r\n${lines.join("")}content-length: ${body.length}\r\n\r\n${body}`;
+export function post(path, body, headers) {
+  const all = { "content-type": "application/json", ...headers };
+  const lines = Object.entries(all).map(([name, value]) => `${name}: ${value}\r\n`);
+  return `POST ${path} HTTP/1.1\r\nhost: bench\r\n${lines.join("")}content-length: ${body.length}\r\n\r\n${body}`;
 }
+
+export const rpc = (method, params, headers) => post("/a2a", rpcBody(method, params), { ...RPC_HEADERS, ...headers });
 
 /** One kept-alive connection, for replies in ASCII that have a Content-Length. */
 export class Connection {

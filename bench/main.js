@@ -1,5 +1,6 @@
 // Usage: npm run bench [-- SCENARIO...]. docs/performance.md has the method and the figures.
 import { availableParallelism, cpus } from "node:os";
+import { firstAnswer } from "./scenarios/first-answer.js";
 import { limits } from "./scenarios/limits.js";
 import { startup } from "./scenarios/startup.js";
 import { heap, hosted, listing } from "./scenarios/storage.js";
@@ -11,6 +12,7 @@ const SCENARIOS = {
   streaming: [streaming, "2,000 streamed chunks"],
   scaling: [scaling, "10,000 and 100,000 chunks"],
   startup: [startup, "From the start of the process"],
+  "first-answer": [firstAnswer, "The generated project's first hosted answer, beside the last release's"],
   hosted: [hosted, "Hosted SendMessage with 10 ms storage latency"],
   listing: [listing, "ListTasks"],
   tracing: [tracing, "The cost of telemetry"],

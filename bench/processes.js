@@ -3,12 +3,12 @@ import { once } from "node:events";
 import { closeSync, mkdtempSync, openSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { Connection, get } from "./connection.js";
 
-const serverPath = (name) => fileURLToPath(new URL(`servers/${name}.js`, import.meta.url));
+const serverPath = (name) => (isAbsolute(name) ? name : fileURLToPath(new URL(`servers/${name}.js`, import.meta.url)));
 
 async function freePort() {
   const server = createServer();
@@ -27,7 +27,7 @@ async function stop(child) {
   if (child.kill("SIGKILL")) await once(child, "exit");
 }
 
-/** Runs `work` against a fresh process of one of the servers, which has default settings and logs to a file. */
+/** Runs `work` against a fresh process of one of the servers, or of a path, which has default settings and logs to a file. */
 export async function withServer(name, { env = {}, flags = [], probe = true }, work) {
   const folder = mkdtempSync(join(tmpdir(), "bench-"));
   const log = openSync(join(folder, "log"), "w");
@@ -61,11 +61,13 @@ async function untilReady(port, child) {
 
 /** Runs `work` with the emulated services. Their `state({ latencyMs })` sets the latency and gives the counters. */
 export async function withServices(work) {
-  const child = fork(serverPath("services"));
+  const folder = mkdtempSync(join(tmpdir(), "bench-"));
+  const child = fork(serverPath("services"), [folder], { execArgv: ["--import", import.meta.resolve("tsx")] });
   const state = (settings = {}) => ask(child, settings);
   try {
     return await work({ ...(await state()), state });
   } finally {
     await stop(child);
+    rmSync(folder, { recursive: true });
   }
 }
