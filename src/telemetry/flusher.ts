@@ -29,3 +29,10 @@ export class Flusher {
     this.#running = undefined;
   }
 }
+
+/** The host's own flushers: one for each signal and destination, so that a slow one does not hold back the rest. */
+export interface OwnFlushers {
+  /** Absent if the application had a tracer provider, or spans go nowhere. */
+  spans: Flusher[] | undefined;
+  others: Flusher[];
+}

@@ -2,13 +2,19 @@ import { metrics, propagation, trace } from "@opentelemetry/api";
 import { logs } from "@opentelemetry/api-logs";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BatchLogRecordProcessor, LoggerProvider } from "@opentelemetry/sdk-logs";
-import { MeterProvider, PeriodicExportingMetricReader } from "@opentelemetry/sdk-metrics";
+import {
+  AggregationTemporality,
+  type InstrumentType,
+  MeterProvider,
+  PeriodicExportingMetricReader,
+  type PushMetricExporter,
+} from "@opentelemetry/sdk-metrics";
 import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { azureMonitor, type Credential } from "./azure-monitor.js";
-import { Flusher } from "./flusher.js";
+import { Flusher, type OwnFlushers } from "./flusher.js";
 import { registered } from "./globals.js";
 import { otlp } from "./otlp.js";
-import { type Destination, type Exporter, guard } from "./outlet.js";
+import { type Destination, type Exporter, Outlet } from "./outlet.js";
 import { w3c } from "./request-trace.js";
 import { samplerOf } from "./sampler.js";
 import type { Signal, TelemetrySettings } from "./settings.js";
@@ -16,61 +22,53 @@ import { stampingProcessor } from "./stamping.js";
 
 export type Warn = (message: string, error?: unknown) => void;
 
-export interface Providers {
-  /** One for each signal and destination, so that a slow one does not hold back the rest. */
-  flushers: Flusher[];
-  /** False if the application had a tracer provider, or spans go nowhere. */
-  ownsTraces: boolean;
-}
+/**
+ * When an exporter loads, unless a flush needs it sooner. A first request has by then made its first call to storage or a
+ * model, and the process would be idle. Only spans have to leave before the reply.
+ */
+const LOAD_AFTER_MILLISECONDS: Record<Signal, number> = { traces: 15, logs: 250, metrics: 250 };
 
 /** Registers a provider for each signal that has a destination, unless the application has registered its own. */
-export async function registerProviders(
-  settings: TelemetrySettings,
-  credential: Credential,
-  warn: Warn,
-): Promise<Providers> {
+export function registerProviders(settings: TelemetrySettings, credential: Credential, warn: Warn): OwnFlushers {
   const destinations = [otlp(settings.otlp)];
   if (settings.azureMonitor) destinations.push(azureMonitor(settings.azureMonitor, credential));
-  const flushers: Flusher[] = [];
+  const flushers: Record<Signal, Flusher[]> = { traces: [], logs: [], metrics: [] };
 
-  /** Makes the signal's exporter for each destination, with the processor or reader that feeds it. */
-  async function connect<E extends Exporter<never>, Feeder extends { forceFlush(): Promise<void> }>(
+  /** Makes the signal's outlet for each destination, with the processor or reader that feeds it. */
+  function connect<E extends Exporter<never>, Feeder extends { forceFlush(): Promise<void> }>(
     signal: Signal,
-    create: (destination: Destination) => Promise<E> | undefined,
-    feed: (exporter: E) => Feeder,
-  ): Promise<Feeder[]> {
-    const feeders: Feeder[] = [];
-    for (const destination of settings.signals.includes(signal) ? destinations : []) {
-      const report = (error: unknown) => warn(`The export of ${signal} to ${destination.name} is failing.`, error);
-      try {
-        const exporter = await create(destination);
-        if (!exporter) continue;
-        const sent = guard(exporter, report);
-        const feeder = feed(exporter);
-        feeders.push(feeder);
-        flushers.push(new Flusher(() => feeder.forceFlush().finally(sent)));
-      } catch (error) {
-        report(error);
-      }
-    }
-    return feeders;
+    creatorOf: (destination: Destination) => (() => Promise<E>) | undefined,
+    feed: (outlet: Outlet<E>) => Feeder,
+  ): Feeder[] {
+    return (settings.signals.includes(signal) ? destinations : []).flatMap((destination) => {
+      const create = creatorOf(destination);
+      if (!create) return [];
+      const outlet = new Outlet(create, (error) =>
+        warn(`The export of ${signal} to ${destination.name} is failing.`, error),
+      );
+      const feeder = feed(outlet);
+      setTimeout(() => outlet.load(), LOAD_AFTER_MILLISECONDS[signal]).unref();
+      const flush = () => feeder.forceFlush().finally(() => outlet.forceFlush());
+      flushers[signal].push(new Flusher(() => outlet.load().then(flush)));
+      return feeder;
+    });
   }
 
   const { traces: spanDelay, logs: logDelay } = settings.delayMilliseconds;
-  const spanProcessors = await connect(
+  const spanProcessors = connect(
     "traces",
-    (destination) => (registered().trace ? undefined : destination.traces?.()),
-    (exporter) => new BatchSpanProcessor(exporter, { scheduledDelayMillis: spanDelay }),
+    (destination) => (registered().trace ? undefined : destination.traces),
+    (outlet) => new BatchSpanProcessor(outlet, { scheduledDelayMillis: spanDelay }),
   );
-  const processors = await connect(
+  const processors = connect(
     "logs",
-    (destination) => destination.logs?.(),
-    (exporter) => new BatchLogRecordProcessor(exporter, { scheduledDelayMillis: logDelay }),
+    (destination) => destination.logs,
+    (outlet) => new BatchLogRecordProcessor(outlet, { scheduledDelayMillis: logDelay }),
   );
-  const readers = await connect(
+  const readers = connect(
     "metrics",
-    (destination) => (registered().metrics ? undefined : destination.metrics?.()),
-    (exporter) => new PeriodicExportingMetricReader({ exporter }),
+    (destination) => (registered().metrics ? undefined : destination.metrics),
+    readerOf,
   );
 
   // The variables are the only detector. Those for clouds would call a metadata service.
@@ -93,5 +91,12 @@ export async function registerProviders(
     warn("No spans are exported, because two versions of @opentelemetry/api are in use. Install only one.");
   }
   if (ownsTraces && !registered().propagation) propagation.setGlobalPropagator(w3c);
-  return { flushers, ownsTraces };
+  return { spans: ownsTraces ? flushers.traces : undefined, others: [...flushers.logs, ...flushers.metrics] };
+}
+
+/** The exporter says whether it wants sums or differences. It is asked at each collection, which comes after its load. */
+function readerOf(outlet: Outlet<PushMetricExporter>): PeriodicExportingMetricReader {
+  const selectAggregationTemporality = (type: InstrumentType) =>
+    outlet.exporter?.selectAggregationTemporality?.(type) ?? AggregationTemporality.CUMULATIVE;
+  return new PeriodicExportingMetricReader({ exporter: Object.assign(outlet, { selectAggregationTemporality }) });
 }

@@ -8,7 +8,7 @@ import {
 } from "@opentelemetry/api";
 import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-hooks";
 import { addBaggage, baggageIds } from "./baggage.js";
-import { Flusher } from "./flusher.js";
+import { Flusher, type OwnFlushers } from "./flusher.js";
 import { registered } from "./globals.js";
 import type { InboundRequest } from "./inbound-request.js";
 import { emitLogLine } from "./log-export.js";
@@ -16,15 +16,21 @@ import { measureRun, measureStorageCall } from "./metrics.js";
 import { failSpan, RequestTrace, requestOf, w3c } from "./request-trace.js";
 import { type Identity, present } from "./settings.js";
 
+/** The longest that a hosted reply waits for its spans: enough for a first connection within a region. */
+const SPAN_WAIT_MILLISECONDS = 250;
+
 /** What the functions in `ambient.ts` do once there is a provider, be it the host's or the application's. */
 export class Recorder {
   readonly recordStorageCall: typeof measureStorageCall = measureStorageCall;
   readonly #identity: Identity;
-  readonly #flushers: Flusher[];
+  readonly #spanFlushers: Flusher[];
+  readonly #otherFlushers: Flusher[];
+  /** Whether a flush of spans has outlasted the wait for it, and is still going. */
+  #isOverdue = false;
 
-  constructor(identity: Identity, own: { flushers: readonly Flusher[]; ownsTraces: boolean } | undefined) {
-    this.#flushers = [...(own?.flushers ?? [])];
-    if (!own?.ownsTraces) this.#flushers.push(new Flusher(() => registered().trace?.getDelegate?.().forceFlush?.()));
+  constructor(identity: Identity, own: OwnFlushers | undefined) {
+    this.#spanFlushers = own?.spans ?? [new Flusher(() => registered().trace?.getDelegate?.().forceFlush?.())];
+    this.#otherFlushers = own?.others ?? [];
     this.#identity = identity;
     if (!registered().context) context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
   }
@@ -57,7 +63,7 @@ export class Recorder {
     const end = measureRun(protocol);
     return (outcome) => {
       end(outcome);
-      this.flushSoon();
+      void this.flushSoon();
     };
   }
 
@@ -79,11 +85,28 @@ export class Recorder {
     for (const line of lines) this.exportLogLine(line, ROOT_CONTEXT);
   }
 
-  flushSoon(): void {
-    for (const flusher of this.#flushers) void flusher.flush();
+  /** Sends spans, and then logs and metrics. It resolves when the spans have left, or have had their time. */
+  async flushSoon(): Promise<void> {
+    if (this.#isOverdue) for (const flusher of this.#spanFlushers) void flusher.flush();
+    else await this.#flushSpans();
+    for (const flusher of this.#otherFlushers) void flusher.flush();
   }
 
   async flush(): Promise<void> {
-    await Promise.all(this.#flushers.map((flusher) => flusher.flush()));
+    await Promise.all([...this.#spanFlushers, ...this.#otherFlushers].map((flusher) => flusher.flush()));
+  }
+
+  #flushSpans(): Promise<void> {
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => {
+        this.#isOverdue = true;
+        resolve();
+      }, SPAN_WAIT_MILLISECONDS);
+      void Promise.all(this.#spanFlushers.map((flusher) => flusher.flush())).then(() => {
+        clearTimeout(timer);
+        this.#isOverdue = false;
+        resolve();
+      });
+    });
   }
 }

@@ -13,6 +13,8 @@ export class Delivery {
   #earlierStalls = 0;
   /** Cuts the response off when there is no socket to close, as with `host.fetch`. */
   cut: ((reason: Error) => void) | undefined;
+  /** Set as the delivery closes, if the end of the response has to wait for something. */
+  hold: Promise<void> | undefined;
   readonly #socket: Socket | undefined;
   readonly #listeners: (() => void)[] = [];
 

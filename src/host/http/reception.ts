@@ -77,20 +77,40 @@ export class Reception {
       const log = () => this.#logRequest(request, exchange, status, performance.now() - startedAt);
       if (exchange.scope.trace) exchange.scope.run(log);
       else log();
-      this.#telemetry.answered(request);
+      const exporting = this.#telemetry.answered(request);
+      // Foundry may freeze a sandbox as soon as its last open response has ended.
+      if (exporting && this.#host.config.hosted && this.deliveries.size === 0)
+        delivery.hold = this.#unlessStopping(exporting);
     });
+    let sealed: Response;
     try {
       if (exchange.headers.origin !== undefined) this.#checkOrigin(exchange.headers.origin);
       const response = await this.#app.fetch(request, { incoming: node?.incoming, outgoing: node?.outgoing, exchange });
       // Answers that leave together wake their reader once, which saves a busy host a sixth of its time.
       if (node) await turnEnded();
       status = response.status;
-      return exchange.seal(response, keepAliveSeconds);
+      sealed = exchange.seal(response, keepAliveSeconds);
     } catch (error) {
       const response = refuse(error, exchange);
       status = response.status;
-      return exchange.seal(response, keepAliveSeconds);
+      sealed = exchange.seal(response, keepAliveSeconds);
     }
+    if (delivery.hold) await delivery.hold;
+    return sealed;
+  }
+
+  /** Shutdown hangs up once deliveries have closed, so it ends their holds first. It flushes for itself. */
+  #unlessStopping(exporting: Promise<void>): Promise<void> | undefined {
+    const { stopping } = this.#host;
+    if (stopping.aborted) return undefined;
+    return new Promise((resolve) => {
+      const release = () => {
+        stopping.removeEventListener("abort", release);
+        resolve();
+      };
+      stopping.addEventListener("abort", release);
+      void exporting.then(release);
+    });
   }
 
   #logRequest({ method, url }: Request, { scope }: Exchange, status: number, milliseconds: number): void {

@@ -35,8 +35,9 @@ export function relay(body: ReadableStream, delivery: Delivery, keepAliveSeconds
           const { done, value } = await delivery.scope.run(() => reader.read());
           if (delivery.closed) return;
           if (done) {
-            controller.close();
-            return delivery.complete();
+            delivery.complete();
+            if (delivery.hold) await delivery.hold;
+            return controller.close();
           }
           const chunk: Uint8Array = typeof value === "string" ? Buffer.from(value) : value;
           tail = (tail + String.fromCharCode(...chunk.subarray(-3))).slice(-3);

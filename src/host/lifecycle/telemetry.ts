@@ -55,12 +55,12 @@ export class Telemetry {
     return this.#waiting;
   }
 
-  /** Call this after each response: the sandbox may be frozen from then on. */
-  answered({ url }: Request): void {
+  /** Call this as each response ends: the sandbox may be frozen from then on. A promise says when its spans have left. */
+  answered({ url }: Request): Promise<void> | undefined {
     this.#answered = true;
     // The response has not been written yet.
     if (!this.#loading && this.#started && this.#isWanted()) setImmediate(() => this.#load());
-    if (recorder && !url.endsWith("/readiness")) recorder.flushSoon();
+    return recorder && !url.endsWith("/readiness") ? recorder.flushSoon() : undefined;
   }
 
   /** Sends all that is waiting. */
