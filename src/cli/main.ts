@@ -2,6 +2,7 @@
 import { Command, CommanderError } from "commander";
 import { ConfigError } from "../host/errors.js";
 import { VERSION } from "../host/version.js";
+import { buildCommand } from "./build/command.js";
 import { callCommand } from "./call/command.js";
 import { checkCommand } from "./check/command.js";
 import { devCommand } from "./dev/command.js";
@@ -11,7 +12,14 @@ import { initCommand } from "./init/command.js";
 import { printError } from "./terminal.js";
 
 // Each of these only declares a command. Its action imports the code that does the work.
-const commands: Command[] = [initCommand(), devCommand(), checkCommand(), callCommand(), doctorCommand()];
+const commands: Command[] = [
+  initCommand(),
+  devCommand(),
+  checkCommand(),
+  buildCommand(),
+  callCommand(),
+  doctorCommand(),
+];
 
 const program = new Command("agent-host")
   .description("Build, try and check an agent for Microsoft Foundry's Hosted Agents.")

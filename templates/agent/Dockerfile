@@ -7,6 +7,9 @@ RUN if [ -f package-lock.json ]; then npm ci; else npm install; fi
 COPY tsconfig.json ./
 COPY src/ src/
 RUN npm run build && npm prune --omit=dev
+# A smaller image starts sooner. Most of these packages is types and source maps.
+RUN find node_modules -regextype posix-extended -type f \
+  -regex 'node_modules/(zod|hono|@a2a-js/sdk|@opentelemetry/api)/.*[.](map|ts|cts|mts)' -delete
 
 FROM node:24-bookworm-slim
 WORKDIR /app

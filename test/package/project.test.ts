@@ -1,6 +1,9 @@
-import { existsSync } from "node:fs";
+import { once } from "node:events";
+import { cpSync, existsSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { crc32 } from "node:zlib";
+import { expect, onTestFinished, test } from "vitest";
 import { agentHost } from "../cli/command.ts";
 import { folderWith } from "../support/folder.ts";
 import { replayDockerfile } from "./dockerfile.ts";
@@ -20,6 +23,7 @@ async function expectImageWorks(project) {
   expect(["src", "node_modules/tsx", "node_modules/typescript"].filter((path) => existsSync(join(cwd, path)))).toEqual(
     [],
   );
+  expect(Number.parseInt(await sh("du -sk node_modules", cwd), 10) * 1024).toBeLessThan(20e6);
   const agent = await startAgent(command, cwd, env);
   expect(await agent.invoke("A refund, please")).toEqual(ROUTED);
   expect(await agent.stop()).toBe(0);
@@ -37,4 +41,36 @@ test("a new project installs, tests, starts and passes check, and its Dockerfile
 
 test("its Dockerfile works with no lock file", async () => {
   await expectImageWorks(await newProject());
+});
+
+test("native, dynamically loaded and optional dependencies work in the image", async () => {
+  const project = await newProject();
+  const agent = `
+    import { defineAgent } from "foundry-agent-host";
+    import { crc32 } from "@node-rs/crc32";
+    export const agent = defineAgent({
+      name: "my-agent",
+      description: "Loads a package.",
+      run: async (name) => ({ checksum: crc32(name), Pool: typeof (await import(name)).default.Pool }),
+    });`;
+  cpSync(folderWith({ "src/agent.ts": agent }), project, { recursive: true });
+  await sh("npm install @node-rs/crc32 pg", project);
+  const { command, cwd, env } = await replayDockerfile(project);
+  expect(await (await startAgent(command, cwd, env)).invoke("pg")).toEqual({ checksum: crc32("pg"), Pool: "function" });
+
+  // Only the driver connects, so a connection shows that the built-in library has found it.
+  const database = createServer((socket) => socket.destroy()).listen(0, "127.0.0.1");
+  onTestFinished(() => void database.close());
+  await once(database, "listening");
+  const connected = once(database, "connection");
+  const AGENTSERVER_STORAGE_URL = `postgresql://127.0.0.1:${database.address().port}/agent`;
+  const { url } = await startAgent(command, cwd, { ...env, AGENTSERVER_STORAGE_URL });
+  fetch(`${url}/responses`, { method: "POST", body: '{"input":"pg"}' }).catch(() => {});
+  await connected;
+});
+
+test("bedrock-agentcore installs beside the library", async () => {
+  const project = await newProject();
+  await sh("npm install && npm install bedrock-agentcore && npm run build", project);
+  expect(await (await startAgent(["node", "dist/main.js"], project)).invoke("A refund, please")).toEqual(ROUTED);
 });

@@ -43,13 +43,13 @@ function packageJson(name: string) {
     scripts: {
       start: "node --import tsx src/main.ts",
       test: "tsc --noEmit && node --import tsx --test test/*.test.ts",
-      build: "tsc",
+      build: "agent-host build zod",
       dev: "agent-host dev",
       check: "agent-host check",
       call: "agent-host call",
       doctor: "agent-host doctor",
     },
     dependencies: { ...Object.fromEntries(peers), [library.name]: `file:${TARBALL_PATH}`, ...asTested("zod") },
-    devDependencies: asTested("@types/node", "tsx", "typescript"),
+    devDependencies: asTested("@types/node", "rolldown", "tsx", "typescript"),
   };
 }
