@@ -88,6 +88,11 @@ export class Scope {
     this.#controller?.abort(reason);
   }
 
+  /** Unlike `signal.aborted`, this does not make the signal. */
+  get isAborted(): boolean {
+    return this.#reason !== undefined;
+  }
+
   get signal(): AbortSignal {
     if (!this.#controller) {
       this.#controller = new AbortController();

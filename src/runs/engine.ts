@@ -1,0 +1,301 @@
+// The runs of one driver: starts turns, finds runs, and ends or resumes those whose worker has gone.
+import { randomUUID } from "node:crypto";
+import { currentScope, Scope } from "../host/context.js";
+import { HostError, Interruption } from "../host/errors.js";
+import type { HostServices } from "../host/protocol.js";
+import type { Driver } from "./driver.js";
+import { type End, type Entry, endOf, type Question, type Shapes, type Start, type TurnStart } from "./entries.js";
+import { failureOf, RunError } from "./errors.js";
+import { hasExpired, hasLapsed, Logs, newPage, type Page, statePages } from "./log.js";
+import { Resumer } from "./resuming.js";
+import { Run, Turn } from "./run.js";
+import { type TurnTerms, Worker, type WorkerServices } from "./worker.js";
+
+const MOST_CRASHES = 3;
+const CONCURRENT_ERASURES = 32;
+
+/** A turn that is about to start. */
+export interface NewTurn<T extends Shapes> {
+  start: TurnStart<T>;
+  local: T["local"];
+  terms: TurnTerms;
+}
+
+/** What a worker asks of the part that knows conversations and other names of runs. */
+export type Naming<T extends Shapes> = Pick<WorkerServices<T>, "beforeLog" | "claimConversation">;
+
+export function newAddress(): string {
+  return randomUUID().replaceAll("-", "");
+}
+
+export class Engine<T extends Shapes> {
+  readonly host: HostServices;
+  readonly logs: Logs<T>;
+  readonly #driver: Driver<T>;
+  readonly #services: WorkerServices<T>;
+  readonly #resumer: Resumer;
+  /** By run id, which only the caller's own read of a store can tell. */
+  readonly #workers = new Map<string, Worker<T>>();
+  /** Runs that are still in memory, so that a follower and a worker share one, and a poll reads only new pages. */
+  readonly #recent = new Map<string, WeakRef<Run<T>>>();
+  readonly #forget = new FinalizationRegistry<string>((runId) => {
+    if (!this.#recent.get(runId)?.deref()) this.#recent.delete(runId);
+  });
+
+  constructor(host: HostServices, driver: Driver<T>, naming: Naming<T>) {
+    this.host = host;
+    this.#driver = driver;
+    this.logs = new Logs(driver.pages ?? statePages(), [driver.agent, driver.protocol]);
+    this.#resumer = new Resumer(host, driver, async (address) => {
+      const run = await this.find(address).catch(ifGone);
+      return run?.phase !== "running" || this.workerOf(run) !== undefined;
+    });
+    this.#services = {
+      host,
+      driver,
+      logs: this.logs,
+      ...naming,
+      hold: (run) => (run.start.durable ? this.#resumer.hold(run) : this.#resumer.keepAwake()),
+      noteExpiredCall: (run) => this.#resumer.noteExpiredCall(run, run.pages),
+      released: (run, isInDoubt) => {
+        this.#workers.delete(run.runId);
+        if (isInDoubt) this.#recent.delete(run.runId);
+        else if (run.pages > 0) this.#remember(run);
+      },
+    };
+  }
+
+  /** Call this once the host listens. */
+  start(): void {
+    if (this.#driver.durable) this.#resumer.start();
+  }
+
+  workerOf(run: Run<T>): Worker<T> | undefined {
+    const worker = this.#workers.get(run.runId);
+    return worker?.turn.run === run ? worker : undefined;
+  }
+
+  /**
+   * The caller's run at this address, up to date. It throws if the run has expired or was deleted.
+   *
+   * @param runId From a record that the caller has read. It finds a run of this process that has no log.
+   */
+  async find(address: string, runId?: string): Promise<Run<T> | undefined> {
+    const working = runId && this.#workers.get(runId);
+    if (working) return working.turn.run;
+    const first = await this.logs.first(address);
+    return first && this.open(address, first);
+  }
+
+  /** The same, for a first page that has been read. A link is no run. */
+  async open(address: string, first: Page<T>): Promise<Run<T> | undefined> {
+    const [start] = first.entries;
+    if (start?.type === "deleted") throw new RunError("RUN_DELETED");
+    if (start?.type !== "start") return undefined;
+    if (hasExpired(first)) throw new RunError("RUN_EXPIRED");
+    let run = this.#workers.get(start.runId)?.turn.run ?? this.#recent.get(start.runId)?.deref();
+    if (!run) {
+      run = this.#remember(new Run<T>(address, start));
+      run.applyPage(0, first);
+    }
+    await this.update(run);
+    return run;
+  }
+
+  /** Reads what other processes have added. A run whose worker has gone is resumed here if it is durable, else failed. */
+  async update(run: Run<T>): Promise<void> {
+    await this.#read(run);
+    while (run.phase === "running" && !this.workerOf(run)) {
+      const { pages } = run;
+      const isDurable = run.start.durable && this.#driver.durable;
+      const wasHandedBack =
+        run.entries.at(-1)?.type === "hand_back" || (isDurable && (await this.#resumer.hasExpiredCall(run, pages)));
+      if (run.pages !== pages) continue;
+      if (!wasHandedBack && !run.hasLapsed) return;
+      const resumes = isDurable && (wasHandedBack || run.crashes + 1 < MOST_CRASHES);
+      if (resumes && this.host.stopping.aborted) return;
+      if (await (resumes ? this.#takeOver(run, !wasHandedBack) : this.#failLost(run, isDurable))) return;
+      await this.#read(run);
+    }
+  }
+
+  /** Starts a run. It gives nothing if the address is taken. */
+  async begin(address: string, { start, local, terms }: NewTurn<T>): Promise<Turn<T> | undefined> {
+    const run = new Run<T>(address, this.newStart(terms.log === "at once"));
+    run.apply(run.start);
+    run.apply(start);
+    const turn = run.lastTurn;
+    turn.local = local;
+    const worker = new Worker(this.#services, turn, currentScope().fork(), terms);
+    this.#workers.set(run.runId, worker);
+    const store = async () => {
+      const page = newPage(run.entries, this.#driver.leaseSeconds);
+      if ((await this.logs.create(run, 0, page)) !== page) return false;
+      [run.pages, run.storedEntries] = [1, page.entries.length];
+      return true;
+    };
+    try {
+      if (!(await this.#enter(worker, terms.log === "at once" ? store : undefined))) return undefined;
+    } finally {
+      if (worker.phase === "done") this.#services.released(run, true);
+    }
+    worker.work(turn);
+    return turn;
+  }
+
+  /** Gives a paused run its answer. It gives nothing if the log has gone on meanwhile. */
+  async resume(run: Run<T>, { start, local, terms }: NewTurn<T>): Promise<Turn<T> | undefined> {
+    const { pages } = run;
+    const planned = new Turn(run, start);
+    planned.local = local;
+    const worker = new Worker(this.#services, planned, currentScope().fork(), terms);
+    if (!(await this.#enter(worker, () => this.#append(run, pages, start)))) return undefined;
+    const turn = run.turns[planned.index] as Turn<T>;
+    turn.local = local;
+    this.#attach(worker, turn);
+    return turn;
+  }
+
+  /** Stores a run that is already paused: one that an earlier release or another store holds the question of. */
+  async adopt(address: string, start: TurnStart<T>, question: Question<T>): Promise<Run<T>> {
+    const page = newPage([this.newStart(true), start, question]);
+    return (await this.open(address, await this.logs.create({ address, runId: "" }, 0, page))) as Run<T>;
+  }
+
+  /** Ends a running or paused run as canceled, in whichever process it runs. One that has ended stays as it is. */
+  async cancel(run: Run<T>): Promise<void> {
+    while (run.phase !== "ended") {
+      const worker = this.workerOf(run);
+      worker?.stop(new Interruption("canceled", "The run was canceled."));
+      if (worker) await run.changed();
+      else if (!(await this.#end(run, endOf("canceled")))) await this.#read(run);
+    }
+  }
+
+  /** Cancels a run and removes its content. A tombstone stays in each page's place, to fence workers and retries. */
+  async erase(run: Run<T>): Promise<void> {
+    await this.cancel(run);
+    const erasePage = (number: number) => this.logs.overwrite(run, number, { type: "deleted" });
+    // The first page goes last, because it leads to the others.
+    for (let from = 1; from < run.pages; from += CONCURRENT_ERASURES) {
+      const length = Math.min(CONCURRENT_ERASURES, run.pages - from);
+      await Promise.all(Array.from({ length }, (_, offset) => erasePage(from + offset)));
+    }
+    if (run.pages > 0) await erasePage(0);
+    this.#recent.delete(run.runId);
+  }
+
+  newStart(canBeDurable: boolean): Start {
+    const { version, durable } = this.#driver;
+    return { type: "start", runId: newAddress(), version, durable: durable && canBeDurable };
+  }
+
+  /** Stores a turn's start: first the protocol's record, then the log. If either refuses it, nothing runs. */
+  async #enter(worker: Worker<T>, store: (() => Promise<boolean>) | undefined): Promise<boolean> {
+    const { turn } = worker;
+    const projection = worker.isStored ? this.#driver.projection : undefined;
+    let stage: "new" | "begun" | "accepted" = "new";
+    try {
+      if (projection) await projection.begin(turn);
+      stage = "begun";
+      if (store) await Promise.all([worker.prepare(), this.#services.beforeLog(turn)]);
+      if (!store || (await store())) stage = "accepted";
+      return stage === "accepted";
+    } finally {
+      if (stage !== "accepted") worker.dismiss();
+      // A record that stays is failed when its lease lapses.
+      if (stage === "begun") await projection?.discard?.(turn).catch(() => {});
+    }
+  }
+
+  #attach(worker: Worker<T>, turn: Turn<T>): void {
+    // A cancel can have followed the page before its reply came.
+    if (turn.end) return worker.dismiss();
+    this.#workers.set(turn.run.runId, worker);
+    worker.work(turn);
+  }
+
+  async #takeOver(run: Run<T>, afterCrash: boolean): Promise<boolean> {
+    const { pages, lastTurn: turn } = run;
+    const scope = scopeOf(turn);
+    let worker: Worker<T>;
+    try {
+      worker = new Worker(this.#services, turn, scope, { log: "at once", isBackground: true });
+    } catch (error) {
+      // A full host leaves the run to another, or for later.
+      if (error instanceof HostError) return true;
+      throw error;
+    }
+    let isTaken = false;
+    try {
+      await worker.prepare();
+      isTaken = await this.#append(run, pages, { type: "takeover", afterCrash });
+    } finally {
+      if (!isTaken) worker.dismiss();
+    }
+    if (isTaken) scope.log.info({ runId: run.runId, afterCrash }, "A durable run is being resumed.");
+    if (isTaken) this.#attach(worker, turn);
+    return isTaken;
+  }
+
+  async #failLost(run: Run<T>, isDurable: boolean): Promise<boolean> {
+    const repeatedly = `The agent's process stopped ${MOST_CRASHES} times in a row at the same point of this run.`;
+    const error = new RunError("WORKER_LOST", isDurable ? repeatedly : undefined);
+    const isFailed = await this.#end(run, endOf("failed", failureOf(error)));
+    if (isFailed) currentScope().log.warn({ runId: run.runId }, error.message);
+    return isFailed;
+  }
+
+  /** Ends a run that has no worker in this process. A worker elsewhere is fenced by the page. */
+  async #end(run: Run<T>, decided: End<T>): Promise<boolean> {
+    const turn = run.lastTurn;
+    const wasRunning = run.phase === "running";
+    const end = { ...decided, isCutOff: wasRunning };
+    if (!(await this.#append(run, run.pages, end))) return false;
+    await scopeOf(turn).run(async () => {
+      await this.#driver.projection?.publish(turn, end).catch((error) => {
+        currentScope().log.warn({ err: error }, "The outcome is stored, but its copy for the protocol is not yet.");
+      });
+      if (wasRunning) await this.#driver.ended?.(turn, end);
+    });
+    return true;
+  }
+
+  /** Compare-and-swap: adds the entry if the log still has this many pages. */
+  async #append(run: Run<T>, pages: number, entry: Entry<T>): Promise<boolean> {
+    const page = newPage([entry], this.#driver.leaseSeconds);
+    const stored = await this.logs.create(run, pages, page);
+    if (!this.workerOf(run)) run.applyPage(pages, stored);
+    return stored === page;
+  }
+
+  /** The last known page is read again, because its age is the lease. */
+  async #read(run: Run<T>): Promise<void> {
+    if (this.workerOf(run) || run.phase === "ended" || run.pages === 0) return;
+    const from = run.pages - 1;
+    const pages = await this.logs.read(run, from);
+    if (this.workerOf(run)) return;
+    for (const [offset, page] of pages.entries()) run.applyPage(from + offset, page);
+    const last = pages.at(-1);
+    if (last && run.pages === from + pages.length) run.hasLapsed = hasLapsed(last);
+  }
+
+  #remember(run: Run<T>): Run<T> {
+    if (this.#recent.get(run.runId)?.deref() === run) return run;
+    this.#recent.set(run.runId, new WeakRef(run));
+    this.#forget.register(run, run.runId);
+    return run;
+  }
+}
+
+/** For `catch`: a run that has expired or was deleted counts as missing. */
+export function ifGone(error: unknown): undefined {
+  if (!(error instanceof RunError)) throw error;
+  return undefined;
+}
+
+/** The current caller, who owns the turn, with the turn's own ids in place of this request's. */
+function scopeOf({ start: { correlationId, sessionId } }: { start: TurnStart }): Scope {
+  const { host, ids } = currentScope();
+  return new Scope(host, { userId: ids.userId, callId: ids.callId, correlationId, sessionId, headers: {} });
+}

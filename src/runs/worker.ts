@@ -1,0 +1,422 @@
+// The one writer of a running turn. It holds the lease, stores entries in batches and commits the end.
+import { StorageError } from "../foundry/storage-error.js";
+import type { Hold } from "../foundry/task-records.js";
+import type { Scope } from "../host/context.js";
+import { HostError, Interruption } from "../host/errors.js";
+import type { ActiveRun } from "../host/lifecycle/workload.js";
+import type { HostServices } from "../host/protocol.js";
+import { finishesWithin } from "../host/time.js";
+import type { Attempt, Driver, Ending } from "./driver.js";
+import { type End, type Entry, endOf, outcomeOf, type Question, type Shapes, type Step, type TurnEnd } from "./entries.js";
+import { failureOf, RunError } from "./errors.js";
+import { type Logs, newPage } from "./log.js";
+import { isPermanent, retrying, within } from "./retrying.js";
+import type { Run, Turn } from "./run.js";
+
+const FIRST_BATCH_MILLISECONDS = 250;
+/** The longest wait of a batch of output, and the time between looks for a remote cancel. */
+const LOOK_MILLISECONDS = 2000;
+/** For a write after the lease or the shutdown deadline has passed. */
+const LAST_TRY_MILLISECONDS = 2000;
+/** How long code that was told to stop still counts as running, so that shutdown waits for its `finally` blocks. */
+const WIND_DOWN_MILLISECONDS = 1000;
+/** Each piece of output takes memory of its own, so past this many it counts towards the limit. */
+const FREE_OUTPUTS = 100_000;
+const BYTES_PER_OUTPUT = 32;
+
+/** Who may come back for a turn, and so when it needs its log and whether it goes on without its caller. */
+export interface TurnTerms {
+  /** `never` writes nothing at all. `when needed` waits for a question, or for the first lease to run out. */
+  log: "at once" | "when needed" | "never";
+  /** Nobody is waiting for it. */
+  isBackground?: boolean;
+  outlivesCaller?: boolean;
+  /** Whether another process can cancel it while it has no log. */
+  isCancelable?: boolean;
+}
+
+/** What a worker needs from the engine. */
+export interface WorkerServices<T extends Shapes> {
+  host: HostServices;
+  driver: Driver<T>;
+  logs: Logs<T>;
+  /** Keeps the sandbox awake, and has a durable run resumed after a crash. */
+  hold(run: Run<T>): Hold | undefined;
+  /** Runs before a turn's first page is written. */
+  beforeLog(turn: Turn<T>): Promise<void>;
+  /** Makes this the open question of the run's conversation, and gives the question for the caller. */
+  claimConversation(run: Run<T>, question: Question<T>): Promise<Question<T>>;
+  /** Storage no longer takes the call id of a durable run. */
+  noteExpiredCall(run: Run<T>): Promise<void>;
+  /** The worker has let go of the run. If `isInDoubt`, what this process holds of it may differ from its log. */
+  released(run: Run<T>, isInDoubt: boolean): void;
+}
+
+/** Another process has written the page that the worker was about to write. */
+class Fenced extends Error {
+  readonly by: Entry[];
+
+  constructor(by: Entry[]) {
+    super("Another process has ended the run, or taken it over.");
+    this.by = by;
+  }
+}
+
+export class Worker<T extends Shapes> implements Attempt<T> {
+  phase: "starting" | "working" | "ending" | "done" = "starting";
+  turn: Turn<T>;
+  readonly scope: Scope;
+  readonly #services: WorkerServices<T>;
+  readonly #terms: TurnTerms;
+  readonly #activeRun: ActiveRun;
+  #hold: Hold | undefined;
+  /** An interruption that came while the turn was starting. */
+  #earlyStop: Interruption | undefined;
+  #wantsLog = false;
+  #outputBytes: number;
+  #outputs = 0;
+  /** When the last confirmed write began, by `performance.now()`. */
+  #leasedAt = performance.now();
+  #shutdownAt = Number.POSITIVE_INFINITY;
+  /** The latest write. One that failed fails all that follow. */
+  #writing: Promise<void> | undefined;
+  /** A write that has not begun, and so will take along whatever is added meanwhile. */
+  #queued: Promise<void> | undefined;
+  #batchDelay = FIRST_BATCH_MILLISECONDS;
+  #batch: NodeJS.Timeout | undefined;
+  #beat: NodeJS.Timeout | undefined;
+  #isLooking = false;
+  #executing: Promise<void> | undefined;
+
+  /** Throws when the host is full. */
+  constructor(services: WorkerServices<T>, turn: Turn<T>, scope: Scope, terms: TurnTerms) {
+    this.#activeRun = services.host.runs.begin(services.driver.protocol, (reason) => this.stop(reason));
+    this.#services = services;
+    this.#terms = terms;
+    this.turn = turn;
+    this.scope = scope;
+    const before = turn.run.turns[turn.index - 1]?.end;
+    this.#outputBytes = before?.type === "question" ? before.outputBytes : 0;
+  }
+
+  get isOpen(): boolean {
+    return this.phase === "working";
+  }
+
+  get isStored(): boolean {
+    return this.#terms.log !== "never";
+  }
+
+  get #run(): Run<T> {
+    return this.turn.run;
+  }
+
+  get #isDurable(): boolean {
+    return this.#run.start.durable && this.#run.pages > 0;
+  }
+
+  get #leaseMilliseconds(): number {
+    return this.#services.driver.leaseSeconds * 1000;
+  }
+
+  get #hasLog(): boolean {
+    return this.#run.pages > 0 || this.#writing !== undefined;
+  }
+
+  /** Call this before the turn's first page is written, so that no stored run lacks the record that resumes it. */
+  async prepare(): Promise<void> {
+    if (this.#terms.isBackground || this.#run.start.durable) this.#hold = this.#services.hold(this.#run);
+    await this.#hold?.stored;
+    this.#leasedAt = performance.now();
+  }
+
+  /** The turn was not accepted, so nothing runs. */
+  dismiss(): void {
+    this.phase = "done";
+    void this.#hold?.release();
+    this.#activeRun.end("rejected");
+  }
+
+  work(turn: Turn<T>): void {
+    this.turn = turn;
+    this.phase = "working";
+    if (this.#earlyStop) return this.stop(this.#earlyStop);
+    const hasLease = this.#run.pages > 0 || (this.#services.driver.projection && this.isStored);
+    this.scope.run(() => {
+      const interval = Math.min(LOOK_MILLISECONDS, this.#leaseMilliseconds / 4);
+      if (hasLease) this.#beat = setInterval(() => this.#onBeat(), interval).unref();
+      this.#executing = this.#services.driver.execute(this).then((ending) => this.#onReturned(ending));
+    });
+  }
+
+  count(bytes: number): boolean {
+    this.#outputBytes += bytes;
+    const { outputBytes } = this.#services.host.limits;
+    if (this.#outputBytes <= outputBytes) return true;
+    const message = `The agent's output is over the limit of ${outputBytes} bytes (limits.outputBytes).`;
+    if (this.isOpen) this.scope.log.error(message);
+    this.#interrupt(endOf("failed", failureOf(new RunError("OUTPUT_TOO_LARGE", message))));
+    return false;
+  }
+
+  emit(value: T["output"], bytes: number, step?: string): void {
+    if (!this.isOpen || !this.count(++this.#outputs > FREE_OUTPUTS ? bytes + BYTES_PER_OUTPUT : bytes)) return;
+    this.#run.apply({ type: "output", value, step });
+    if (!this.#hasLog) return;
+    this.#batch ??= setTimeout(() => {
+      this.#batchDelay = Math.min(this.#batchDelay * 2, LOOK_MILLISECONDS);
+      this.#flush();
+    }, this.#batchDelay);
+  }
+
+  async record(step: Step): Promise<void> {
+    if (this.isOpen) this.#run.apply(step);
+    if (this.isOpen && this.#hasLog) await this.#flush();
+    this.#throwUnlessOpen();
+  }
+
+  confirmLease(): Promise<void> | undefined {
+    this.#throwUnlessOpen();
+    if (!this.#beat || performance.now() < this.#leasedAt + this.#leaseMilliseconds) return undefined;
+    // The process was blocked or frozen. A write that succeeds shows that nobody has taken the run meanwhile.
+    return Promise.all([this.#flush(), this.#check()]).then(() => this.#throwUnlessOpen());
+  }
+
+  requireLog(): void {
+    this.#wantsLog = true;
+  }
+
+  /** Ends the turn from outside. At shutdown a durable run is handed back instead. */
+  stop(reason: Interruption): void {
+    if (reason.code === "shutdown") this.#shutdownAt = performance.now();
+    if (this.phase === "starting") this.#earlyStop ??= reason;
+    else if (reason.code !== "shutdown") this.#interrupt(endOf("canceled"), reason);
+    else if (this.#isDurable) this.#end(() => this.#handBack(), reason);
+    else this.#interrupt(endOf("failed", failureOf(new HostError("shutting_down", reason.message))), reason);
+  }
+
+  callerLeft(): void {
+    const { outlivesCaller, isBackground } = this.#terms;
+    if (!outlivesCaller && !isBackground) this.stop(new Interruption("caller_left", "The caller closed the connection."));
+    else if (this.isOpen) this.#hold ??= this.#services.hold(this.#run);
+  }
+
+  #throwUnlessOpen(): void {
+    if (!this.isOpen) throw this.scope.signal.reason ?? new Error("The turn has ended.");
+  }
+
+  #onReturned(ending: Ending<T>): void {
+    const end = { ...ending, at: Date.now() };
+    this.#end(() => this.#finish(end.type === "question" ? { ...end, outputBytes: this.#outputBytes } : end));
+  }
+
+  #interrupt(end: End<T>, reason: Interruption = reasonFor(end)): void {
+    this.#end(() => this.#finish(end), reason);
+  }
+
+  /** Whatever comes first decides how the turn ends. */
+  #end(settle: () => Promise<void>, reason?: Interruption): void {
+    if (!this.isOpen) return;
+    this.phase = "ending";
+    clearInterval(this.#beat);
+    clearTimeout(this.#batch);
+    this.scope.run(() => {
+      if (reason) this.scope.abort(reason);
+      void settle();
+    });
+  }
+
+  async #finish(decided: TurnEnd<T>): Promise<void> {
+    let end: TurnEnd<T>;
+    try {
+      end = await this.#commit(decided);
+    } catch (error) {
+      return this.#giveUp(error);
+    }
+    await this.#announce(end, false);
+  }
+
+  /** Stores the end, and gives the one that counts. */
+  async #commit(decided: TurnEnd<T>): Promise<TurnEnd<T>> {
+    if (!this.isStored) return decided;
+    if (decided.type === "end" && !this.#hasLog && !this.#wantsLog) {
+      try {
+        return (await this.#publish(decided)) ?? decided;
+      } catch (error) {
+        this.scope.log.warn({ err: error }, "The outcome could not be stored in its usual place, so it goes to a log.");
+      }
+    }
+    const end = decided.type === "question" ? await this.#claimConversation(decided) : decided;
+    await this.#write(end);
+    const winner = await this.#publish(end).catch((error) => this.#publishLater(end, error));
+    // The question has been overruled, so it must not take an answer.
+    if (winner && end.type === "question") await this.#write(winner);
+    return winner ?? end;
+  }
+
+  async #claimConversation(question: Question<T>): Promise<TurnEnd<T>> {
+    if (!this.#run.conversation) return question;
+    // The conversation must never name a run that cannot be read.
+    if (this.#run.pages === 0) await this.#write();
+    try {
+      return await this.#persist(() => this.#services.claimConversation(this.#run, question));
+    } catch (error) {
+      if (error instanceof RunError) return endOf("failed", failureOf(error));
+      throw error;
+    }
+  }
+
+  #publish(end: TurnEnd<T>): Promise<End<T> | undefined> {
+    const { driver, host } = this.#services;
+    if (!driver.projection) return Promise.resolve(undefined);
+    return within(driver.projection.publish(this.turn, end), host.limits.writeRetrySeconds * 1000);
+  }
+
+  /** The log has the outcome, so the caller need not wait. Until this works, whoever reads the record repairs it. */
+  #publishLater(end: TurnEnd<T>, error: unknown): undefined {
+    this.scope.log.warn({ err: error }, "The outcome is stored, but its copy for the protocol is not yet.");
+    const { host } = this.#services;
+    const deadline = performance.now() + host.limits.writeRetrySeconds * 1000;
+    const until = () => (host.stopping.aborted ? 0 : deadline);
+    if (!isPermanent(error)) void host.runs.waitFor(retrying(() => this.#publish(end), until).catch(() => {}));
+  }
+
+  /** The turn cannot be stored, or is no longer this worker's. */
+  async #giveUp(error: unknown): Promise<void> {
+    if (!(error instanceof Fenced)) this.scope.log.error({ err: error }, "The run could not be stored, so it stops.");
+    if (!(error instanceof Fenced) && !this.#isDurable) {
+      this.turn.cause = error;
+      return this.#announce(endOf("failed", failureOf(error)), true);
+    }
+    const isCallExpired = error instanceof StorageError && error.status === 403;
+    if (isCallExpired) await this.#services.noteExpiredCall(this.#run);
+    const isEndedElsewhere = error instanceof Fenced && reasonIn(error.by).code === "canceled";
+    this.#letGo(isCallExpired || error instanceof Fenced ? "release" : "handBack", isEndedElsewhere);
+  }
+
+  async #handBack(): Promise<void> {
+    try {
+      await this.#write({ type: "hand_back" });
+    } catch (error) {
+      return this.#giveUp(error);
+    }
+    this.#run.apply({ type: "hand_back" });
+    this.#letGo("handBack", false);
+  }
+
+  /** Leaves a turn that has no end from this worker. Its followers go on by reading the log. */
+  #letGo(hold: keyof Omit<Hold, "stored">, isCanceled: boolean): void {
+    this.#run.rollBack();
+    this.#close(hold, isCanceled ? "canceled" : "failed", false);
+  }
+
+  async #announce(end: TurnEnd<T>, isInDoubt: boolean): Promise<void> {
+    const telling = this.#services.driver.ended?.(this.turn, end);
+    if (telling) await telling;
+    const isOverruled = this.#run.pages > 0 && end.type === "end" && end.isCutOff === true;
+    this.#run.apply(end);
+    this.#close("release", outcomeOf(end), isInDoubt || isOverruled);
+  }
+
+  #close(hold: keyof Omit<Hold, "stored">, outcome: End["outcome"], isInDoubt: boolean): void {
+    this.phase = "done";
+    this.turn.local = this.#run.outage = undefined;
+    this.#services.released(this.#run, isInDoubt);
+    void this.#hold?.[hold]();
+    if (!this.scope.isAborted) return this.#activeRun.end(outcome);
+    void finishesWithin(this.#executing, WIND_DOWN_MILLISECONDS).then(() => this.#activeRun.end(outcome));
+  }
+
+  #onBeat(): void {
+    const isRenewalDue = performance.now() - this.#leasedAt > this.#leaseMilliseconds / 4;
+    if (isRenewalDue) this.#flush();
+    if (this.#isLooking || !(this.#hasLog || this.#terms.isCancelable)) return;
+    this.#isLooking = true;
+    // A write notices other writers too, so the log is read only when none is coming.
+    const looking = this.#services.driver.projection || isRenewalDue || this.#batch ? this.#check() : this.#readAhead();
+    void looking
+      .catch((error) => {
+        // A refusal will meet the next write too, which then stops the run.
+        if (isPermanent(error) && this.#hasLog) this.#flush();
+        else this.scope.log.warn({ err: error }, "The run could not be read, so a cancel may be noticed late.");
+      })
+      .finally(() => {
+        this.#isLooking = false;
+      });
+  }
+
+  async #check(): Promise<void> {
+    const end = await this.#services.driver.projection?.check(this.turn);
+    if (end) this.#interrupt(end);
+  }
+
+  async #readAhead(): Promise<void> {
+    const { pages } = this.#run;
+    if ((await this.#services.logs.has(this.#run, pages)) && pages === this.#run.pages) this.#flush();
+  }
+
+  /** Stores all that is new, or just renews the lease. If that fails, the turn stops. It never rejects. */
+  #flush(): Promise<void> | undefined {
+    if (!this.isOpen) return undefined;
+    return this.#write().catch((error) => {
+      const reason = error instanceof Fenced ? reasonIn(error.by) : new Interruption("abandoned", LEASE_LOST);
+      this.#end(() => this.#giveUp(error), reason);
+    });
+  }
+
+  /** Writes one page at a time. `last` is stored without being shown. */
+  #write(last?: Entry<T>): Promise<void> {
+    if (this.#queued && !last) return this.#queued;
+    // Output can come from anywhere, but the write needs the call id of the turn's own request.
+    const write = (this.#writing ?? Promise.resolve()).then(() => this.scope.run(() => this.#writePage(last)));
+    this.#writing = this.#queued = write;
+    return write;
+  }
+
+  async #writePage(last: Entry<T> | undefined): Promise<void> {
+    const { logs, driver, beforeLog } = this.#services;
+    const run = this.#run;
+    clearTimeout(this.#batch);
+    this.#queued = this.#batch = undefined;
+    const entries = run.entries.slice(run.storedEntries);
+    const page = newPage(last ? [...entries, last] : entries, driver.leaseSeconds);
+    const startedAt = performance.now();
+    if (run.pages === 0) await this.#persist(() => beforeLog(this.turn));
+    const stored = await this.#persist(() => logs.create(run, run.pages, page));
+    if (stored !== page) throw new Fenced(stored.entries);
+    run.pages++;
+    run.storedEntries += page.entries.length;
+    this.#leasedAt = startedAt;
+  }
+
+  /** Tries until the lease is over. A caller who waits for the outcome hears of an outage sooner. */
+  #persist<Result>(operation: () => Promise<Result>): Promise<Result> {
+    const now = performance.now();
+    const patience = now + this.#services.host.limits.writeRetrySeconds * 1000;
+    const leaseEnd = this.#leasedAt + this.#leaseMilliseconds;
+    const isLast = this.phase === "ending";
+    let deadline = leaseEnd > now + 100 ? leaseEnd : now + LAST_TRY_MILLISECONDS;
+    if (isLast && this.#run.pages === 0) deadline = patience;
+    return retrying(
+      operation,
+      () => Math.min(deadline, this.#shutdownAt + LAST_TRY_MILLISECONDS),
+      (error) => {
+        if (!isLast || performance.now() < patience) return;
+        this.#run.outage = error;
+        this.#run.wake();
+      },
+    );
+  }
+}
+
+const LEASE_LOST = "The run could not be stored, so another process may have taken it.";
+
+function reasonFor({ outcome, error }: End): Interruption {
+  if (outcome === "canceled") return new Interruption("canceled", "The run was canceled.");
+  return new Interruption("abandoned", error?.message ?? "Another process has ended the run.");
+}
+
+function reasonIn(entries: Entry[]): Interruption {
+  const end = entries.find((entry) => entry.type === "end");
+  return end ? reasonFor(end) : new Interruption("abandoned", "Another process has taken over the run.");
+}
