@@ -1,6 +1,7 @@
 import type { Scope } from "../host/context.js";
 import type { RunOutcome } from "../host/lifecycle/workload.js";
 import { finishesWithin } from "../host/time.js";
+import type { TotalUsage } from "./output.js";
 
 /** What happened in one turn. It holds no content. */
 export interface AuditRecord {
@@ -12,27 +13,37 @@ export interface AuditRecord {
   conversationId: string;
   /** The invocation's, response's or task's id. */
   turnId: string;
+  /** The same in every turn of a run. */
+  runId: string;
   sessionId: string | undefined;
   userId: string | undefined;
   outcome: RunOutcome;
   /** The envelope's code, for a turn that was rejected or failed. */
   errorCode: string | undefined;
+  /** The tokens that the agent reported in this turn. */
+  usage: TotalUsage | undefined;
   durationMs: number;
 }
 
 /**
- * Is given the record of every turn, before the caller learns the outcome. If it fails, the record is logged.
+ * Is given the record of every turn, once its outcome is stored and before the caller learns it. If it fails, the record is logged.
  *
  * @example
  * const audit: Audit = (record) => appendFile("audit.jsonl", `${JSON.stringify(record)}\n`);
  */
 export type Audit = (record: AuditRecord) => unknown;
 
-// Short enough for the turn to store its outcome after the shutdown deadline.
+// Short enough for the caller to get its answer after the shutdown deadline.
 const WAIT_MILLISECONDS = 2000;
 
-export async function recordTurn(record: AuditRecord, audit: Audit | undefined, scope: Scope): Promise<void> {
-  if (!audit) return scope.log.info({ audit: record }, "A turn ended.");
+export function recordTurn(record: AuditRecord, audit: Audit | undefined, scope: Scope): Promise<void> | undefined {
+  if (audit) return callAudit(record, audit, scope);
+  // Not through `scope.log`, which most turns never need to make.
+  scope.host.log.info({ ...scope.logFields, audit: record }, "A turn ended.");
+  return undefined;
+}
+
+async function callAudit(record: AuditRecord, audit: Audit, scope: Scope): Promise<void> {
   // A signal of its own, or a canceled turn would cancel the writing of its record.
   const own = scope.fork();
   const writing = own.run(async () => {

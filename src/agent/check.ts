@@ -1,5 +1,5 @@
 import { isJsonObject } from "../host/json.js";
-import { checkRules, FUNCTION, listOf, type Rule, TEXT } from "../host/option-rules.js";
+import { checkRules, FUNCTION, listOf, type Rule, SWITCH, TEXT } from "../host/option-rules.js";
 
 const [isText] = TEXT;
 const isSchema = (value: unknown) => typeof Object(value)["~standard"]?.validate === "function";
@@ -13,6 +13,7 @@ const RULES = {
   version: TEXT,
   skills: listOf(isSkill, "{ id, name, description }"),
   fileTypes: listOf(isMediaRange, 'media types, such as ["application/pdf", "image/*"]'),
+  durable: SWITCH,
   input: SCHEMA,
   output: SCHEMA,
   run: FUNCTION,

@@ -1,5 +1,8 @@
+import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
 import type { RequestContext } from "../host/context.js";
 import type { NeedsInput } from "./needs-input.js";
+import type { AgentOutput, ToolCall, ToolResult } from "./output.js";
+import type { Approval } from "./questions.js";
 
 /** A file from the caller. It has `bytes` or a `url`; the host never fetches a URL. */
 export interface AgentFile {
@@ -17,19 +20,83 @@ export interface HistoryMessage {
   content: string;
 }
 
-/** The second argument of `run`: the request context, and what belongs to the turn. */
+/** One entry of `history({ tools: true })`. */
+export type HistoryEntry = HistoryMessage | ToolCall | ToolResult;
+
+/** What `history()` takes. */
+export interface HistoryOptions {
+  /** Gives only the newest messages, and reads no more than it needs. Tool calls and results do not count. */
+  limit?: number | undefined;
+  /** Includes earlier tool calls and results. */
+  tools?: boolean | undefined;
+}
+
+/** What a step's function is given. */
+export interface StepContext {
+  readonly signal: AbortSignal;
+  /** The same whenever this step runs, and different for any other: an idempotency key for what the step calls. */
+  readonly key: string;
+}
+
+/** What `step()` takes. */
+export interface StepOptions {
+  /** How often to call the function again after it throws, with growing waits. Default: 0. */
+  retries?: number | undefined;
+}
+
+/** A value as JSON gives it back, so a `Date` is a string. */
+export type AsJson<Value> = Value extends { toJSON(): infer Json }
+  ? Json
+  : Value extends object
+    ? { [Key in keyof Value]: AsJson<Value[Key]> }
+    : Value;
+
+/** The second argument of `run`: the request context, and what belongs to the run. */
 export interface AgentContext extends RequestContext {
   readonly correlationId: string;
   /** The same in every turn of a conversation. Callers choose it, so it does not tell users apart. */
   readonly conversationId: string;
+  /** The same in every turn and attempt of a run. */
+  readonly runId: string;
   /** The files that came with the input and with the answers to it. Only `fileTypes` lets any in. */
   readonly files: readonly AgentFile[];
-  /** Set when this turn answers a pause. */
+  /** What a Responses caller sent as `instructions`, or as system and developer messages. It is a caller's text. */
+  readonly instructions: string | undefined;
+  /** Set once the caller has answered `needsInput()`. */
   readonly resumed: { readonly question: string; readonly answer: string } | undefined;
   /** This caller's earlier successful turns in the conversation, oldest first. */
-  history(): Promise<HistoryMessage[]>;
+  history(options?: HistoryOptions & { tools?: false | undefined }): Promise<HistoryMessage[]>;
+  history(options: HistoryOptions): Promise<HistoryEntry[]>;
+  /** Keeps a JSON value for `recall()` in the conversation's next run. No caller sees it. */
+  remember(value: unknown): void;
+  /** What the conversation's latest successful turn gave to `remember()`. */
+  recall(): Promise<unknown>;
   /** Tells a caller who is listening what the agent is doing. It is no part of the result. */
   progress(text: string): void;
+  /** Sends text, a tool call or its result, usage, reasoning or a file to the caller. */
+  emit(output: AgentOutput): void;
+  /**
+   * Calls `fn` and stores its JSON value, or its error. When `run` is entered again, the step gives what is stored.
+   *
+   * @example
+   * const receipt = await step("pay", ({ key }) => pay(amount, { idempotencyKey: key }), { retries: 2 });
+   */
+  step<Value>(name: string, fn: (step: StepContext) => Value | Promise<Value>, options?: StepOptions): Promise<AsJson<Value>>;
+  /**
+   * Pauses until the caller answers, and gives the text or the schema's output. No process waits: `run` is entered again.
+   *
+   * @example
+   * const { budget } = await ask("What is the budget?", { schema: z.object({ budget: z.number() }) });
+   */
+  ask(question: string, options?: { schema?: undefined }): Promise<string>;
+  ask<Answer extends Schema>(question: string, options: { schema: Answer }): Promise<Schema.InferOutput<Answer>>;
+  /**
+   * Asks whether a tool may be called, and pauses as `ask()` does.
+   *
+   * @example
+   * if (!(await approve({ name: "refund", input: { order } }))) return "Nothing was refunded.";
+   */
+  approve(call: Approval): Promise<boolean>;
   /** Return this to pause until the caller answers. */
   needsInput(question: string): NeedsInput;
 }

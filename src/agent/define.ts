@@ -2,6 +2,7 @@ import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
 import { checkAgent } from "./check.js";
 import type { AgentContext } from "./context.js";
 import type { NeedsInput } from "./needs-input.js";
+import type { AgentOutput } from "./output.js";
 
 /** Something that the agent can do, as its Agent Card lists it. */
 export interface AgentSkill {
@@ -23,11 +24,13 @@ interface Description {
   skills?: readonly AgentSkill[];
   /** The media types of the files that the agent takes, such as `image/*`. Default: none, so a file is refused. */
   fileTypes?: readonly string[];
+  /** After a crash `run` is entered again, and gets its finished steps from the log. Default: the run fails. */
+  durable?: boolean;
 }
 
 type JsonValue = string | number | boolean | null | (object & { [Symbol.asyncIterator]?: never; then?: never });
 // biome-ignore lint/suspicious/noConfusingVoidType: a generator without a return statement returns void
-type TextStream = AsyncIterable<string, NeedsInput | void>;
+type OutputStream = AsyncIterable<AgentOutput, NeedsInput | void>;
 // `Returned` is inferred as const, or `{ decision: "approve" }` would widen to a string. That makes arrays readonly.
 type Frozen<Value> = Value extends (...args: never) => unknown
   ? Value
@@ -35,7 +38,9 @@ type Frozen<Value> = Value extends (...args: never) => unknown
     ? { readonly [Key in keyof Value]: Frozen<Value[Key]> }
     : Value;
 type Returnable<Output> =
-  (Output extends Schema ? Frozen<Schema.InferInput<Output>> : JsonValue) | TextStream | NeedsInput;
+  (Output extends Schema ? Frozen<Schema.InferInput<Output>> : JsonValue) | OutputStream | NeedsInput | Nothing;
+// biome-ignore lint/suspicious/noConfusingVoidType: an agent that emits all of its text returns void
+type Nothing = void;
 
 /** What `defineAgent()` takes. */
 export interface AgentDefinition<Input extends Schema | undefined, Output extends Schema | undefined, Returned>
@@ -44,7 +49,7 @@ export interface AgentDefinition<Input extends Schema | undefined, Output extend
   input?: Input;
   /** Checks what `run` returns. The caller gets the schema's output. */
   output?: Output;
-  /** One turn. It returns text, a JSON value, a stream of text or `needsInput()`. */
+  /** Returns text, a JSON value, a stream of output, `needsInput()`, or nothing if it has emitted its text. */
   run: (
     input: Input extends Schema ? Schema.InferOutput<Input> : string,
     context: AgentContext,
@@ -62,9 +67,9 @@ export interface Agent<Sent = unknown, Result = unknown> extends Readonly<Descri
 
 type ResultOf<Returned, Output> = Returned extends NeedsInput
   ? NeedsInput
-  : Returned extends AsyncIterable<string, infer End>
+  : Returned extends AsyncIterable<AgentOutput, infer End>
     ? Checked<string, Output> | (unknown extends End ? never : Extract<End, NeedsInput>)
-    : Checked<Returned, Output>;
+    : Checked<Returned extends Nothing ? string : Returned, Output>;
 type Checked<Value, Output> = Output extends Schema ? Schema.InferOutput<Output> : Value;
 
 /**

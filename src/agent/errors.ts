@@ -1,4 +1,5 @@
-import { errorSource, HostError } from "../host/errors.js";
+import type { Failure } from "../runs/entries.js";
+import { failureOf as hostFailureOf } from "../runs/errors.js";
 
 /**
  * A failure that the caller may read. The text of any other exception goes to the log only.
@@ -40,13 +41,12 @@ export function invalidInput(detail: string): AgentError {
 }
 
 /** What the caller may know of an exception. */
-export function publicError(error: unknown): AgentError {
-  if (error instanceof AgentError) return error;
-  if (!(error instanceof HostError)) return new AgentError("INTERNAL_ERROR", "The agent failed to answer.");
-  const errorCode = errorSource(error) === "user" ? "VALIDATION_ERROR" : "INTERNAL_ERROR";
-  return new AgentError(errorCode, error.message, { status: error.status });
+export function failureOf(error: unknown): Failure {
+  if (!(error instanceof AgentError)) return hostFailureOf(error);
+  const { errorCode: code, detail: message, status } = error;
+  return { code, message, status, source: status < 500 ? "user" : "upstream" };
 }
 
-export function envelopeOf({ detail, errorCode }: AgentError, correlationId: string): ErrorEnvelope {
-  return { detail, correlationId, errorCode };
+export function envelopeOf({ code, message }: Failure, correlationId = ""): ErrorEnvelope {
+  return { detail: message, correlationId, errorCode: code };
 }

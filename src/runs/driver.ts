@@ -23,7 +23,10 @@ export interface Attempt<T extends Shapes> {
 }
 
 /** How the code of a turn ends it. */
-export type Ending<T extends Shapes> = Pick<Question<T>, "type" | "id" | "body"> | Omit<End<T>, "at">;
+export type Ending<T extends Shapes> = (Pick<Question<T>, "type" | "id" | "body"> | Omit<End<T>, "at">) & {
+  /** Aborts the signal with these words, because some of the code may still be running. */
+  stops?: string | undefined;
+};
 
 /**
  * A protocol's own record of a run, such as a stored task. While a run has no log, this record stands in for it: its

@@ -25,6 +25,8 @@ export interface Submission<T extends Shapes> {
   key?: { value: string; names?: unknown } | undefined;
   /** The id of the question that the message names. */
   answers?: string | undefined;
+  /** That question's run, if the protocol has read it already. */
+  run?: Run<T> | undefined;
   /** The conversation whose open question an unnamed message answers. */
   conversation?: string | undefined;
   /** The conversation is known to have no question, so it is not read. */
@@ -137,7 +139,7 @@ export class Runs<T extends Shapes> {
         const turn = await this.engine.begin(key ?? newAddress(), next);
         if (turn) return { turn, as: "new" };
       } else if (!key || first || (await this.#linkKey(key, { type: "link", to: question, keyDigest: start.keyDigest }))) {
-        return this.#answer(question, next);
+        return this.#answer(question, next, submission.run);
       }
     }
   }
@@ -157,7 +159,7 @@ export class Runs<T extends Shapes> {
     const leave = () => this.#conversations.point(conversation, item, undefined);
     let run: Run<T> | undefined;
     try {
-      run = await this.#settled(await this.engine.find(item.value.run));
+      run = await this.settled(await this.engine.find(item.value.run));
     } catch (error) {
       if (!(error instanceof RunError)) throw error;
       if (error.code === "RUN_DELETED") return void (await leave());
@@ -177,17 +179,13 @@ export class Runs<T extends Shapes> {
     return undefined;
   }
 
-  async #answer(question: string, next: NewTurn<T>): Promise<Submitted<T>> {
-    if (next.terms.log === "never") throw new RunError("NOT_STORED");
-    const start = { ...next.start, answers: question };
-    const run = await this.#settled(await this.engine.find(addressIn(question)));
+  /** The same answer again joins the first. */
+  async #answer(answers: string, given: NewTurn<T>, known: Run<T> | undefined): Promise<Submitted<T>> {
+    if (given.terms.log === "never") throw new RunError("NOT_STORED");
+    const run = await this.settled(known?.address === addressIn(answers) ? known : await this.engine.find(addressIn(answers)));
     if (!run) throw new RunError("RUN_EXPIRED");
-    return this.answer(run, { ...next, start });
-  }
-
-  /** Answers a question of a run that the caller has found. The same answer again joins the first. */
-  async answer(run: Run<T>, next: NewTurn<T>): Promise<Submitted<T>> {
-    const { answers, digest } = next.start;
+    const next = { ...given, start: { ...given.start, answers } };
+    const { digest } = next.start;
     for (;;) {
       const same = run.turns.findLast(({ start }) => start.answers === answers && start.digest === digest);
       if (same) return { turn: same, as: "joined" };
@@ -198,7 +196,7 @@ export class Runs<T extends Shapes> {
   }
 
   /** A caller can have read a question in the store before its worker has heard that it is stored. */
-  async #settled(run: Run<T> | undefined): Promise<Run<T> | undefined> {
+  async settled(run: Run<T> | undefined): Promise<Run<T> | undefined> {
     while (run && this.engine.workerOf(run)?.phase === "ending") {
       if (run.outage) throw run.outage;
       await run.changed();

@@ -205,9 +205,10 @@ export class Worker<T extends Shapes> implements Attempt<T> {
     if (!this.isOpen) throw this.scope.signal.reason ?? new Error("The turn has ended.");
   }
 
-  #onReturned(ending: Ending<T>): void {
+  #onReturned({ stops, ...ending }: Ending<T>): void {
     const end = { ...ending, at: Date.now() };
-    this.#end(() => this.#finish(end.type === "question" ? { ...end, outputBytes: this.#outputBytes } : end));
+    const finish = () => this.#finish(end.type === "question" ? { ...end, outputBytes: this.#outputBytes } : end);
+    this.#end(finish, stops ? new Interruption("abandoned", stops) : undefined);
   }
 
   #interrupt(end: End<T>, reason: Interruption = reasonFor(end)): void {

@@ -1,0 +1,90 @@
+// Builds the context that `run` is given.
+import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
+import type { JsonLimits } from "../host/json.js";
+import type { Attempt } from "../runs/driver.js";
+import type { AgentContext, HistoryEntry, HistoryOptions } from "./context.js";
+import { decodeInput, textOf } from "./input/input.js";
+import { jsonSchemaOf } from "./input/schema.js";
+import { filesIn } from "./message.js";
+import { needsInput } from "./needs-input.js";
+import { type AgentOutput, copyJson } from "./output.js";
+import { type Approval, approvalQuestion, readApproval } from "./questions.js";
+import type { Replay } from "./replay.js";
+import type { AgentShapes } from "./shapes.js";
+
+/** What only the protocol knows: the turns before this one. */
+export interface Past {
+  history(options: HistoryOptions): Promise<HistoryEntry[]>;
+  recall(): Promise<unknown>;
+}
+
+export interface TurnParts {
+  attempt: Attempt<AgentShapes>;
+  replay: Replay;
+  past: Past;
+  limits: JsonLimits;
+  emit(output: AgentOutput): void;
+}
+
+export function turnContext({ attempt, replay, past, limits, emit }: TurnParts): AgentContext {
+  const { scope, turn } = attempt;
+  const { run } = turn;
+  const requests = run.turns.map(({ start }) => start.request);
+  const { callId, userId, sessionId, correlationId = "", clientHeaders = {} } = scope.ids;
+
+  async function history(options: HistoryOptions = {}): Promise<HistoryEntry[]> {
+    const { limit = 0 } = options;
+    if (Number.isInteger(limit) && limit >= 0) return past.history(options);
+    throw new TypeError("The limit of history() must be a whole number.");
+  }
+
+  async function ask(text: string, { schema }: { schema?: Schema | undefined } = {}): Promise<unknown> {
+    if (typeof text !== "string" || !text.trim()) throw new TypeError("ask() needs the question as text.");
+    if (schema && !schema["~standard"]) throw new TypeError("The schema of ask() must be a Standard Schema.");
+    const question = { kind: "ask" as const, text, schema: schema && jsonSchemaOf(schema, "input") };
+    return replay.ask(question, ({ parts }) => decodeInput(schema, { parts, files: [] }, limits));
+  }
+
+  async function approve({ name, input }: Approval): Promise<boolean> {
+    if (typeof name !== "string" || !name) throw new TypeError("approve() takes { name, input }.");
+    const approval = { name, input: copyJson(input, "The input of approve()") ?? {} };
+    return replay.ask(approvalQuestion(approval), (answer) => readApproval(textOf(answer)));
+  }
+
+  return {
+    callId,
+    userId,
+    sessionId,
+    correlationId,
+    clientHeaders,
+    // These two are costly, and many agents use neither.
+    get signal() {
+      return scope.signal;
+    },
+    get log() {
+      return scope.log;
+    },
+    platformHeaders: () => scope.context.platformHeaders(),
+    conversationId: (requests[0] as AgentShapes["request"]).conversationId,
+    runId: run.runId,
+    files: requests.flatMap(({ message }) => filesIn(message)),
+    instructions: requests.findLast(({ instructions }) => instructions !== undefined)?.instructions,
+    resumed: replay.returned && { question: replay.returned.question, answer: textOf(replay.returned.answer) },
+    // In the scope, so that storage sees this caller even if another request's code is what calls.
+    history: (options?: HistoryOptions) => handled(scope.run(() => history(options))),
+    recall: () => handled(scope.run(async () => past.recall())),
+    remember: (value) => replay.emit({ type: "memory", value: copyJson(value, "The value of remember()") }),
+    progress: (text) => replay.emit({ type: "progress", text: String(text) }),
+    emit,
+    step: (name, fn, options) => handled(replay.step(name, fn, options)),
+    ask: (...question: Parameters<typeof ask>) => handled(ask(...question)),
+    approve: (call) => handled(approve(call)),
+    needsInput,
+  } as AgentContext;
+}
+
+/** The code may await a promise later, or never. Its failure must not end the process meanwhile. */
+function handled<Value>(promise: Promise<Value>): Promise<Value> {
+  promise.catch(() => {});
+  return promise;
+}
