@@ -8,10 +8,10 @@ import type { HostOptions } from "./host/options.js";
 import type { A2AAgentOptions } from "./protocols/a2a/options.js";
 import type { ResponsesSettings } from "./protocols/responses/options.js";
 
-/** What `serve()` takes: the options of `createHost()` but for `protocols`, and three more. */
-export interface ServeOptions extends Omit<HostOptions, "protocols">, Pick<AgentOptions, "audit"> {
+/** What `serve()` takes: the options of `createHost()` but for `protocols`, and four more. */
+export interface ServeOptions extends Omit<HostOptions, "protocols">, Pick<AgentOptions, "audit" | "leaseSeconds"> {
   /** More options for `a2a()`, such as `viaInvocations` or `taskStore`. */
-  a2a?: Omit<A2AAgentOptions, keyof AgentOptions>;
+  a2a?: Omit<A2AAgentOptions, "agent" | "audit">;
   /** More options for `responses()`, such as `store`. */
   responses?: ResponsesSettings;
 }
@@ -24,7 +24,7 @@ export interface ServeOptions extends Omit<HostOptions, "protocols">, Pick<Agent
  * await serve(defineAgent({ name: "shout", description: "Repeats text, louder.", run: (text) => text.toUpperCase() }));
  */
 export async function serve(agent: Agent, options: ServeOptions = {}): Promise<Host> {
-  const { audit, a2a: a2aOptions, responses: responsesOptions, ...hostOptions } = options;
+  const { audit, leaseSeconds, a2a: a2aOptions, responses: responsesOptions, ...hostOptions } = options;
   checkAgent(agent);
   if ("protocols" in options) throw new ConfigError("serve() takes no protocols. To choose them, use createHost().");
   // Imported here, so that an application that uses the root without serve() does not load the A2A SDK.
@@ -35,9 +35,9 @@ export async function serve(agent: Agent, options: ServeOptions = {}): Promise<H
   ]);
   const served = { agent, audit };
   const protocols = [
-    a2a({ ...a2aOptions, ...served }),
-    invocations(served),
-    responses({ ...responsesOptions, ...served }),
+    a2a({ ...a2aOptions, ...served, leaseSeconds: a2aOptions?.leaseSeconds ?? leaseSeconds }),
+    invocations({ ...served, leaseSeconds }),
+    responses({ ...responsesOptions, ...served, leaseSeconds: responsesOptions?.leaseSeconds ?? leaseSeconds }),
   ];
   const host = createHost({ ...hostOptions, protocols });
   await host.run();

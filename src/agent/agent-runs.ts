@@ -16,6 +16,7 @@ import { AgentError, failureOf } from "./errors.js";
 import { execute } from "./execute.js";
 import { decodeInput } from "./input/input.js";
 import { readReleasedPause, type StoredMessage } from "./message.js";
+import type { AgentOptions } from "./options.js";
 import { usageIn } from "./output.js";
 import type { AgentShapes } from "./shapes.js";
 import type { Past } from "./turn-context.js";
@@ -41,13 +42,12 @@ export interface AgentRunsOptions<T extends AgentShapes> {
 export class AgentRuns<T extends AgentShapes> extends Runs<T> {
   constructor(options: AgentRunsOptions<T>) {
     const { host, agent, protocol, pages, projection, findsTurns, releasedRequest } = options;
-    const durable = agent.durable ?? false;
     super(host, {
       agent: agent.name,
       version: versionOf(agent, host.config.agentVersion),
       protocol,
-      durable,
-      leaseSeconds: options.leaseSeconds ?? (durable ? 20 : 120),
+      durable: agent.durable ?? false,
+      leaseSeconds: leaseSecondsOf(options),
       pages,
       projection,
       findsTurns,
@@ -67,6 +67,11 @@ export class AgentRuns<T extends AgentShapes> extends Runs<T> {
     const start = turnStart<T>({ id, request, content: null });
     return (await this.engine.begin(newAddress(), { start, local, terms })) as Turn<T>;
   }
+}
+
+/** A durable run is resumed when its lease lapses, so its lease is short. */
+export function leaseSecondsOf({ agent, leaseSeconds }: Pick<AgentOptions, "agent" | "leaseSeconds">): number {
+  return leaseSeconds ?? (agent.durable ? 20 : 120);
 }
 
 export const NO_MESSAGE: StoredMessage = { parts: [], files: [] };

@@ -1,5 +1,6 @@
 // A chat client names no question, so each conversation has one item that points to the run that asked last.
 import { StorageError } from "../foundry/storage-error.js";
+import { type Config, usesFoundryStorage } from "../host/config.js";
 import { currentScope } from "../host/context.js";
 import type { Item } from "../storage/items.js";
 import { StateStore } from "../storage/state-store.js";
@@ -7,6 +8,13 @@ import { digestOf } from "./log.js";
 
 /** Release 0.1 kept a whole pause in such an item, and so in a format of its own. */
 export type ConversationItem = Item<{ run?: string; question?: string }>;
+
+/** Whether the state store can keep anything for the current caller. Foundry's knows a caller by call id alone. */
+export function canStore(config: Config): boolean {
+  const { userId, callId } = currentScope().ids;
+  if (!config.hosted) return true;
+  return Boolean(usesFoundryStorage(config) ? config.projectEndpoint && callId : userId);
+}
 
 /** The conversations of one agent on one protocol, as the current caller sees them. */
 export class Conversations {

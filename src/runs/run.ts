@@ -13,6 +13,8 @@ export class Turn<T extends Shapes> {
   local: T["local"] | undefined;
   /** The exception behind a failure that this process met. */
   cause: unknown;
+  /** Its end is that storage failed, so no other reader will find that end. */
+  isUnstored = false;
 
   constructor(run: Run<T>, start: TurnStart<T>) {
     this.run = run;

@@ -287,6 +287,7 @@ export class Worker<T extends Shapes> implements Attempt<T> {
     if (!(error instanceof Fenced)) this.scope.log.error({ err: error }, "The run could not be stored, so it stops.");
     if (!(error instanceof Fenced) && !this.#isDurable) {
       this.turn.cause = error;
+      this.turn.isUnstored = true;
       return this.#announce(endOf("failed", failureOf(error)), true);
     }
     const isCallExpired = error instanceof StorageError && error.status === 403;

@@ -40,6 +40,18 @@ export class Feed<T> implements AsyncIterableIterator<T> {
     this.#wake?.();
   }
 
+  /** Takes all of a source as fast as that gives it, and then ends. */
+  fill(source: AsyncIterable<T>, weigh: (value: T) => number): this {
+    const pump = async () => {
+      for await (const value of source) this.push(value, weigh(value));
+    };
+    pump().then(
+      () => this.end(),
+      (error) => this.end(error),
+    );
+    return this;
+  }
+
   /** The reader gets what is waiting, and then the end or the error. */
   end(error?: unknown): void {
     this.#end ??= { error };

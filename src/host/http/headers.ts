@@ -59,3 +59,8 @@ function echoable(value: string | undefined): string | undefined {
 export function mediaType(contentType: string | null | undefined): string {
   return contentType?.split(";", 1)[0]?.trim().toLowerCase() ?? "";
 }
+
+/** The key by which a caller marks its retries. The gateway forwards only the `x-client-` form. */
+export function retryKeyIn(headers: HeaderMap): string | undefined {
+  return headers["x-client-idempotency-key"]?.trim() || headers["idempotency-key"]?.trim() || undefined;
+}

@@ -4,7 +4,7 @@ import { HostError } from "../errors.js";
 import type { Exchange } from "./exchange.js";
 import { SESSION_ID_HEADER } from "./headers.js";
 
-const INVOCATION_ID_HEADER = "x-agent-invocation-id";
+export const INVOCATION_ID_HEADER = "x-agent-invocation-id";
 const SESSION_PARAMETER = "agent_session_id";
 const ACCEPTABLE = /^[\w.:-]{1,256}$/;
 

@@ -2,7 +2,7 @@ import type { AgentCard } from "@a2a-js/sdk";
 import type { A2ARequestHandler, AgentExecutor, TaskStore } from "@a2a-js/sdk/server";
 import { AGENT_RULES, type AgentOptions, checkAgentOptions } from "../../agent/options.js";
 import { ConfigError } from "../../host/errors.js";
-import { atLeast, checkRules, FUNCTION, OBJECT, type Rule, SWITCH, withMethods } from "../../host/option-rules.js";
+import { checkRules, FUNCTION, OBJECT, type Rule, SWITCH, withMethods } from "../../host/option-rules.js";
 import type { ContextBuilder } from "./rpc/call-context.js";
 import type { CardModifier } from "./rpc/card.js";
 
@@ -24,7 +24,7 @@ export interface A2ATaskOptions extends A2ASharedOptions {
   /** Default: a `FoundryTaskStore` when hosted or for an `agent`, else a `MemoryTaskStore`. */
   taskStore?: TaskStore;
   /** How long a running task outlives its process before it is failed. Default: 120. */
-  leaseSeconds?: number;
+  leaseSeconds?: number | undefined;
 }
 
 export interface A2AExecutorOptions extends A2ATaskOptions {
@@ -35,7 +35,7 @@ export interface A2AExecutorOptions extends A2ATaskOptions {
   audit?: never;
 }
 
-export interface A2AAgentOptions extends A2ATaskOptions, AgentOptions {
+export interface A2AAgentOptions extends Omit<A2ATaskOptions, "leaseSeconds">, AgentOptions {
   /** Default: one that is derived from the agent. */
   card?: AgentCard;
   executor?: never;
@@ -61,7 +61,6 @@ const RULES: Record<keyof A2AOptions, Rule> = {
   requestHandler: OBJECT,
   ...AGENT_RULES,
   taskStore: withMethods("save", "load"),
-  leaseSeconds: atLeast(1),
   cardModifier: FUNCTION,
   contextBuilder: FUNCTION,
   legacyCompat: SWITCH,

@@ -1,9 +1,7 @@
 import type { AgentCard } from "@a2a-js/sdk";
-import type { AgentExecutor, TaskStore } from "@a2a-js/sdk/server";
 import type { HostServices, MountedProtocol, Protocol } from "../../host/protocol.js";
-import { AGENT_STYLE, agentExecutor } from "./agent/agent.js";
+import { AgentTasks } from "./agent/tasks.js";
 import { cardOf } from "./agent/card.js";
-import { NATIVE_STYLE, type TaskStyle } from "./executor/style.js";
 import { ExecutorTasks } from "./executor/tasks.js";
 import {
   type A2AAgentOptions,
@@ -14,11 +12,11 @@ import {
 } from "./options.js";
 import { completeCard } from "./rpc/card.js";
 import { guarded } from "./rpc/guard.js";
-import { requestHandler } from "./rpc/handler.js";
+import { requestHandler, type TaskMethods } from "./rpc/handler.js";
 import { mountRoutes } from "./rpc/routes.js";
 import { defaultTaskStore, durableTaskStore } from "./stores/default-store.js";
 import { FoundryTaskStore } from "./stores/foundry/store.js";
-import { versionedStoreOf } from "./stores/versioned.js";
+import { type VersionedTaskStore, versionedStoreOf } from "./stores/versioned.js";
 import { hostedMethods } from "./supplied-handler.js";
 
 /**
@@ -35,35 +33,35 @@ export function a2a(options: A2AOptions): Protocol {
     name: "a2a",
     mount(host) {
       if (options.requestHandler) return mountHandler(card, options, host);
+      const { executor, leaseSeconds = 120 } = options;
       const store = options.taskStore ?? defaultTaskStore(host, card.name);
-      return mountExecutor({ card, executor: options.executor, store, style: NATIVE_STYLE }, options, host);
+      const versioned = versionedStoreOf(store);
+      const tasks = new ExecutorTasks({ executor, store, versioned, leaseSeconds }, host);
+      return mountTasks(card, tasks, versioned, options, host);
     },
   };
 }
 
-interface Served {
-  card: AgentCard;
-  executor: AgentExecutor;
-  store: TaskStore;
-  style: TaskStyle;
-}
-
-function mountExecutor(served: Served, options: A2ATaskOptions, host: HostServices): MountedProtocol {
-  const { card, executor, store, style } = served;
-  const { leaseSeconds = 120 } = options;
-  const allowAnonymous = options.allowAnonymous && options.taskStore !== undefined;
-  const versioned = versionedStoreOf(store);
-  const handler = requestHandler(card, new ExecutorTasks({ executor, store, versioned, leaseSeconds, style }, host));
-  const rules = { hosted: host.config.hosted, storeKnowsCallId: versioned.knowsCallId, allowAnonymous };
-  return mountRoutes(card, guarded(handler, handler, rules), options, host);
-}
-
 function mountAgent(options: A2AAgentOptions, host: HostServices): MountedProtocol {
-  const { agent, audit } = options;
-  const card = completeCard(options.card ?? cardOf(agent, host.config));
-  const store = options.taskStore ?? durableTaskStore(host, agent.name);
-  const executor = agentExecutor({ agent, audit, host, protocol: "a2a" }, store);
-  return mountExecutor({ card, executor, store, style: AGENT_STYLE }, options, host);
+  const card = completeCard(options.card ?? cardOf(options.agent, host.config));
+  const store = options.taskStore ?? durableTaskStore(host, options.agent.name);
+  const versioned = versionedStoreOf(store);
+  const tasks = new AgentTasks(host, options, store, versioned);
+  const mounted = mountTasks(card, tasks, versioned, options, host);
+  return { ...mounted, start: () => Promise.all([tasks.runs.engine.start(), mounted.start?.()]) };
+}
+
+function mountTasks(
+  card: AgentCard,
+  tasks: TaskMethods,
+  { knowsCallId }: VersionedTaskStore,
+  options: A2ATaskOptions,
+  host: HostServices,
+): MountedProtocol {
+  const allowAnonymous = options.allowAnonymous && options.taskStore !== undefined;
+  const handler = requestHandler(card, tasks);
+  const rules = { hosted: host.config.hosted, storeKnowsCallId: knowsCallId, allowAnonymous };
+  return mountRoutes(card, guarded(handler, handler, rules), options, host);
 }
 
 function mountHandler(card: AgentCard, options: A2AHandlerOptions, host: HostServices): MountedProtocol {

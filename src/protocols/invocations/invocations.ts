@@ -1,12 +1,13 @@
 import { taskRecordsOf } from "../../foundry/task-records.js";
+import type { ErrorSource } from "../../host/errors.js";
 import type { Exchange } from "../../host/http/exchange.js";
 import { identifyExisting, identifyNew, identifyRefused } from "../../host/http/invocation-ids.js";
-import type { Failure, HostServices, Protocol, Route } from "../../host/protocol.js";
+import type { Failure, HostServices, MountedProtocol, Protocol, Route } from "../../host/protocol.js";
 import { withBaggage } from "../../telemetry/ambient.js";
-import { invokeAgent, refuseWithEnvelope } from "./agent.js";
+import { AgentInvocations, refuseWithEnvelope } from "./agent.js";
 import { openApiOf } from "./agent-openapi.js";
 import { callHandler } from "./handler.js";
-import { invokeHandler } from "./invoke.js";
+import { type Invoke, invokeHandler } from "./invoke.js";
 import { checkOptions, type InvocationsOptions } from "./options.js";
 
 /**
@@ -18,26 +19,15 @@ import { checkOptions, type InvocationsOptions } from "./options.js";
  */
 export function invocations(options: InvocationsOptions): Protocol {
   checkOptions(options);
-  return {
-    name: "invocations",
-    mount: (host) => ({
-      routes: routesFor(host, options),
-      refuse(failure, exchange) {
-        identifyRefused(exchange);
-        return (options.agent ? refuseWithEnvelope : refuseWithError)(failure, exchange);
-      },
-      example: (origin) => `curl ${origin}/invocations -H "content-type: application/json" -d "{}"`,
-    }),
-  };
+  return { name: "invocations", mount: (host) => mount(host, options) };
 }
 
-function routesFor(host: HostServices, options: InvocationsOptions): Route[] {
+function mount(host: HostServices, options: InvocationsOptions): MountedProtocol {
   // Plans the removal of task records that an earlier process left.
   taskRecordsOf(host);
-  const { agent, audit } = options;
-  const invoke = agent
-    ? invokeAgent({ agent, audit, host, protocol: "invocations" })
-    : invokeHandler(options.invoke, host.runs);
+  const { agent } = options;
+  const served = options.agent && new AgentInvocations(host, options);
+  const invoke: Invoke = options.agent ? (exchange, ids) => (served as AgentInvocations).create(exchange, ids) : invokeHandler(options.invoke, host.runs);
 
   function create(exchange: Exchange): Promise<Response> {
     const ids = identifyNew(exchange);
@@ -49,28 +39,40 @@ function routesFor(host: HostServices, options: InvocationsOptions): Route[] {
   }
 
   function followUp(name: "get" | "cancel"): Route["handle"] {
-    return (exchange) => {
+    return async (exchange) => {
       const ids = identifyExisting(exchange);
       const handler = options[name];
-      return handler ? callHandler(handler, exchange, ids) : missing(exchange, `${name}_invocation not implemented`);
+      if (handler) return callHandler(handler, exchange, ids);
+      if (!served) return missing(exchange, `${name}_invocation not implemented`, "upstream");
+      const unknown = "No stored invocation has this id. A plain call that has ended leaves no record.";
+      return (await served.followUp(exchange, ids, name)) ?? missing(exchange, unknown, "user");
     };
   }
 
   function openApi(exchange: Exchange): Response {
     const found = options.openApi ?? (agent && openApiOf(agent, host.config));
-    return found ? exchange.reply(found) : missing(exchange, "No OpenAPI spec registered");
+    return found ? exchange.reply(found) : missing(exchange, "No OpenAPI spec registered", "upstream");
   }
 
-  return [
+  const routes: Route[] = [
     { method: "POST", path: "/invocations", handle: create },
     { method: "GET", path: "/invocations/:id", handle: followUp("get") },
     { method: "POST", path: "/invocations/:id/cancel", handle: followUp("cancel") },
     { method: "GET", path: "/invocations/docs/openapi.json", handle: openApi },
   ];
+  return {
+    routes,
+    start: () => served?.runs.engine.start(),
+    refuse(failure, exchange) {
+      identifyRefused(exchange);
+      return (agent ? refuseWithEnvelope : refuseWithError)(failure, exchange);
+    },
+    example: (origin) => `curl ${origin}/invocations -H "content-type: application/json" -d "{}"`,
+  };
 }
 
-function missing(exchange: Exchange, message: string): Response {
-  exchange.blame("upstream");
+function missing(exchange: Exchange, message: string, source: ErrorSource): Response {
+  exchange.blame(source);
   return refuseWithError({ status: 404, code: "not_found", message }, exchange);
 }
 

@@ -11,10 +11,11 @@ interface WithHandler {
   invoke: InvocationHandler;
   agent?: undefined;
   audit?: undefined;
+  leaseSeconds?: undefined;
 }
 
 interface OtherRoutes {
-  /** Answers `GET /invocations/{id}`. */
+  /** Answers `GET /invocations/{id}`. An agent has this by default, and `cancel` too. */
   get?: InvocationHandler;
   /** Answers `POST /invocations/{id}/cancel`. The host itself stops nothing. */
   cancel?: InvocationHandler;

@@ -49,7 +49,7 @@ import { ExecutorTurn, failure, messageTooLarge, type TurnEnd, type TurnPlan, ty
 const ATTEMPTS = 10;
 
 /** The executor, and where its tasks are kept. */
-export interface ExecutorSettings extends Pick<TurnSettings, "executor" | "versioned" | "leaseSeconds" | "style"> {
+export interface ExecutorSettings extends Pick<TurnSettings, "executor" | "versioned" | "leaseSeconds"> {
   store: TaskStore;
 }
 
@@ -309,7 +309,7 @@ export class ExecutorTasks implements TaskMethods {
       if (record.lease !== "lapsed" || !isRunning(record.task.status)) return { task: record.task, record };
       const { scope } = callOf(context).exchange;
       const cause = "The process that ran this task stopped before it was finished, and its lease lapsed.";
-      const task = await this.#endStored(record, failure(record.task, cause, scope, this.#settings.style), context);
+      const task = await this.#endStored(record, failure(record.task, cause, scope), context);
       if (!task) continue;
       scope.log.warn({ taskId }, cause);
       return { task, record };

@@ -21,7 +21,6 @@ import {
 } from "../task/states.js";
 import { Execution, type Receiver, type Report } from "./execution.js";
 import type { Sender } from "./sender.js";
-import type { TaskStyle } from "./style.js";
 import type { Subscribers } from "./subscribers.js";
 import { TaskWriter, type WritePlan, type WriterSettings, type Written } from "./writer.js";
 
@@ -30,7 +29,6 @@ const CANCEL_MILLISECONDS = 2000;
 /** What all turns of one executor share. */
 export interface TurnSettings extends WriterSettings {
   executor: AgentExecutor;
-  style: TaskStyle;
   silenceSeconds: number;
   subscribers: Subscribers;
 }
@@ -89,7 +87,7 @@ export class ExecutorTurn implements Receiver, Written {
     this.#settings = settings;
     this.#onEnd = onEnd;
     this.#phase = { name: plan.sender ? "starting" : "working" };
-    this.#draft = new TaskDraft(plan.task, settings.style.compact);
+    this.#draft = new TaskDraft(plan.task);
     this.#writer = new TaskWriter(settings, plan, this);
   }
 
@@ -220,7 +218,7 @@ export class ExecutorTurn implements Receiver, Written {
     const hasMessage = task.history.some(({ messageId }) => messageId === sent[0]?.messageId);
     const history = hasMessage ? task.history : [...sent, ...task.history];
     const status = task.status && isRunning(task.status) ? task.status : submitted;
-    this.#draft = new TaskDraft({ ...task, history, status }, this.#settings.style.compact);
+    this.#draft = new TaskDraft({ ...task, history, status });
     this.#writer.now();
   }
 
@@ -343,7 +341,7 @@ export class ExecutorTurn implements Receiver, Written {
     else {
       scope.log.error({ taskId: this.id }, error.message);
       this.#draft = new TaskDraft(task);
-      this.#finish(failure(this, error.message, scope, this.#settings.style), {}, true);
+      this.#finish(failure(this, error.message, scope), {}, true);
       this.#abort(new Interruption("abandoned", error.message));
     }
   }
@@ -385,7 +383,7 @@ export class ExecutorTurn implements Receiver, Written {
 
   #fail(cause: string): void {
     if (this.phase === "canceling") this.#finishCanceled();
-    else if (this.#isOpen) this.#finish(failure(this, cause, this.plan.scope, this.#settings.style));
+    else if (this.#isOpen) this.#finish(failure(this, cause, this.plan.scope));
   }
 
   /** The message was not accepted, so a paused task is put back as it was. */
@@ -454,8 +452,8 @@ export class ExecutorTurn implements Receiver, Written {
 }
 
 /** The update with which the host fails a task. The correlation id leads to the details, which are in the log. */
-export function failure(task: TaskIds, cause: string, scope: Scope, style: TaskStyle): TaskStatusUpdateEvent {
-  const text = style.explain(cause, scope.ids.correlationId ?? "");
+export function failure(task: TaskIds, cause: string, scope: Scope): TaskStatusUpdateEvent {
+  const text = `${cause} Correlation id: ${scope.ids.correlationId ?? ""}`;
   return statusUpdate(task, hostStatus(task, TaskState.TASK_STATE_FAILED, text));
 }
 

@@ -20,11 +20,17 @@ export interface Call {
 }
 
 const CALL = Symbol("call");
+const CALLER = Symbol("caller");
 
-type HostContext = ServerCallContext & { [CALL]?: Call };
+type HostContext = ServerCallContext & { [CALL]?: Call; [CALLER]?: Caller };
 
 export function attachCall(context: HostContext, call: Call): void {
   context[CALL] = call;
+}
+
+/** For a context that serves no request: that of a run which another process began. */
+export function attachCaller(context: HostContext, caller: Caller): void {
+  context[CALLER] = caller;
 }
 
 export function callOf(context: HostContext): Call {
@@ -34,7 +40,7 @@ export function callOf(context: HostContext): Call {
 /** Works for a context that the host did not make, too, as when a store is used on its own. */
 export function callerOf(context: HostContext): Caller {
   return (
-    context[CALL]?.caller ?? {
+    context[CALL]?.caller ?? context[CALLER] ?? {
       platformUserId: currentScope().ids.userId,
       userName: context.user?.userName ?? "",
       isAuthenticated: context.user?.isAuthenticated ?? false,

@@ -17,6 +17,8 @@ export interface VersionedTaskStore {
    * is not terminal must leave room for a final status.
    */
   admit?(task: Task, context: ServerCallContext): Promise<void>;
+  /** The wanted tasks of one context, newest first by their start, read one at a time. */
+  tasksOfContext?(contextId: string, context: ServerCallContext, isWanted: (task: Task) => boolean): AsyncIterable<Task>;
 }
 
 export interface TaskRecord {

@@ -1,5 +1,4 @@
-import type { Artifact, Part, Task, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from "@a2a-js/sdk";
-import { isRunning } from "./states.js";
+import type { Artifact, Task, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from "@a2a-js/sdk";
 
 /**
  * A task's state as a function of its events, with no I/O. Each event costs its own size, not the task's: the draft
@@ -8,13 +7,10 @@ import { isRunning } from "./states.js";
 export class TaskDraft {
   readonly #task: Task;
   readonly #artifacts = new Map<string, Artifact>();
-  readonly #compact: boolean;
   #messageIds: Set<string> | undefined;
 
-  /** @param compact Appends text to the last text part, and keeps a running task's remarks out of its history. */
-  constructor(task: Task, compact = false) {
+  constructor(task: Task) {
     this.#task = { ...task, history: [...task.history], metadata: merged(undefined, task.metadata) };
-    this.#compact = compact;
     for (const artifact of task.artifacts) this.#put(artifact);
   }
 
@@ -39,7 +35,7 @@ export class TaskDraft {
   applyStatus({ status, metadata }: TaskStatusUpdateEvent): void {
     this.#task.status = status;
     this.#addMetadata(metadata);
-    if (status?.message && !(this.#compact && isRunning(status))) this.#remember(status.message);
+    if (status?.message) this.#remember(status.message);
   }
 
   applyArtifact({ artifact, append, metadata }: TaskArtifactUpdateEvent): void {
@@ -50,7 +46,7 @@ export class TaskDraft {
       this.#put(artifact);
       return;
     }
-    for (const part of artifact.parts) this.#append(known.parts, part);
+    for (const part of artifact.parts) known.parts.push(part);
     known.name = artifact.name || known.name;
     known.description = artifact.description || known.description;
     known.metadata = merged(known.metadata, artifact.metadata);
@@ -66,13 +62,6 @@ export class TaskDraft {
   #put(artifact: Artifact): void {
     const metadata = merged(undefined, artifact.metadata);
     this.#artifacts.set(artifact.artifactId, { ...artifact, parts: [...artifact.parts], metadata });
-  }
-
-  #append(parts: Part[], part: Part): void {
-    const last = this.#compact ? parts.at(-1) : undefined;
-    if (last?.content?.$case === "text" && part.content?.$case === "text") {
-      parts[parts.length - 1] = { ...last, content: { $case: "text", value: last.content.value + part.content.value } };
-    } else parts.push(part);
   }
 
   #remember(message: Task["history"][number]): void {

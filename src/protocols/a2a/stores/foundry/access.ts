@@ -5,7 +5,7 @@ import { readConfig, usesFoundryStorage } from "../../../../host/config.js";
 import { currentScope } from "../../../../host/context.js";
 import { StateStore, type StateStoreOptions } from "../../../../storage/state-store.js";
 import { callerOf } from "../../rpc/call.js";
-import { ownerOf } from "./keys.js";
+import { ownerOf, sha256 } from "./keys.js";
 
 /** What one operation works with. */
 export interface Grant {
@@ -14,10 +14,17 @@ export interface Grant {
   format: typeof import("./format.js");
 }
 
+/** One shard of an owner's index. The first is written last, and says how many there are. */
+export interface IndexShard {
+  shards: number;
+  /** The keys of each context's tasks, newest first. */
+  contexts: Record<string, string[]>;
+}
+
 const REFUSALS = ["isolation_mismatch", "denied", "no_token"];
 
 /** Every key holds its owner, so a caller with a name needs no call id to be kept apart. */
-class OwnedItems extends StateStore {
+export class OwnedItems<Value extends object> extends StateStore<Value> {
   protected override requireCaller(): void {}
 }
 
@@ -25,6 +32,8 @@ class OwnedItems extends StateStore {
 export class Access {
   /** Whether the store refused the latest operation that it answered. */
   wasRefused = false;
+  /** Which of the tasks that have no context tag belong to which context. */
+  readonly index: StateStore<IndexShard>;
   readonly #items: StateStore;
   readonly #config = readConfig();
   readonly knowsCallId = usesFoundryStorage(this.#config);
@@ -33,6 +42,7 @@ export class Access {
 
   constructor(name: string, { itemTtlSeconds, credential }: StateStoreOptions) {
     this.#items = new OwnedItems(name, { userIsolation: true, itemTtlSeconds, credential });
+    this.index = new OwnedItems(`agent-host/task-index/${sha256(name)}`, { credential });
   }
 
   /** Checks the caller, and makes no request. */

@@ -7,7 +7,7 @@ import { isTerminal } from "../../task/states.js";
 import { TaskTooLarge } from "../versioned.js";
 import { decodeTask } from "./decode.js";
 import { encodeTask } from "./encode.js";
-import { keyOf, OWNER_TAG } from "./keys.js";
+import { CONTEXT_TAG, contextTag, keyOf, OWNER_TAG } from "./keys.js";
 import { TooDeep } from "./struct.js";
 
 const LIST_TAG = "a2a_list";
@@ -30,7 +30,8 @@ export function itemValue(task: Task): { task: string } {
 export function itemTags({ id, contextId, status }: Task, owner: string): Tags {
   const outline = { id, contextId, status: status && { ...status, message: undefined } };
   const summary = encode({ ...outline, artifacts: [], history: [], metadata: undefined }).toString("base64");
-  return summary.length <= MAX_TAG_LENGTH ? { [OWNER_TAG]: owner, [LIST_TAG]: summary } : { [OWNER_TAG]: owner };
+  const tags = { [OWNER_TAG]: owner, [CONTEXT_TAG]: contextTag(owner, contextId) };
+  return summary.length <= MAX_TAG_LENGTH ? { ...tags, [LIST_TAG]: summary } : tags;
 }
 
 /** Throws an `unreadable` error for an item that does not hold the task that its key names. */

@@ -4,6 +4,7 @@ import { callerOf } from "../../rpc/call.js";
 import { pythonJson } from "../page-token.js";
 
 export const OWNER_TAG = "a2a_owner";
+export const CONTEXT_TAG = "agent_host_context";
 const MAX_KEY_LENGTH = 128;
 
 /** Callers known only by call id all have the same owner. The service keeps them apart. */
@@ -17,6 +18,10 @@ export function keyOf(owner: string, taskId: string): string {
   return key.length <= MAX_KEY_LENGTH ? key : sha256(`${owner}:${taskId}`);
 }
 
-function sha256(text: string): string {
+export function contextTag(owner: string, contextId: string): string {
+  return sha256(`${owner}:${contextId}`).slice(0, 32);
+}
+
+export function sha256(text: string): string {
   return createHash("sha256").update(text).digest("hex");
 }

@@ -9,6 +9,7 @@ import {
   type WriteTerms,
 } from "../versioned.js";
 import type { Access } from "./access.js";
+import { tasksOfContext } from "./context-tasks.js";
 import { keyOf } from "./keys.js";
 import { type Lease, leaseOf, leaseTags } from "./lease.js";
 
@@ -49,6 +50,10 @@ export class VersionedFoundryStore implements VersionedTaskStore {
     format.itemValue(task);
     // Asking before every task would cost each one a round trip, so only a store that has refused is asked first.
     if (this.#access.wasRefused) await this.read(task.id, context);
+  }
+
+  async *tasksOfContext(contextId: string, context: ServerCallContext, isWanted: (task: Task) => boolean): AsyncGenerator<Task> {
+    yield* tasksOfContext(await this.#access.grant(context), this.#access.index, contextId, isWanted);
   }
 }
 
