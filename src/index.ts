@@ -1,10 +1,18 @@
 export type { Audit, AuditRecord } from "./agent/audit.js";
-export type { AgentContext, AgentFile, HistoryEntry, HistoryMessage, HistoryOptions, StepContext, StepOptions } from "./agent/context.js";
-export type { AgentOutput, FileOutput, Reasoning, ToolCall, ToolResult, Usage } from "./agent/output.js";
-export type { Approval } from "./agent/questions.js";
+export type {
+  AgentContext,
+  AgentFile,
+  HistoryEntry,
+  HistoryMessage,
+  HistoryOptions,
+  StepContext,
+  StepOptions,
+} from "./agent/context.js";
 export { type Agent, type AgentDefinition, type AgentSkill, defineAgent } from "./agent/define.js";
 export { AgentError, type ErrorEnvelope } from "./agent/errors.js";
 export { type NeedsInput, needsInput } from "./agent/needs-input.js";
+export type { AgentOutput, FileOutput, Reasoning, ToolCall, ToolResult, Usage } from "./agent/output.js";
+export type { Approval } from "./agent/questions.js";
 export { type RunAgentOptions, runAgent } from "./agent/run-agent.js";
 export { type FoundryOpenAIOptions, foundryFetch, foundryOpenAI } from "./foundry/fetch.js";
 export { getRequestContext, type RequestContext } from "./host/context.js";

@@ -18,7 +18,7 @@ import { decodeInput } from "./input/input.js";
 import { readReleasedPause, type StoredMessage } from "./message.js";
 import type { AgentOptions } from "./options.js";
 import { usageIn } from "./output.js";
-import type { AgentShapes } from "./shapes.js";
+import { type AgentShapes, conversationOf } from "./shapes.js";
 import type { Past } from "./turn-context.js";
 
 export interface AgentRunsOptions<T extends AgentShapes> {
@@ -61,7 +61,10 @@ export class AgentRuns<T extends AgentShapes> extends Runs<T> {
   }
 
   /** Gives a message that cannot be run a turn of its own that fails, so that it is answered and audited as any other. */
-  async refuse(submission: Pick<Submission<T>, "id" | "request" | "local" | "terms">, error: unknown): Promise<Turn<T>> {
+  async refuse(
+    submission: Pick<Submission<T>, "id" | "request" | "local" | "terms">,
+    error: unknown,
+  ): Promise<Turn<T>> {
     const { id, local, terms } = submission;
     const request = { ...submission.request, message: NO_MESSAGE, refusal: failureOf(error) };
     const start = turnStart<T>({ id, request, content: null });
@@ -82,7 +85,11 @@ export function isRefusal(error: unknown): boolean {
 }
 
 /** A run that waits at `needsInput()`. */
-export function returnedPause<T extends AgentShapes>(request: T["request"], text: string, conversation?: string): Pause<T> {
+export function returnedPause<T extends AgentShapes>(
+  request: T["request"],
+  text: string,
+  conversation?: string,
+): Pause<T> {
   return { turn: { id: "", request, content: request.message, conversation }, question: { kind: "returned", text } };
 }
 
@@ -99,7 +106,11 @@ async function takeTurn<T extends AgentShapes>(options: AgentRunsOptions<T>, att
     const executed = await execute({ agent, attempt, input, past: pastOf(turn), limits: host.limits });
     const ending: Ending<T> =
       "asked" in executed
-        ? { type: "question", ...executed.asked, stops: executed.asked.body.kind === "returned" ? undefined : "The run has paused." }
+        ? {
+            type: "question",
+            ...executed.asked,
+            stops: executed.asked.body.kind === "returned" ? undefined : "The run has paused.",
+          }
         : { type: "end", outcome: "completed", result: executed.result };
     await beforeEnd?.(attempt, ending);
     return ending;
@@ -121,7 +132,11 @@ function logFailure(error: unknown): void {
   if (unseen !== undefined) currentScope().log.error({ err: unseen }, "The agent failed.");
 }
 
-function audit<T extends AgentShapes>(options: AgentRunsOptions<T>, turn: Turn<T>, end: TurnEnd<T>): Promise<void> | undefined {
+function audit<T extends AgentShapes>(
+  options: AgentRunsOptions<T>,
+  turn: Turn<T>,
+  end: TurnEnd<T>,
+): Promise<void> | undefined {
   const scope = currentScope();
   const { id, at, correlationId = "", sessionId } = turn.start;
   const outcome = outcomeOf(end);
@@ -132,7 +147,7 @@ function audit<T extends AgentShapes>(options: AgentRunsOptions<T>, turn: Turn<T
     agent: options.agent.name,
     protocol: options.protocol,
     correlationId,
-    conversationId: (turn.run.turns[0] as Turn<T>).start.request.conversationId,
+    conversationId: conversationOf(turn),
     turnId: options.turnIdOf?.(turn) ?? id,
     runId: turn.run.runId,
     sessionId,

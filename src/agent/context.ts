@@ -81,7 +81,11 @@ export interface AgentContext extends RequestContext {
    * @example
    * const receipt = await step("pay", ({ key }) => pay(amount, { idempotencyKey: key }), { retries: 2 });
    */
-  step<Value>(name: string, fn: (step: StepContext) => Value | Promise<Value>, options?: StepOptions): Promise<AsJson<Value>>;
+  step<Value>(
+    name: string,
+    fn: (step: StepContext) => Value | Promise<Value>,
+    options?: StepOptions,
+  ): Promise<AsJson<Value>>;
   /**
    * Pauses until the caller answers, and gives the text or the schema's output. No process waits: `run` is entered again.
    *

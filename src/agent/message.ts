@@ -13,7 +13,9 @@ export function storedMessage({ parts, files }: Sent): StoredMessage {
 }
 
 export function filesIn({ files }: StoredMessage): AgentFile[] {
-  return files.map(({ base64, ...file }) => (base64 === undefined ? file : { ...file, bytes: Buffer.from(base64, "base64") }));
+  return files.map(({ base64, ...file }) =>
+    base64 === undefined ? file : { ...file, bytes: Buffer.from(base64, "base64") },
+  );
 }
 
 const AGAIN = /^(\s*again\s*:\s*)+/i;
@@ -26,7 +28,11 @@ export function withoutAgain(message: StoredMessage): StoredMessage {
 
 /** A pause as release 0.1 stored it: format 1. There, data took the place of text. */
 export function readReleasedPause(value: object): { message: StoredMessage; question: string } {
-  const { texts, data, files, question } = value as StoredMessage & { texts: string[]; data: unknown[]; question: string };
+  const { texts, data, files, question } = value as StoredMessage & {
+    texts: string[];
+    data: unknown[];
+    question: string;
+  };
   const parts = data.length > 0 ? data.map((part) => ({ data: part })) : texts.map((text) => ({ text }));
   return { message: { parts, files }, question };
 }

@@ -14,7 +14,11 @@ export interface AgentOptions {
   leaseSeconds?: number | undefined;
 }
 
-export const AGENT_RULES: Record<keyof AgentOptions, Rule> = { agent: OBJECT, audit: FUNCTION, leaseSeconds: atLeast(1) };
+export const AGENT_RULES: Record<keyof AgentOptions, Rule> = {
+  agent: OBJECT,
+  audit: FUNCTION,
+  leaseSeconds: atLeast(1),
+};
 
 export function checkAgentOptions({ agent, audit }: { agent?: unknown; audit?: unknown }): void {
   if (agent !== undefined) checkAgent(agent);

@@ -41,7 +41,11 @@ export function approvalQuestion(approval: Approval): StoredQuestion {
 
 export function consentQuestion(consent: Consent[]): StoredQuestion {
   const links = consent.map(({ link, serverLabel }) => `${serverLabel}: ${link}`).join("\n");
-  return { kind: "consent", text: `The agent needs your consent. Give it here, and then send any message.\n${links}`, consent };
+  return {
+    kind: "consent",
+    text: `The agent needs your consent. Give it here, and then send any message.\n${links}`,
+    consent,
+  };
 }
 
 // Case, quotes, emphasis and a closing full stop change nothing. A question mark or another word does.

@@ -112,10 +112,13 @@ export class Replay {
 
   async step(name: string, fn: (step: StepContext) => unknown, { retries = 0 }: StepOptions = {}): Promise<unknown> {
     this.#refuseInsideStep("step()");
-    if (typeof name !== "string" || !name || typeof fn !== "function") throw new Misuse("step() takes a name and a function.");
+    if (typeof name !== "string" || !name || typeof fn !== "function")
+      throw new Misuse("step() takes a name and a function.");
     if (!Number.isInteger(retries) || retries < 0) throw new Misuse("A step's retries must be a whole number.");
     if (this.#runningNames.has(name)) {
-      throw new Misuse(`The step "${name}" is still running. Give parallel steps names of their own, such as "${name} 2".`);
+      throw new Misuse(
+        `The step "${name}" is still running. Give parallel steps names of their own, such as "${name} 2".`,
+      );
     }
     const identity = { name, occurrence: this.#count(`step ${name}`) };
     const id = stepId(identity);
@@ -163,7 +166,11 @@ export class Replay {
   /** Asks a question whose answer does not come back to the place of asking. Inside a step, that step runs again. */
   interrupt(body: StoredQuestion): Promise<never> {
     this.#currentStep()?.drop();
-    return this.#askCaller({ id: this.#questionId(body.kind, this.#attempt.turn.index), body, place: this.#questionsAsked++ });
+    return this.#askCaller({
+      id: this.#questionId(body.kind, this.#attempt.turn.index),
+      body,
+      place: this.#questionsAsked++,
+    });
   }
 
   #addAnswer(id: string, answer: StoredMessage): void {
@@ -188,7 +195,11 @@ export class Replay {
         .then(resolve, (thrown) => resolve({ thrown }));
     });
     if (!outcome) return undefined;
-    const entry: Step = { type: "step", ...identity, ...("thrown" in outcome ? { error: storedError(outcome.thrown) } : outcome) };
+    const entry: Step = {
+      type: "step",
+      ...identity,
+      ...("thrown" in outcome ? { error: storedError(outcome.thrown) } : outcome),
+    };
     await this.#attempt.record(entry);
     this.#order.add(id, name);
     return { ...outcome, entry };
@@ -263,7 +274,9 @@ export class Replay {
   #refuseInsideStep(call: string): void {
     const step = this.#currentStep();
     if (!step) return;
-    throw new Misuse(`${call} cannot be used inside the step "${step.name}", which is not replayed. Move it out of the step.`);
+    throw new Misuse(
+      `${call} cannot be used inside the step "${step.name}", which is not replayed. Move it out of the step.`,
+    );
   }
 }
 

@@ -74,8 +74,22 @@ function partOf(value: unknown): Sent["parts"][number] {
 }
 
 /** One attempt. It gives nothing if it has crashed. */
-function enter(agent: Agent, run: Run<AgentShapes>, options: RunAgentOptions, crashes: string[]): Promise<Executed | undefined> {
-  const { answers: _answers, crashAfter: _crashAfter, signal, log: _log, emit, progress, remember, ...overrides } = options;
+function enter(
+  agent: Agent,
+  run: Run<AgentShapes>,
+  options: RunAgentOptions,
+  crashes: string[],
+): Promise<Executed | undefined> {
+  const {
+    answers: _answers,
+    crashAfter: _crashAfter,
+    signal,
+    log: _log,
+    emit,
+    progress,
+    remember,
+    ...overrides
+  } = options;
   const limits = resolveLimits(undefined, 0);
   const scope = scopeFor(options);
   const stop = () => scope.abort(signal?.reason);

@@ -1,8 +1,8 @@
+import type { Failure } from "../runs/entries.js";
 import type { Turn } from "../runs/run.js";
 import type { StoredMessage } from "./message.js";
 import { ofType, type StoredOutput, textIn } from "./output.js";
 import type { StoredQuestion } from "./questions.js";
-import type { Failure } from "../runs/entries.js";
 
 /** What an agent puts into its runs. `Data` and `Local` are the protocol's own parts of a request. */
 export interface AgentShapes<Data = unknown, Local = unknown> {
@@ -41,4 +41,9 @@ export function outputsUpTo<T extends AgentShapes>({ run, index }: Turn<T>): Sto
 /** What the run has last given to `remember()`. */
 export function memoryOf<T extends AgentShapes>(turn: Turn<T>): unknown {
   return ofType(outputsUpTo(turn), "memory").at(-1)?.value;
+}
+
+/** That of the run's input. A run that was adopted may know it only from its answer. */
+export function conversationOf<T extends AgentShapes>({ run }: Turn<T>): string {
+  return run.turns.find(({ start }) => start.request.conversationId)?.start.request.conversationId ?? "";
 }

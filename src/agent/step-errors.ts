@@ -16,7 +16,8 @@ export function storedError(error: unknown): Record<string, unknown> {
 /** @param original What was thrown, if that was in this process. It is kept for the log. */
 export function revivedError({ kind, message, ...fields }: Record<string, unknown>, original?: unknown): Error {
   const [text, status] = [String(message), fields.status as number];
-  if (kind === "agent") return new AgentError(String(fields.errorCode), text, { status, cause: Object(original).cause });
+  if (kind === "agent")
+    return new AgentError(String(fields.errorCode), text, { status, cause: Object(original).cause });
   const transient = fields.transient === true;
   if (kind === "storage") return new StorageError(fields.code as StorageErrorCode, text, { status, transient });
   return Object.assign(new Error(text, original === undefined ? undefined : { cause: original }), fields);

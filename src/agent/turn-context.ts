@@ -10,7 +10,7 @@ import { needsInput } from "./needs-input.js";
 import { type AgentOutput, copyJson } from "./output.js";
 import { type Approval, approvalQuestion, readApproval } from "./questions.js";
 import type { Replay } from "./replay.js";
-import type { AgentShapes } from "./shapes.js";
+import { type AgentShapes, conversationOf } from "./shapes.js";
 
 /** What only the protocol knows: the turns before this one. */
 export interface Past {
@@ -65,7 +65,7 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
       return scope.log;
     },
     platformHeaders: () => scope.context.platformHeaders(),
-    conversationId: (requests[0] as AgentShapes["request"]).conversationId,
+    conversationId: conversationOf(turn),
     runId: run.runId,
     files: requests.flatMap(({ message }) => filesIn(message)),
     instructions: requests.findLast(({ instructions }) => instructions !== undefined)?.instructions,

@@ -210,9 +210,11 @@ export class Engine<T extends Shapes> {
 
   #attach(worker: Worker<T>, turn: Turn<T>): void {
     // A cancel can have followed the page before its reply came.
-    if (turn.end) return worker.dismiss();
-    this.#workers.set(turn.run.runId, worker);
-    worker.work(turn);
+    if (turn.end) worker.dismiss();
+    else {
+      this.#workers.set(turn.run.runId, worker);
+      worker.work(turn);
+    }
   }
 
   async #takeOver(run: Run<T>, afterCrash: boolean): Promise<boolean> {

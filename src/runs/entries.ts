@@ -116,15 +116,7 @@ export interface Link {
 export type TurnEnd<T extends Shapes = Shapes> = Question<T> | End<T>;
 
 export type Entry<T extends Shapes = Shapes> =
-  | Start
-  | TurnStart<T>
-  | Takeover
-  | HandBack
-  | Output<T>
-  | Step
-  | TurnEnd<T>
-  | Deleted
-  | Link;
+  Start | TurnStart<T> | Takeover | HandBack | Output<T> | Step | TurnEnd<T> | Deleted | Link;
 
 export function endsTurn<T extends Shapes>(entry: Entry<T>): entry is TurnEnd<T> {
   return entry.type === "question" || entry.type === "end";

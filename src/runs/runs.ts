@@ -6,7 +6,15 @@ import type { HostServices } from "../host/protocol.js";
 import { type ConversationItem, Conversations } from "./conversations.js";
 import type { Driver } from "./driver.js";
 import { Engine, ifGone, type NewTurn, newAddress } from "./engine.js";
-import { addressIn, type Entry, type Link, type Question, type Shapes, type TurnEnd, type TurnStart } from "./entries.js";
+import {
+  addressIn,
+  type Entry,
+  type Link,
+  type Question,
+  type Shapes,
+  type TurnEnd,
+  type TurnStart,
+} from "./entries.js";
 import { RunError } from "./errors.js";
 import { ending, type Follower, follow } from "./following.js";
 import { digestOf, newPage } from "./log.js";
@@ -109,10 +117,15 @@ export class Runs<T extends Shapes> {
     return this.engine.adopt(address, turnStart(turn), question);
   }
 
-  /** The run that asked last in a conversation, whatever has become of it since. */
-  async lastToAsk(conversation: string): Promise<Run<T> | undefined> {
-    const { run } = (await this.#readConversation(conversation))?.value ?? {};
-    return run === undefined ? undefined : this.engine.find(run);
+  /** The run that asked last in a conversation, whatever has become of it since. Unless it `adopts`, it writes nothing. */
+  async lastToAsk(conversation: string, adopts: boolean): Promise<Run<T> | undefined> {
+    const item = await (adopts ? this.#readConversation(conversation) : this.#conversations.get(conversation));
+    return item?.value.run === undefined ? undefined : this.engine.find(item.value.run);
+  }
+
+  /** Makes a paused run the one that a conversation's next message answers, unless the conversation has had one. */
+  async claim(conversation: string, run: Run<T>): Promise<void> {
+    await this.#conversations.point(conversation, undefined, run.address);
   }
 
   async #submit(submission: Submission<T>, start: TurnStart<T>, key: string | undefined): Promise<Submitted<T>> {
@@ -134,11 +147,19 @@ export class Runs<T extends Shapes> {
         question = found;
       }
       const isKept = terms.log !== "never" && (key !== undefined || question !== undefined || this.#options.durable);
-      const next = { start, local, terms: isKept ? { ...terms, log: "at once" as const, outlivesCaller: true } : terms };
+      const next = {
+        start,
+        local,
+        terms: isKept ? { ...terms, log: "at once" as const, outlivesCaller: true } : terms,
+      };
       if (question === undefined) {
         const turn = await this.engine.begin(key ?? newAddress(), next);
         if (turn) return { turn, as: "new" };
-      } else if (!key || first || (await this.#linkKey(key, { type: "link", to: question, keyDigest: start.keyDigest }))) {
+      } else if (
+        !key ||
+        first ||
+        (await this.#linkKey(key, { type: "link", to: question, keyDigest: start.keyDigest }))
+      ) {
         return this.#answer(question, next, submission.run);
       }
     }
@@ -182,7 +203,9 @@ export class Runs<T extends Shapes> {
   /** The same answer again joins the first. */
   async #answer(answers: string, given: NewTurn<T>, known: Run<T> | undefined): Promise<Submitted<T>> {
     if (given.terms.log === "never") throw new RunError("NOT_STORED");
-    const run = await this.settled(known?.address === addressIn(answers) ? known : await this.engine.find(addressIn(answers)));
+    const run = await this.settled(
+      known?.address === addressIn(answers) ? known : await this.engine.find(addressIn(answers)),
+    );
     if (!run) throw new RunError("RUN_EXPIRED");
     const next = { ...given, start: { ...given.start, answers } };
     const { digest } = next.start;
@@ -247,7 +270,10 @@ export class Runs<T extends Shapes> {
 
   async #linkTurn({ start, run }: Turn<T>): Promise<void> {
     if (!this.#options.findsTurns) return;
-    await this.engine.logs.overwrite({ address: turnAddress(start.id), runId: "" }, 0, { type: "link", to: run.address });
+    await this.engine.logs.overwrite({ address: turnAddress(start.id), runId: "" }, 0, {
+      type: "link",
+      to: run.address,
+    });
   }
 }
 

@@ -1,13 +1,22 @@
 // The one writer of a running turn. It holds the lease, stores entries in batches and commits the end.
 import { StorageError } from "../foundry/storage-error.js";
 import type { Hold } from "../foundry/task-records.js";
-import type { Scope } from "../host/context.js";
+import { currentScope, type Scope } from "../host/context.js";
 import { HostError, Interruption } from "../host/errors.js";
 import type { ActiveRun } from "../host/lifecycle/workload.js";
 import type { HostServices } from "../host/protocol.js";
 import { finishesWithin } from "../host/time.js";
 import type { Attempt, Driver, Ending } from "./driver.js";
-import { type End, type Entry, endOf, outcomeOf, type Question, type Shapes, type Step, type TurnEnd } from "./entries.js";
+import {
+  type End,
+  type Entry,
+  endOf,
+  outcomeOf,
+  type Question,
+  type Shapes,
+  type Step,
+  type TurnEnd,
+} from "./entries.js";
 import { failureOf, RunError } from "./errors.js";
 import { type Logs, newPage } from "./log.js";
 import { isPermanent, retrying, within } from "./retrying.js";
@@ -95,6 +104,9 @@ export class Worker<T extends Shapes> implements Attempt<T> {
     this.#terms = terms;
     this.turn = turn;
     this.scope = scope;
+    // The shutdown deadline can pass while a request is still waiting for storage.
+    const reason = services.host.stopping.aborted ? currentScope().signal.reason : undefined;
+    if (reason?.code === "shutdown") this.#earlyStop = reason;
     const before = turn.run.turns[turn.index - 1]?.end;
     this.#outputBytes = before?.type === "question" ? before.outputBytes : 0;
   }
@@ -140,7 +152,8 @@ export class Worker<T extends Shapes> implements Attempt<T> {
   work(turn: Turn<T>): void {
     this.turn = turn;
     this.phase = "working";
-    if (this.#earlyStop) return this.stop(this.#earlyStop);
+    if (this.#earlyStop) this.stop(this.#earlyStop);
+    if (!this.isOpen) return;
     const hasLease = this.#run.pages > 0 || (this.#services.driver.projection && this.isStored);
     this.scope.run(() => {
       const interval = Math.min(LOOK_MILLISECONDS, this.#leaseMilliseconds / 4);
@@ -197,7 +210,8 @@ export class Worker<T extends Shapes> implements Attempt<T> {
 
   callerLeft(): void {
     const { outlivesCaller, isBackground } = this.#terms;
-    if (!outlivesCaller && !isBackground) this.stop(new Interruption("caller_left", "The caller closed the connection."));
+    if (!outlivesCaller && !isBackground)
+      this.stop(new Interruption("caller_left", "The caller closed the connection."));
     else if (this.isOpen) this.#hold ??= this.#services.hold(this.#run);
   }
 
@@ -325,8 +339,8 @@ export class Worker<T extends Shapes> implements Attempt<T> {
     this.turn.local = this.#run.outage = undefined;
     this.#services.released(this.#run, isInDoubt);
     void this.#hold?.[hold]();
-    if (!this.scope.isAborted) return this.#activeRun.end(outcome);
-    void finishesWithin(this.#executing, WIND_DOWN_MILLISECONDS).then(() => this.#activeRun.end(outcome));
+    if (!this.scope.isAborted) this.#activeRun.end(outcome);
+    else void finishesWithin(this.#executing, WIND_DOWN_MILLISECONDS).then(() => this.#activeRun.end(outcome));
   }
 
   #onBeat(): void {

@@ -1,7 +1,7 @@
 import type { AgentCard } from "@a2a-js/sdk";
 import type { HostServices, MountedProtocol, Protocol } from "../../host/protocol.js";
-import { AgentTasks } from "./agent/tasks.js";
 import { cardOf } from "./agent/card.js";
+import { AgentTasks } from "./agent/tasks.js";
 import { ExecutorTasks } from "./executor/tasks.js";
 import {
   type A2AAgentOptions,

@@ -23,7 +23,15 @@ export function resultOf(turn: Turn<Shapes>, { result = {} }: End<Shapes>): unkn
 export function pauseOf(turn: Turn<Shapes>, { id, body }: Question<Shapes>, isCopy = false): object {
   const { schema, approval, consent } = body;
   const text = textIn(turn.outputs) || undefined;
-  return { status: "input_required", question: questionText(body, isCopy), questionId: id, schema, approval, consent, text };
+  return {
+    status: "input_required",
+    question: questionText(body, isCopy),
+    questionId: id,
+    schema,
+    approval,
+    consent,
+    text,
+  };
 }
 
 /** The answer to GET and cancel. Any invocation id of a run names all of it. */

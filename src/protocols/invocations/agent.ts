@@ -63,11 +63,17 @@ export class AgentInvocations {
     if (wantsEvents(exchange)) await this.#firstEvent(exchange, turn);
     else await this.runs.ending(turn, exchange.delivery);
     const failsEarly = turn.end?.type === "end" && failureIn(turn.end) && !turn.outputs.some(isShown);
-    return wantsEvents(exchange) && !failsEarly ? this.#stream(exchange, turn, as === "copy") : reply(exchange, turn, as);
+    return wantsEvents(exchange) && !failsEarly
+      ? this.#stream(exchange, turn, as === "copy")
+      : reply(exchange, turn, as);
   }
 
   /** `GET /invocations/{id}`, or its cancel. It gives nothing for a call that left no log. */
-  async followUp(exchange: Exchange, { invocationId }: InvocationIds, action: "get" | "cancel"): Promise<Response | undefined> {
+  async followUp(
+    exchange: Exchange,
+    { invocationId }: InvocationIds,
+    action: "get" | "cancel",
+  ): Promise<Response | undefined> {
     try {
       const turn = canStore(this.#host.config) ? await this.runs.findTurn(invocationId) : undefined;
       if (!turn) return undefined;
@@ -113,7 +119,10 @@ export class AgentInvocations {
       return { ...submitted, isBackground };
     } catch (error) {
       if (!isRefusal(error)) throw error;
-      return { turn: await this.runs.refuse({ id, request, local: undefined, terms: { log: "never" } }, error), as: "new" };
+      return {
+        turn: await this.runs.refuse({ id, request, local: undefined, terms: { log: "never" } }, error),
+        as: "new",
+      };
     }
   }
 
@@ -168,7 +177,12 @@ function reply(exchange: Exchange, turn: Turn<Shapes>, as: Submitted<Shapes>["as
   return exchange.reply(end.type === "question" ? pauseOf(turn, end, as === "copy") : resultOf(turn, end));
 }
 
-function replyWithFailure(exchange: Exchange, failure: Failure, correlationId: string | undefined, cause: unknown): Response {
+function replyWithFailure(
+  exchange: Exchange,
+  failure: Failure,
+  correlationId: string | undefined,
+  cause: unknown,
+): Response {
   exchange.blame(failure.source === "platform" && cause ? { error: cause } : failure.source);
   if (failure.source === "platform" && failure.status === 503) exchange.responseHeaders["retry-after"] = "1";
   return exchange.reply(envelopeOf(failure, correlationId), failure.status);

@@ -27,7 +27,9 @@ function mount(host: HostServices, options: InvocationsOptions): MountedProtocol
   taskRecordsOf(host);
   const { agent } = options;
   const served = options.agent && new AgentInvocations(host, options);
-  const invoke: Invoke = options.agent ? (exchange, ids) => (served as AgentInvocations).create(exchange, ids) : invokeHandler(options.invoke, host.runs);
+  const invoke: Invoke = options.agent
+    ? (exchange, ids) => (served as AgentInvocations).create(exchange, ids)
+    : invokeHandler(options.invoke, host.runs);
 
   function create(exchange: Exchange): Promise<Response> {
     const ids = identifyNew(exchange);

@@ -1,4 +1,4 @@
-export type { Output, PreviousTurn, Respond, ResponseContext, ResponseRequest, Text } from "./handler.js";
+export type { Output, PreviousTurn, Respond, ResponseContext, ResponseRequest, Text } from "./handler/types.js";
 export type { ResponsesOptions } from "./options.js";
 export { responses } from "./responses.js";
 export type { ResponseStore } from "./stores/store.js";

@@ -1,7 +1,7 @@
 import { AGENT_RULES, type AgentOptions, checkAgentOptions } from "../../agent/options.js";
 import { ConfigError } from "../../host/errors.js";
 import { atLeast, checkRules, FUNCTION, type Rule, SWITCH, withMethods } from "../../host/option-rules.js";
-import type { Respond } from "./handler.js";
+import type { Respond } from "./handler/types.js";
 import type { ResponseStore } from "./stores/store.js";
 
 /**
@@ -19,9 +19,9 @@ export interface ResponsesSettings {
   store?: ResponseStore;
   /** Lets hosted callers that have no user id use your `store`. They all share their responses. Default: false. */
   allowAnonymous?: boolean;
-  /** How long a running response outlives its process before it is failed. Default: 120. */
-  leaseSeconds?: number;
-  /** The events that are kept for replay after their responses have ended. Default: 128 MiB. */
+  /** How long a running response outlives its process before it is failed or resumed. Default: 120, or 20 if durable. */
+  leaseSeconds?: number | undefined;
+  /** The largest output of an ended response whose events can be replayed. Default: 128 MiB. */
   replayBytes?: number;
 }
 
@@ -30,7 +30,6 @@ const RULES: Record<keyof ResponsesOptions, Rule> = {
   ...AGENT_RULES,
   store: withMethods("get", "create", "delete"),
   allowAnonymous: SWITCH,
-  leaseSeconds: atLeast(1),
   replayBytes: atLeast(0),
 };
 

@@ -1,19 +1,20 @@
-import { taskRecordsOf } from "../../foundry/task-records.js";
 import { requireCaller, requireCallId } from "../../host/caller.js";
 import { usesFoundryStorage } from "../../host/config.js";
 import type { Exchange } from "../../host/http/exchange.js";
 import { SESSION_ID_HEADER } from "../../host/http/headers.js";
 import type { HostServices, MountedProtocol, Protocol, Route } from "../../host/protocol.js";
-import { AGENT_STYLE, agentResponder } from "./agent.js";
+import type { PageStore } from "../../runs/log.js";
+import { AgentResponder } from "./agent/responder.js";
+import { cancel, listInputItems, remove, retrieve } from "./by-id.js";
 import { create } from "./create.js";
-import { LiveResponses } from "./live.js";
+import { HandlerResponder } from "./handler/responder.js";
 import { checkOptions, type ResponsesOptions } from "./options.js";
-import type { Service } from "./service.js";
-import { cancel, listInputItems, remove, retrieve } from "./stored.js";
+import type { Responder, Service } from "./responder.js";
 import { fileStore } from "./stores/file-store.js";
 import { FoundryStorage } from "./stores/foundry.js";
 import { KeyedStorage } from "./stores/keyed.js";
-import { HANDLER_STYLE } from "./style.js";
+import type { ResponseStore } from "./stores/store.js";
+import type { ResponseShapes } from "./view.js";
 import { errorReply, failureReply, Refusal } from "./wire/errors.js";
 
 /**
@@ -34,28 +35,50 @@ export function responses(options: ResponsesOptions): Protocol {
 }
 
 function mount(host: HostServices, options: ResponsesOptions): MountedProtocol {
-  // Plans the removal of task records that an earlier process left.
-  taskRecordsOf(host);
-  const { agent, audit, store, allowAnonymous, leaseSeconds = 120, replayBytes = 128 * 1024 * 1024 } = options;
-  const { hosted, sessionId } = host.config;
+  const { store } = options;
   const usesFoundry = usesFoundryStorage(host.config) && !store;
-  const service: Service = {
+  const storage = usesFoundry ? new FoundryStorage(host.config) : new KeyedStorage(store ?? fileStore("responses"));
+  const pages = store && pagesIn(store);
+  return options.agent
+    ? mountRoutes(host, options, new AgentResponder(host, options, storage, pages), usesFoundry)
+    : mountRoutes(host, options, new HandlerResponder(host, options, storage, pages), usesFoundry);
+}
+
+/** A store of the user's holds the logs too, so that processes which share nothing else still share runs. */
+function pagesIn(store: ResponseStore): PageStore {
+  return {
+    async get(key) {
+      const text = await store.get(key);
+      return text ? { text } : undefined;
+    },
+    create: (key, text) => store.create(key, text),
+    async put(key, text) {
+      await store.delete(key);
+      await store.create(key, text);
+    },
+  };
+}
+
+function mountRoutes<T extends ResponseShapes>(
+  host: HostServices,
+  { allowAnonymous, replayBytes = 128 * 1024 * 1024 }: ResponsesOptions,
+  responder: Responder<T>,
+  usesFoundry: boolean,
+): MountedProtocol {
+  const { hosted, sessionId } = host.config;
+  const rules = { hosted, storeKnowsCallId: false, allowAnonymous };
+  const service: Service<T> = {
     host,
-    respond: agent ? agentResponder({ agent, audit, host, protocol: "responses" }) : options.respond,
-    style: agent ? AGENT_STYLE : HANDLER_STYLE,
-    storage: usesFoundry ? new FoundryStorage(host.config) : new KeyedStorage(store ?? fileStore("responses")),
-    leaseSeconds,
-    live: new LiveResponses(replayBytes),
-    admit: usesFoundry
-      ? requireCallId
-      : (scope) => requireCaller(scope, { hosted, storeKnowsCallId: false, allowAnonymous }),
+    responder,
+    replayBytes,
+    requireCaller: usesFoundry ? requireCallId : (scope) => requireCaller(scope, rules),
   };
 
   function nameSession(exchange: Exchange): void {
     if (sessionId) exchange.responseHeaders[SESSION_ID_HEADER] ??= sessionId;
   }
 
-  function route(method: Route["method"], path: string, serve: typeof create): Route {
+  function route(method: Route["method"], path: string, serve: typeof create<T>): Route {
     async function handle(exchange: Exchange): Promise<Response> {
       nameSession(exchange);
       try {
@@ -81,7 +104,7 @@ function mount(host: HostServices, options: ResponsesOptions): MountedProtocol {
       nameSession(exchange);
       return failureReply(failure, exchange);
     },
-    close: () => service.live.clear(),
+    start: () => responder.runs.engine.start(),
     example: (origin) => `curl ${origin}/responses -H 'content-type: application/json' -d '{"input":"Hello"}'`,
   };
 }

@@ -13,7 +13,11 @@ export function isSuccessful({ status }: Task): boolean {
 }
 
 /** A store of the user's lists by the time of the latest status, so all of the context is read and sorted. */
-export async function* listedTasks(store: TaskStore, contextId: string, context: ServerCallContext): AsyncGenerator<Task> {
+export async function* listedTasks(
+  store: TaskStore,
+  contextId: string,
+  context: ServerCallContext,
+): AsyncGenerator<Task> {
   const query = ListTasksRequest.fromJSON({ contextId, pageSize: 100, includeArtifacts: true });
   const tasks: Task[] = [];
   let pageToken = "";

@@ -68,7 +68,8 @@ export class StoredTasks implements Projection<Shapes> {
     const hasEnded = isTerminal(record?.task.status);
     if (turn.index === 0 && hasEnded) throw new TaskHasEnded();
     // Between requests for the same run, the log decides.
-    if (fields?.log !== turn.run.address || (hasEnded && fields.progress !== ENDED)) throw new RunError("ALREADY_ANSWERED");
+    if (fields?.log !== turn.run.address || (hasEnded && fields.progress !== ENDED))
+      throw new RunError("ALREADY_ANSWERED");
     if (turn.local) turn.local.version = undefined;
   }
 
@@ -111,16 +112,30 @@ export class StoredTasks implements Projection<Shapes> {
     const hasLog = run.pages > 0;
     const task = taskOf(turn, end);
     const startedAt = (run.turns[0] as TaskTurn).start.at;
-    const fields: HostFields = { log: run.address, runId: run.runId, hasLog, startedAt, progress: progressOf(turn, end) };
+    const fields: HostFields = {
+      log: run.address,
+      runId: run.runId,
+      hasLog,
+      startedAt,
+      progress: progressOf(turn, end),
+    };
     if (end?.type === "question") fields.canAdopt = run.entries.every(isInTask) && isInTask(end);
     const write = (written: Task, more: Partial<HostFields>) => {
       const metadata = { ...written.metadata, [HOST_FIELDS_KEY]: JSON.stringify({ ...fields, ...more }) };
-      return this.#replace({ ...written, metadata }, contextOf(turn), replaces, end || hasLog ? undefined : this.#leaseSeconds);
+      return this.#replace(
+        { ...written, metadata },
+        contextOf(turn),
+        replaces,
+        end || hasLog ? undefined : this.#leaseSeconds,
+      );
     };
     const version = await write(task, { memory: end && memoryOf(turn) }).catch((error) => {
       // An end that is not in a log has to go there first.
       if (!(error instanceof TaskTooLarge) || (end && !hasLog)) throw error;
-      const status = { ...hostStatus(task, (task.status as TaskStatus).state, TOO_LARGE), timestamp: task.status?.timestamp };
+      const status = {
+        ...hostStatus(task, (task.status as TaskStatus).state, TOO_LARGE),
+        timestamp: task.status?.timestamp,
+      };
       return write({ ...task, status, history: [], artifacts: [] }, { isOutline: true, canAdopt: false });
     });
     if (turn.local && version !== undefined) turn.local.version = version;

@@ -1,8 +1,21 @@
 // A2A's methods for an agent. A task is a run, and its context is the conversation.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type ListTasksRequest, type ListTasksResponse, Message, Role, type StreamResponse, type Task, TaskState } from "@a2a-js/sdk";
-import { RequestMalformedError, TaskNotCancelableError, TaskNotFoundError, UnsupportedOperationError } from "@a2a-js/sdk/errors";
+import {
+  type ListTasksRequest,
+  type ListTasksResponse,
+  Message,
+  Role,
+  type StreamResponse,
+  type Task,
+  TaskState,
+} from "@a2a-js/sdk";
+import {
+  RequestMalformedError,
+  TaskNotCancelableError,
+  TaskNotFoundError,
+  UnsupportedOperationError,
+} from "@a2a-js/sdk/errors";
 import type { ServerCallContext, TaskStore } from "@a2a-js/sdk/server";
 import { AgentRuns, isRefusal, leaseSecondsOf, NO_MESSAGE, returnedPause } from "../../../agent/agent-runs.js";
 import type { Agent } from "../../../agent/define.js";
@@ -79,7 +92,10 @@ export class AgentTasks implements TaskMethods {
 
   async send(request: SendRequest, context: ServerCallContext): Promise<Task> {
     const isBackground = request.configuration?.returnImmediately ?? false;
-    const started = await this.#start(request, context, { log: isBackground ? "at once" : "when needed", isBackground });
+    const started = await this.#start(request, context, {
+      log: isBackground ? "at once" : "when needed",
+      isBackground,
+    });
     if ("task" in started) return started.task;
     const { turn, isNew, local } = started;
     if (isBackground) return isNew ? taskOf(turn, undefined, []) : currentTask(turn);
@@ -138,7 +154,8 @@ export class AgentTasks implements TaskMethods {
       ? this.#answers.run(partitionOf(context) + taskId, () => this.#answer(request, local, fullTerms))
       : this.#begin(request, local, fullTerms);
     const started = await starting.catch((error) => Promise.reject(asProtocolError(error)));
-    if ("turn" in started && started.isNew) callOf(context).exchange.delivery.onClose(() => this.runs.callerLeft(started.turn));
+    if ("turn" in started && started.isNew)
+      callOf(context).exchange.delivery.onClose(() => this.runs.callerLeft(started.turn));
     return started;
   }
 
@@ -155,10 +172,17 @@ export class AgentTasks implements TaskMethods {
       refusal = error;
     }
     // Some clients reuse a message id, so with other content it is another key.
-    const key = this.#agent.durable && !refusal ? digestOf([partitionOf(context), messageId, named, message]) : undefined;
+    const key =
+      this.#agent.durable && !refusal ? digestOf([partitionOf(context), messageId, named, message]) : undefined;
     const newId = (name: string) => (key ? uuidOf(digestOf([this.#agent.name, key, name])) : randomUUID());
     const ids = { id: newId("task"), contextId: named || newId("context") };
-    const submission = { id: messageId, request: requestOf(request, ids, message, context), local, terms, content: message };
+    const submission = {
+      id: messageId,
+      request: requestOf(request, ids, message, context),
+      local,
+      terms,
+      content: message,
+    };
     try {
       const { turn, as } = await inConversation(ids.contextId, async () =>
         refusal
@@ -182,14 +206,19 @@ export class AgentTasks implements TaskMethods {
     const message = this.#read(request);
     const run = await this.runs.settled(found.run ?? (await this.#runOf(found, local.context)));
     const digest = digestOf(message);
-    if (run?.turns.some(({ start }) => start.id === messageId && start.digest === digest)) return joined({ ...found, run }, local);
+    if (run?.turns.some(({ start }) => start.id === messageId && start.digest === digest))
+      return joined({ ...found, run }, local);
 
     const named = metadata?.questionId;
     const answers = typeof named === "string" ? named : (run?.question?.id ?? run?.lastTurn.start.answers);
-    const wasAsked = run?.turns.some(({ end }) => end?.type === "question" && (named === undefined || end.id === named));
+    const wasAsked = run?.turns.some(
+      ({ end }) => end?.type === "question" && (named === undefined || end.id === named),
+    );
     if (!run || answers === undefined || !wasAsked || (isTerminal(task.status) && run.phase !== "ended")) {
       if (wasAsked || (run && named !== undefined)) throw new RunError("ALREADY_ANSWERED");
-      const state = isTerminal(task.status) ? "has ended, and takes no more messages" : "is running. It takes a message only when it asks for one";
+      const state = isTerminal(task.status)
+        ? "has ended, and takes no more messages"
+        : "is running. It takes a message only when it asks for one";
       throw new UnsupportedOperationError(`Task ${taskId} ${state}.`);
     }
     local.version = record.version;
@@ -218,11 +247,18 @@ export class AgentTasks implements TaskMethods {
     if (!isPaused(task.status)) return undefined;
     const [first, ...rest] = task.history;
     if (!first || !question || (fields && !fields.canAdopt)) throw new RunError("RUN_EXPIRED");
-    const files = [first, ...rest.filter(({ role }) => role === Role.ROLE_USER)].flatMap((message) => sentIn(message).files);
-    const messages = [...task.history.filter(({ messageId }) => messageId !== question.messageId), question].map((each) => Message.toJSON(each));
+    const files = [first, ...rest.filter(({ role }) => role === Role.ROLE_USER)].flatMap(
+      (message) => sentIn(message).files,
+    );
+    const messages = [...task.history.filter(({ messageId }) => messageId !== question.messageId), question].map(
+      (each) => Message.toJSON(each),
+    );
     const data = { ...dataOf(task, context), messages, isAdopted: true };
     const request = { message: storedMessage({ ...sentIn(first), files }), conversationId: task.contextId, data };
-    return this.runs.adopt([partitionOf(context), task.id, question.messageId], returnedPause(request, textOf(sentIn(question))));
+    return this.runs.adopt(
+      [partitionOf(context), task.id, question.messageId],
+      returnedPause(request, textOf(sentIn(question))),
+    );
   }
 
   /**
@@ -309,7 +345,8 @@ export class AgentTasks implements TaskMethods {
     const context = contextOf(turn);
     const before = turn.run.turns[turn.index - 1];
     const isWanted = (task: Task) => task.id !== id && isSuccessful(task);
-    const others = () => this.#versioned.tasksOfContext?.(contextId, context, isWanted) ?? listedTasks(this.#store, contextId, context);
+    const others = () =>
+      this.#versioned.tasksOfContext?.(contextId, context, isWanted) ?? listedTasks(this.#store, contextId, context);
     const whole = (task: Task) => this.#whole(task, context);
     async function* turns() {
       if (before) yield entriesOf(taskOf(before, before.end));
@@ -340,7 +377,12 @@ function dataOf({ id, contextId }: TaskIds, context: ServerCallContext): TaskDat
   return { id, contextId, messages: [], wantsData: false, owner };
 }
 
-function requestOf(request: SendRequest, ids: TaskIds, message: StoredMessage, context: ServerCallContext): Shapes["request"] {
+function requestOf(
+  request: SendRequest,
+  ids: TaskIds,
+  message: StoredMessage,
+  context: ServerCallContext,
+): Shapes["request"] {
   const messages = [Message.toJSON({ ...request.message, taskId: ids.id, contextId: ids.contextId })];
   const wantsData = request.configuration?.acceptedOutputModes.includes("application/json") ?? false;
   return { message, conversationId: ids.contextId, data: { ...dataOf(ids, context), messages, wantsData } };

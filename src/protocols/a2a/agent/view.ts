@@ -54,9 +54,11 @@ export function taskOf(turn: TaskTurn, end: TurnEnd<Shapes> | undefined, outputs
   for (const each of turns) {
     const { messages, isAdopted } = each.start.request.data;
     // Output past the limit is of no use to anybody.
-    const own = each !== turn ? each.outputs : end?.type === "end" && end.error?.code === "OUTPUT_TOO_LARGE" ? [] : outputs;
+    const own =
+      each !== turn ? each.outputs : end?.type === "end" && end.error?.code === "OUTPUT_TOO_LARGE" ? [] : outputs;
     const tools = own.filter(isToolEvent).map((event, count) => toolMessage(each, event, count));
-    const question = each.end?.type === "question" && each.end !== end && !isAdopted && statusOf(each, each.end).message;
+    const question =
+      each.end?.type === "question" && each.end !== end && !isAdopted && statusOf(each, each.end).message;
     history.push(...messages.map((message) => Message.fromJSON(message)), ...tools, ...(question ? [question] : []));
     files.push(...ofType(own, "file").map((file, count) => fileArtifact(each, file, count)));
     if (textIn(own)) text = resultArtifact([textPart(textIn(own))]);
@@ -84,7 +86,11 @@ function statusOf(turn: TaskTurn, end: TurnEnd<Shapes> | undefined): TaskStatus 
     const message = isAdopted
       ? Message.fromJSON(messages.at(-1))
       : messageOf(turn, "question", { text: questionText(end.body) }, metadata);
-    return { state: consent ? TaskState.TASK_STATE_AUTH_REQUIRED : TaskState.TASK_STATE_INPUT_REQUIRED, message, timestamp };
+    return {
+      state: consent ? TaskState.TASK_STATE_AUTH_REQUIRED : TaskState.TASK_STATE_INPUT_REQUIRED,
+      message,
+      timestamp,
+    };
   }
   const envelope = end.error && JSON.stringify(envelopeOf(end.error, turn.start.correlationId));
   const text = end.outcome === "canceled" ? "The task was canceled." : envelope;
@@ -126,7 +132,12 @@ export class TaskEvents {
     if (isToolEvent(output)) message = toolMessage(this.#turn, output, this.#tools++);
     else if (output.type === "progress" || output.type === "reasoning") {
       const name = `${Date.now()}-${this.#statuses++}`;
-      message = messageOf(this.#turn, name, { text: output.text }, output.type === "reasoning" ? { type: "reasoning" } : undefined);
+      message = messageOf(
+        this.#turn,
+        name,
+        { text: output.text },
+        output.type === "reasoning" ? { type: "reasoning" } : undefined,
+      );
     } else return [];
     return [this.#status({ state: TaskState.TASK_STATE_WORKING, message, timestamp: timestampNow() })];
   }
@@ -150,11 +161,18 @@ export class TaskEvents {
 
   #artifact(artifact: Artifact, append: boolean, lastChunk: boolean): StreamResponse {
     const { id: taskId, contextId } = this.#turn.start.request.data;
-    return { payload: { $case: "artifactUpdate", value: { taskId, contextId, artifact, append, lastChunk, metadata: undefined } } };
+    return {
+      payload: {
+        $case: "artifactUpdate",
+        value: { taskId, contextId, artifact, append, lastChunk, metadata: undefined },
+      },
+    };
   }
 
   #status(status: TaskStatus, metadata?: Task["metadata"]): StreamResponse {
-    return { payload: { $case: "statusUpdate", value: { ...statusUpdate(this.#turn.start.request.data, status), metadata } } };
+    return {
+      payload: { $case: "statusUpdate", value: { ...statusUpdate(this.#turn.start.request.data, status), metadata } },
+    };
   }
 }
 
@@ -189,5 +207,9 @@ function resultArtifact(parts: Artifact["parts"]): Artifact {
 
 function fileArtifact({ index }: TaskTurn, { name, mediaType, base64, url }: StoredFile, count: number): Artifact {
   const content = base64 === undefined ? { url } : { raw: base64 };
-  return Artifact.fromJSON({ artifactId: `file-${index}-${count}`, name, parts: [{ ...content, mediaType, filename: name }] });
+  return Artifact.fromJSON({
+    artifactId: `file-${index}-${count}`,
+    name,
+    parts: [{ ...content, mediaType, filename: name }],
+  });
 }

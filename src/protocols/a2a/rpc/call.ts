@@ -40,7 +40,8 @@ export function callOf(context: HostContext): Call {
 /** Works for a context that the host did not make, too, as when a store is used on its own. */
 export function callerOf(context: HostContext): Caller {
   return (
-    context[CALL]?.caller ?? context[CALLER] ?? {
+    context[CALL]?.caller ??
+    context[CALLER] ?? {
       platformUserId: currentScope().ids.userId,
       userName: context.user?.userName ?? "",
       isAuthenticated: context.user?.isAuthenticated ?? false,

@@ -18,7 +18,11 @@ export interface VersionedTaskStore {
    */
   admit?(task: Task, context: ServerCallContext): Promise<void>;
   /** The wanted tasks of one context, newest first by their start, read one at a time. */
-  tasksOfContext?(contextId: string, context: ServerCallContext, isWanted: (task: Task) => boolean): AsyncIterable<Task>;
+  tasksOfContext?(
+    contextId: string,
+    context: ServerCallContext,
+    isWanted: (task: Task) => boolean,
+  ): AsyncIterable<Task>;
 }
 
 export interface TaskRecord {

@@ -11,21 +11,11 @@ import { fileStore } from "./file-store.js";
 import { fit, overflowKeyOf, restore } from "./foundry-overflow.js";
 import { BATCH_SIZE, isDuplicate, isTooLate, NO_LIMIT, type ServiceRefusal } from "./foundry-rules.js";
 import { FoundryTurns } from "./foundry-turns.js";
-import { withHostFields } from "./host-fields.js";
-import type { Leases, ResponseStorage, Thread } from "./storage.js";
+import type { ResponseStorage, Thread } from "./storage.js";
 import { chainAsConversation, itemsInOrder } from "./turns.js";
 
 /** Foundry's Responses storage, which knows the caller by the call id and keeps histories itself. */
 export class FoundryStorage implements ResponseStorage {
-  /** A renewal rewrites the start with a later time in its hostFields. Unverified: that the service takes such an update. */
-  readonly leases: Leases = {
-    renew: async ({ response, hostFields }, until) => {
-      if (await this.finish(withHostFields({ response, hostFields: { ...hostFields, until } }))) return;
-      throw new StorageError("invalid", "The store refused the response.");
-    },
-    renewedUntil: async () => 0,
-    clear: async () => {},
-  };
   readonly #service: StorageService;
   readonly #turns = new FoundryTurns({ get: (id) => this.#stored(id), items: (ids) => this.items(ids) });
   /** Holds what is too long for a response's metadata. Most agents never use it. */

@@ -9,10 +9,16 @@ export interface HostFields {
   run?: string;
   /** The first response of the chain, unless that is this one. */
   first?: string | undefined;
-  /** While it runs: when its lease lapses, in milliseconds since 1970. */
+  /** While it runs and has no log: when its lease lapses, in milliseconds since 1970. */
+  lapsesAt?: number;
+  /** The same for a response of release 0.1, which renewed it. */
   until?: number;
-  /** The address of the run's log: 64 hex digits. */
+  /** The address of the run's log. An ended response has it only if there is a log. */
   log?: string | undefined;
+  /** The id of the question that the response asks. */
+  question?: string | undefined;
+  /** The output is in the log only. */
+  isOutline?: boolean;
   /** Which of the run's turns the response is. */
   turn?: number | undefined;
   /** What the handler keeps for the next turn. */

@@ -3,7 +3,6 @@ import type { Item, ResponseObject } from "../wire/objects.js";
 import { type ItemPage, type PageQuery, pageOf } from "../wire/paging.js";
 import { completeItem, completeResponse } from "../wire/response.js";
 import { Conversations } from "./conversations.js";
-import { KeyedLeases } from "./keyed-leases.js";
 import { type KeyedTurn, KeyedTurns, type Origin } from "./keyed-turns.js";
 import { type Kinds, Records } from "./records.js";
 import type { ResponseStorage, Thread } from "./storage.js";
@@ -12,7 +11,6 @@ import { chainAsConversation, itemsInOrder, type PastTurn, withoutFileData } fro
 
 /** Responses in a `ResponseStore`. A turn holds a link to the one before it and no copy of its history. */
 export class KeyedStorage implements ResponseStorage {
-  readonly leases: KeyedLeases;
   readonly #records: Records;
   readonly #conversations: Conversations;
   readonly #turns: KeyedTurns;
@@ -21,7 +19,6 @@ export class KeyedStorage implements ResponseStorage {
     this.#records = new Records(store);
     this.#conversations = new Conversations(this.#records);
     this.#turns = new KeyedTurns(this.#records, this.#conversations);
-    this.leases = new KeyedLeases(this.#records);
   }
 
   async thread({ previousResponseId, conversationId: id }: Link): Promise<Thread> {
@@ -66,7 +63,13 @@ export class KeyedStorage implements ResponseStorage {
     await this.#records.create("deleted", tag, { previous: (await this.get(id))?.previous_response_id ?? undefined });
     await this.#records.delete("start", tag);
     await this.#records.delete("end", tag);
-    await this.leases.clear(id);
+  }
+
+  async renewedUntil(id: string): Promise<number> {
+    const leases = await Promise.all(
+      ["a", "b"].map((name) => this.#records.get("lease", `${name} ${responseTag(id)}`)),
+    );
+    return Math.max(...leases.map((lease) => lease?.until ?? 0));
   }
 
   async inputItems(id: string, query: PageQuery): Promise<ItemPage> {

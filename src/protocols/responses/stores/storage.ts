@@ -1,12 +1,10 @@
 import type { Link } from "../wire/ids.js";
 import type { Item, ResponseObject } from "../wire/objects.js";
 import type { ItemPage, PageQuery } from "../wire/paging.js";
-import type { StoredResponse } from "./host-fields.js";
 import type { PastTurn } from "./turns.js";
 
 /** The stored responses of the current request's caller. What another caller stored does not exist here. */
 export interface ResponseStorage {
-  readonly leases: Leases;
   /** What a new response would follow. It is `undefined` for a conversation that the caller may not use. */
   thread(link: Link): Promise<Thread | undefined>;
   get(id: string): Promise<ResponseObject | undefined>;
@@ -17,14 +15,8 @@ export interface ResponseStorage {
   inputItems(id: string, query: PageQuery): Promise<ItemPage>;
   /** Those of the items that exist. */
   items(ids: string[]): Promise<Item[]>;
-}
-
-/** The renewals of running responses' leases. Times are in milliseconds since 1970. */
-export interface Leases {
-  renew(start: StoredResponse, until: number): Promise<void>;
-  /** The end of the latest renewal that the stored response's own hostFields do not show, else 0. */
-  renewedUntil(id: string): Promise<number>;
-  clear(id: string): Promise<void>;
+  /** Until when release 0.1 has renewed a running response's lease apart from the response, in milliseconds since 1970. */
+  renewedUntil?(id: string): Promise<number>;
 }
 
 /** The turns that came before a response, fixed when it was asked for and read only on demand. */

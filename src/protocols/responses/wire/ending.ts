@@ -3,7 +3,7 @@ import { errorReply } from "./errors.js";
 import type { ResponseObject } from "./objects.js";
 import { completeResponse } from "./response.js";
 
-/** An event's type and its fields, as `EventLog.emit` takes them. */
+/** An event's type and its fields. */
 export type ResponseEvent = [type: string, fields: object];
 
 /**

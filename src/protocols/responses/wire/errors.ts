@@ -1,5 +1,6 @@
 import type { Exchange } from "../../../host/http/exchange.js";
 import type { Failure } from "../../../host/protocol.js";
+import { failureOf, RunError } from "../../../runs/errors.js";
 
 export interface ErrorBody {
   code: string;
@@ -32,6 +33,12 @@ export function malformedId(param: string): Refusal {
 export function notFound(id: string, param = "response_id"): Refusal {
   const kind = param === "conversation" ? "Conversation" : "Response";
   return new Refusal({ code: "invalid_request_error", message: `${kind} with id '${id}' not found.`, param }, 404);
+}
+
+/** A retry key that cannot be honoured is an HTTP error, since no response of its own may stand for the request. */
+export function asRefusal(error: unknown): Refusal | undefined {
+  if (!(error instanceof RunError) || !["IDEMPOTENCY_CONFLICT", "RUN_DELETED"].includes(error.code)) return undefined;
+  return new Refusal({ code: error.code, message: error.message }, failureOf(error).status);
 }
 
 export const SERVER_ERROR = { code: "server_error", message: "An internal server error occurred." };

@@ -96,10 +96,13 @@ export function responseIdIn(itemId: string): string {
   return `caresp${itemId.slice(itemId.indexOf("_"))}`;
 }
 
-/** Makes the ids of one response's items: its key, its tag, and a counter that starts at random. */
-export function itemIds(responseId: string): (type: string) => string {
+/** Makes the ids of one response's items: its key, its tag, and a counter that starts at random by default. */
+export function itemIds(
+  responseId: string,
+  from: number = Math.floor(Math.random() * 36 ** 9),
+): (type: string) => string {
   const stem = `${partitionKey(responseId)}${responseTag(responseId)}`;
-  let counter = Math.floor(Math.random() * 36 ** 9);
+  let counter = from;
   return (type) => `${ITEM_PREFIXES.get(type)}_${stem}${(counter++).toString(36).padStart(10, "0")}`;
 }
 

@@ -1,4 +1,3 @@
-import type { EventLog } from "../events.js";
 import type { Item } from "./objects.js";
 import { completeItem } from "./response.js";
 
@@ -24,7 +23,7 @@ export const OUTPUT_TEXT: TextKind = {
   },
   extra: { logprobs: [] },
 };
-export const REFUSAL: TextKind = {
+const REFUSAL: TextKind = {
   events: "refusal",
   field: "refusal",
   part: { list: "content", events: "content_part", empty: () => ({ type: "refusal", refusal: "" }) },
@@ -36,6 +35,8 @@ export const SUMMARY_TEXT: TextKind = {
 };
 export const ARGUMENTS: TextKind = { events: "function_call_arguments", field: "arguments" };
 
+export const TEXT_KINDS = { OUTPUT_TEXT, REFUSAL, SUMMARY_TEXT, ARGUMENTS };
+
 interface OpenText {
   kind: TextKind;
   holder: Record<string, unknown>;
@@ -46,14 +47,14 @@ interface OpenText {
 /** Builds a response's output and announces each step. At most one item is open, and in it at most one text. */
 export class OutputWriter {
   readonly items: Item[] = [];
-  readonly #events: EventLog;
+  readonly #emit: (type: string, fields: object) => void;
   readonly #stamp: (item: Item) => Item;
   #item: Item | undefined;
   #text: OpenText | undefined;
 
   /** @param stamp Gives an item its ids. */
-  constructor(events: EventLog, stamp: (item: Item) => Item) {
-    this.#events = events;
+  constructor(emit: (type: string, fields: object) => void, stamp: (item: Item) => Item) {
+    this.#emit = emit;
     this.#stamp = stamp;
   }
 
@@ -77,7 +78,7 @@ export class OutputWriter {
     this.closeItem();
     const item = this.#stamp(completeItem({ ...fields, status: "in_progress" }));
     this.#item = item;
-    this.#events.emit("response.output_item.added", { output_index: this.items.push(item) - 1, item });
+    this.#emit("response.output_item.added", { output_index: this.items.push(item) - 1, item });
   }
 
   openText(kind: TextKind): void {
@@ -91,14 +92,14 @@ export class OutputWriter {
     const part = { ...kind.part.empty() };
     const index = (item[kind.part.list] as object[]).push(part) - 1;
     this.#text = { kind, holder: part, place: { ...place, [`${kind.part.list}_index`]: index } };
-    this.#events.emit(`response.${kind.part.events}.added`, { ...this.#text.place, part });
+    this.#emit(`response.${kind.part.events}.added`, { ...this.#text.place, part });
   }
 
   append(delta: string): void {
     if (!this.#text || !delta) return;
     const { kind, holder, place } = this.#text;
     holder[kind.field] += delta;
-    this.#events.emit(`response.${kind.events}.delta`, { ...place, delta, ...kind.extra });
+    this.#emit(`response.${kind.events}.delta`, { ...place, delta, ...kind.extra });
   }
 
   /** Ends the open text, which gets these annotations. */
@@ -112,7 +113,7 @@ export class OutputWriter {
     this.#closeText();
     this.#item = undefined;
     item.status = status;
-    this.#events.emit("response.output_item.done", { output_index: this.items.length - 1, item });
+    this.#emit("response.output_item.done", { output_index: this.items.length - 1, item });
   }
 
   #closeText(annotations: unknown[] = []): void {
@@ -120,11 +121,11 @@ export class OutputWriter {
     const { kind, holder, place } = this.#text;
     this.#text = undefined;
     const whole = { [kind.field]: holder[kind.field], name: holder.name };
-    this.#events.emit(`response.${kind.events}.done`, { ...place, ...whole, ...kind.extra });
+    this.#emit(`response.${kind.events}.done`, { ...place, ...whole, ...kind.extra });
     for (const [annotation_index, annotation] of annotations.entries()) {
-      this.#events.emit("response.output_text.annotation.added", { ...place, annotation_index, annotation });
+      this.#emit("response.output_text.annotation.added", { ...place, annotation_index, annotation });
     }
     if (annotations.length > 0) holder.annotations = annotations;
-    if (kind.part) this.#events.emit(`response.${kind.part.events}.done`, { ...place, part: holder });
+    if (kind.part) this.#emit(`response.${kind.part.events}.done`, { ...place, part: holder });
   }
 }

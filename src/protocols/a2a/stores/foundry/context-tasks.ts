@@ -2,8 +2,8 @@
 // context. Those that Python or release 0.1 wrote have none, so they are scanned once, into an index.
 import type { Task } from "@a2a-js/sdk";
 import { ignoring } from "../../../../storage/backend.js";
-import { MAX_PAGE_SIZE } from "../../../../storage/limits.js";
 import type { ItemInfo, Tags } from "../../../../storage/items.js";
+import { MAX_PAGE_SIZE } from "../../../../storage/limits.js";
 import type { StateStore, StoreReader } from "../../../../storage/state-store.js";
 import type { Grant, IndexShard } from "./access.js";
 import { CONTEXT_TAG, contextTag, OWNER_TAG } from "./keys.js";
@@ -40,7 +40,12 @@ export async function* tasksOfContext(
   }
 }
 
-async function earlierKeys(grant: Grant, reader: Reader, index: StateStore<IndexShard>, tag: string): Promise<string[]> {
+async function earlierKeys(
+  grant: Grant,
+  reader: Reader,
+  index: StateStore<IndexShard>,
+  tag: string,
+): Promise<string[]> {
   const name = (shard: number) => `${grant.owner} ${shard}`;
   const first = (await index.get(name(0)))?.value;
   if (first) {

@@ -52,7 +52,11 @@ export class VersionedFoundryStore implements VersionedTaskStore {
     if (this.#access.wasRefused) await this.read(task.id, context);
   }
 
-  async *tasksOfContext(contextId: string, context: ServerCallContext, isWanted: (task: Task) => boolean): AsyncGenerator<Task> {
+  async *tasksOfContext(
+    contextId: string,
+    context: ServerCallContext,
+    isWanted: (task: Task) => boolean,
+  ): AsyncGenerator<Task> {
     yield* tasksOfContext(await this.#access.grant(context), this.#access.index, contextId, isWanted);
   }
 }

@@ -1,46 +1,26 @@
+import type { HistoryEntry, HistoryOptions } from "../../../agent/context.js";
+import { newestEntries } from "../../../agent/history.js";
 import { isJsonObject } from "../../../host/json.js";
+import type { Thread } from "../stores/storage.js";
 import { type Item, textOf } from "../wire/objects.js";
-import type { Thread } from "./storage.js";
-
-/** One entry of an agent's history. */
-export type HistoryEntry =
-  | { role: "user" | "assistant"; content: string }
-  | { type: "tool_call"; id: string; name: string; input: unknown }
-  | { type: "tool_result"; id: string; output: unknown };
 
 /** The name of the call pair that carries an agent's file, since the protocol has no item for one. */
 export const ATTACH_FILE = "attach_file";
 
-/**
- * The newest `limit` messages of a thread and of what the client sent along after it, oldest first. With `tools`, the
- * calls and results among those messages come too, and do not count. It reads no more turns than it needs.
- */
-export async function history(
-  thread: Thread,
-  sentAlong: Item[],
-  { limit = Number.POSITIVE_INFINITY, tools = false }: { limit?: number | undefined; tools?: boolean | undefined } = {},
-): Promise<HistoryEntry[]> {
-  const newestFirst: HistoryEntry[] = [];
-  let messages = 0;
-  function take(items: Item[]): void {
-    for (const entry of entriesOf(items).reverse()) {
-      if (messages >= limit) return;
-      if ("role" in entry) messages++;
-      if ("role" in entry || tools) newestFirst.push(entry);
-    }
+/** The output of a call that had no result when its response ended. */
+export const UNFINISHED_CALL = "(This call did not finish in this turn.)";
+
+/** The history of a thread, followed by what the client sent along. */
+export function history(thread: Thread, sentAlong: Item[], options: HistoryOptions): Promise<HistoryEntry[]> {
+  async function* turns(): AsyncGenerator<HistoryEntry[]> {
+    yield entriesOf(sentAlong);
+    for await (const { items } of thread.newestTurns(isAnswered)) yield entriesOf(items);
   }
-  take(sentAlong);
-  if (messages < limit) {
-    for await (const { items } of thread.newestTurns(isAnswered)) {
-      take(items);
-      if (messages >= limit) break;
-    }
-  }
-  return withoutLoneResults(newestFirst.reverse());
+  return newestEntries(turns(), options);
 }
 
 /** A turn that was canceled, or is still running, ends with what its caller sent. */
-function isAnswered(items: Item[]): boolean {
+export function isAnswered(items: Item[]): boolean {
   const last = items.at(-1);
   if (!last || last.type === "mcp_approval_response") return false;
   return last.type !== "message" || (last.role === "assistant" && !isEnvelope(last));
@@ -73,7 +53,7 @@ function entriesOf(items: Item[]): HistoryEntry[] {
     if (type === "function_call" && name !== ATTACH_FILE) {
       return { type: "tool_call", id, name: String(name), input: parsed(String(item.arguments)) };
     }
-    if (type === "function_call_output") {
+    if (type === "function_call_output" && output !== UNFINISHED_CALL) {
       // Text such as `42` could have been a string or a number, so only objects and lists are read as JSON.
       return {
         type: "tool_result",
@@ -81,18 +61,8 @@ function entriesOf(items: Item[]): HistoryEntry[] {
         output: typeof output === "string" && /^[{[]/.test(output) ? parsed(output) : output,
       };
     }
-    const content = textOf(item);
-    return (role === "user" || role === "assistant") && content.trim() ? { role, content } : [];
-  });
-}
-
-/** Models refuse a result without its call, which the limit may have cut off. A file's call is never there. */
-function withoutLoneResults(entries: HistoryEntry[]): HistoryEntry[] {
-  const calls = new Set<string>();
-  return entries.filter((entry) => {
-    if ("role" in entry) return true;
-    if (entry.type === "tool_call") calls.add(entry.id);
-    return calls.has(entry.id);
+    if (type === "mcp_approval_response") return { role: "user", content: item.approve ? "yes" : "no" };
+    return role === "user" || role === "assistant" ? { role, content: textOf(item) } : [];
   });
 }
 

@@ -1,35 +1,41 @@
-import { isJsonObject } from "../../host/json.js";
-import { pacer } from "../../host/time.js";
-import { addUsage, checkDirective, type Ending, endingOf, isDirective } from "./directives.js";
-import type { Directive, Reply } from "./handler.js";
-import { entropy, isItemType } from "./wire/ids.js";
-import type { Item, Usage } from "./wire/objects.js";
-import { ARGUMENTS, OUTPUT_TEXT, type OutputWriter, REFUSAL, SUMMARY_TEXT, type TextKind } from "./wire/output.js";
+import { isJsonObject } from "../../../host/json.js";
+import { pacer } from "../../../host/time.js";
+import type { Attempt } from "../../../runs/driver.js";
+import { entropy, isItemType } from "../wire/ids.js";
+import type { Item } from "../wire/objects.js";
+import { TEXT_KINDS } from "../wire/output.js";
+import { checkDirective, type Ending, endingOf, isDirective } from "./directives.js";
+import type { Directive, Reply } from "./types.js";
+import type { Change, Shapes } from "./view.js";
 
-/** What a handler has said so far. */
+type TextKind = keyof typeof TEXT_KINDS;
+
+/** Checks what a handler gives, and turns it into changes of its response. */
 export class Draft {
-  readonly output: OutputWriter;
-  metadata: Record<string, string> = {};
-  usage: Usage | undefined;
-  state: unknown;
   /** How the response ends if the handler returns now. */
   ending: Ending = { status: "completed", outcome: "completed" };
+  readonly #attempt: Attempt<Shapes>;
   readonly #pace = pacer();
-  #stopped = false;
 
-  constructor(output: OutputWriter) {
-    this.output = output;
+  constructor(attempt: Attempt<Shapes>) {
+    this.#attempt = attempt;
   }
 
   /** Takes all that a handler yields or returns. Output that the protocol cannot carry throws a `TypeError`. */
   async write(reply: Reply): Promise<void> {
     if (reply === undefined || reply === null) throw new TypeError("respond returned nothing.");
     await this.#read(isSequence(reply) ? reply : [reply], (value) => this.#take(value));
+    this.#change({ type: "close", status: this.ending.status === "completed" ? "completed" : "incomplete" });
   }
 
-  /** From now on nothing changes, and the handler's generator is closed at its next `yield`. */
-  stop(): void {
-    this.#stopped = true;
+  /** Once the turn has ended nothing changes, and the handler's generator is closed at its next `yield`. */
+  get #stopped(): boolean {
+    return !this.#attempt.isOpen;
+  }
+
+  #change(change: Change): void {
+    const size = Buffer.byteLength(typeof change === "string" ? change : JSON.stringify(change));
+    if (size > 0) this.#attempt.emit(change, typeof change === "string" || change.type !== "close" ? size : 0);
   }
 
   async #read(values: Sequence, take: (value: unknown) => Promise<void> | void): Promise<void> {
@@ -43,7 +49,7 @@ export class Draft {
   }
 
   #take(value: unknown): Promise<void> | void {
-    if (typeof value === "string") return this.#delta(value);
+    if (typeof value === "string") return this.#change(value);
     const type = isJsonObject(value) ? value.type : undefined;
     if (typeof type !== "string") throw new TypeError("respond must give strings, or objects that have a type.");
     if (isDirective(type)) return this.#directive(checkDirective(value as Directive));
@@ -51,52 +57,49 @@ export class Draft {
     return this.#item(value as Item);
   }
 
-  #delta(delta: string): void {
-    if (delta && !this.output.isOpen) this.output.openMessage();
-    this.output.append(delta);
-  }
-
   #directive(directive: Directive): void {
-    if (directive.type === "usage") this.usage = addUsage(this.usage, directive);
-    else if (directive.type === "metadata") this.metadata = { ...this.metadata, ...directive.metadata };
-    else if (directive.type === "state") this.state = copy({ state: directive.state }).state;
+    const { type } = directive;
+    if (type === "usage" || type === "metadata" || type === "state") this.#change(copy(directive));
     else this.ending = endingOf(directive);
   }
 
   async #item(item: Item): Promise<void> {
     const { type, content, summary } = item;
     if (type === "message") {
-      this.output.openItem(copy({ ...item, role: "assistant", content: [] }));
-      await this.#parts(content, OUTPUT_TEXT);
+      this.#change({ type: "open", item: copy({ ...item, role: "assistant", content: [] }) });
+      await this.#parts(content, "OUTPUT_TEXT");
     } else if (type === "reasoning") {
-      this.output.openItem(copy({ ...item, summary: [] }));
-      await this.#parts(summary ?? [], SUMMARY_TEXT);
+      this.#change({ type: "open", item: copy({ ...item, summary: [] }) });
+      await this.#parts(summary ?? [], "SUMMARY_TEXT");
     } else if (type === "function_call") {
       if (typeof item.name !== "string") throw new TypeError("A function_call needs a name.");
       const text = isText(item.arguments) ? item.arguments : JSON.stringify(item.arguments ?? {});
-      this.output.openItem(copy({ ...item, call_id: item.call_id ?? `call_${entropy()}`, arguments: "" }));
-      await this.#text(text, ARGUMENTS);
-    } else this.output.openItem(copy(item));
-    if (!this.#stopped) this.output.closeItem(item.status === "failed" ? "failed" : "completed");
+      this.#change({
+        type: "open",
+        item: copy({ ...item, call_id: item.call_id ?? `call_${entropy()}`, arguments: "" }),
+      });
+      await this.#text(text, "ARGUMENTS");
+    } else this.#change({ type: "open", item: copy(item) });
+    this.#change({ type: "close", status: item.status === "failed" ? "failed" : "completed" });
   }
 
   async #parts(parts: unknown, kind: TextKind): Promise<void> {
     if (!Array.isArray(parts)) return this.#text(parts, kind);
     for (const part of parts) {
-      const partKind = kind === OUTPUT_TEXT && part?.type === "refusal" ? REFUSAL : kind;
-      await this.#text(part?.[partKind.field], partKind);
+      const partKind = kind === "OUTPUT_TEXT" && part?.type === "refusal" ? "REFUSAL" : kind;
+      await this.#text(part?.[TEXT_KINDS[partKind].field], partKind);
       if (this.#stopped) return;
-      if (Array.isArray(part.annotations)) this.output.annotate(copy(part.annotations));
+      if (Array.isArray(part.annotations)) this.#change({ type: "annotate", annotations: copy(part.annotations) });
     }
   }
 
   async #text(text: unknown, kind: TextKind): Promise<void> {
-    const fault = `respond gave an item without a string for its ${kind.field}.`;
+    const fault = `respond gave an item without a string for its ${TEXT_KINDS[kind].field}.`;
     if (!isText(text)) throw new TypeError(fault);
-    this.output.openText(kind);
+    this.#change({ type: "text", kind });
     await this.#read(typeof text === "string" ? [text] : text, (delta) => {
       if (typeof delta !== "string") throw new TypeError(fault);
-      this.output.append(delta);
+      this.#change(delta);
     });
   }
 }

@@ -1,14 +1,45 @@
-import type { AgentFile, HistoryMessage } from "../../agent/context.js";
-import { invalidInput } from "../../agent/errors.js";
-import { decodeBase64, fileOf, isDataUrl } from "../../agent/input/files.js";
-import type { Sent } from "../../agent/input/input.js";
-import { isJsonObject } from "../../host/json.js";
-import { type Item, textOf } from "./wire/objects.js";
+import type { AgentFile } from "../../../agent/context.js";
+import { invalidInput } from "../../../agent/errors.js";
+import { decodeBase64, fileOf, isDataUrl } from "../../../agent/input/files.js";
+import type { Sent } from "../../../agent/input/input.js";
+import { isJsonObject } from "../../../host/json.js";
+import { isItemType } from "../wire/ids.js";
+import { type Item, textOf } from "../wire/objects.js";
 
 const TEXT_PARTS = ["input_text", "output_text"];
 
+/** What a request's input says to an agent. */
+export interface AgentInput extends Omit<SplitInput, "current"> {
+  message: Sent;
+  /** The id of the `mcp_approval_request` that the message answers. */
+  approvalId?: string;
+}
+
+export function readInput(items: Item[]): AgentInput {
+  const { current, ...rest } = splitInput(items);
+  const since = items.findLastIndex(({ type, role }) => role === "assistant" || type === "mcp_approval_request") + 1;
+  const latest = items.slice(since);
+  const approval = latest.findLast(({ type }) => type === "mcp_approval_response");
+  const saysMore = latest.some((item) => item.role === "user" && !isBlank(item));
+  if (!approval) {
+    const unused = latest
+      .slice(latest.findIndex(({ role }) => role === "user"))
+      .findLast(({ type }) => type !== "message");
+    const isLast = saysMore && unused !== undefined && (unused === latest.at(-1) || !isItemType(unused.type));
+    if (isLast)
+      throw invalidInput(`An agent takes messages and approvals, not an item of type ${unused.type.slice(0, 100)}.`);
+    return { ...rest, message: sentIn(current) };
+  }
+  const { approval_request_id: approvalId, approve } = approval;
+  if (typeof approvalId !== "string" || typeof approve !== "boolean") {
+    throw invalidInput("An mcp_approval_response needs approval_request_id as text, and approve as true or false.");
+  }
+  if (saysMore) throw invalidInput("Send an mcp_approval_response alone, and the next message after its reply.");
+  return { ...rest, earlier: [], approvalId, message: { parts: [{ text: approve ? "yes" : "no" }], files: [] } };
+}
+
 /** A request's input, by what each message is for. */
-export interface SplitInput {
+interface SplitInput {
   /** What a client that keeps the conversation itself has sent along. */
   earlier: Item[];
   /** The messages of this turn. */
@@ -21,7 +52,7 @@ export interface SplitInput {
  * This turn is the user's messages since the assistant's last one. Where a workflow hands on another agent's output,
  * the input ends in an assistant message, and that is this turn. Blank messages do not count.
  */
-export function splitInput(items: Item[]): SplitInput {
+function splitInput(items: Item[]): SplitInput {
   const directions = items.filter((item) => (item.role === "system" || item.role === "developer") && !isBlank(item));
   const instructions = directions.map(textOf).join("\n\n") || undefined;
   const isSaid = (item: Item) => (item.role === "user" || item.role === "assistant") && !isBlank(item);
@@ -42,7 +73,7 @@ function partsOf({ content }: Item): Record<string, unknown>[] {
   return Array.isArray(content) ? content.filter(isJsonObject) : [];
 }
 
-export function sentIn(messages: Item[]): Sent {
+function sentIn(messages: Item[]): Sent {
   // Unknown fields are allowed, so a body in the form of Chat Completions would otherwise be an empty turn.
   if (messages.length === 0) throw invalidInput("The request's input must end with a message from the user.");
   const sent: Sent = { parts: [], files: [] };
@@ -63,13 +94,4 @@ function fileIn(part: Record<string, unknown>): AgentFile {
   const content = source === part.file_data && !isDataUrl(source) ? decodeBase64(source) : source;
   const [declared] = [part.mime_type, part.media_type].filter((type) => typeof type === "string");
   return fileOf(content, declared ?? (part.type === "input_image" && !isDataUrl(source) ? "image/*" : undefined), name);
-}
-
-/** The messages of the stored turns that ended with a reply, and then those that the client sent along. */
-export function historyOf(stored: Item[], sentAlong: Item[]): HistoryMessage[] {
-  const lastRole = new Map(stored.map(({ response_id, role }) => [response_id, role]));
-  const answered = stored.filter(({ response_id }) => !response_id || lastRole.get(response_id) === "assistant");
-  return [...answered, ...sentAlong].flatMap((item) =>
-    item.role === "user" || item.role === "assistant" ? { role: item.role, content: textOf(item) } : [],
-  );
 }

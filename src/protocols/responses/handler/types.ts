@@ -1,5 +1,5 @@
-import type { RequestContext } from "../../host/context.js";
-import type { Item, ResponseObject } from "./wire/objects.js";
+import type { RequestContext } from "../../../host/context.js";
+import type { Item, ResponseObject } from "../wire/objects.js";
 
 /**
  * The body of `POST /responses` as it was sent, plus its input in one form.

@@ -1,10 +1,10 @@
-import type { Scope } from "../../host/context.js";
-import { Interruption } from "../../host/errors.js";
-import type { HostServices } from "../../host/protocol.js";
-import type { ResponseContext } from "./handler.js";
-import { type StoredResponse, splitHostFields } from "./stores/host-fields.js";
-import type { Thread } from "./stores/storage.js";
-import type { Item } from "./wire/objects.js";
+import type { Scope } from "../../../host/context.js";
+import { Interruption } from "../../../host/errors.js";
+import type { HostServices } from "../../../host/protocol.js";
+import { type StoredResponse, splitHostFields } from "../stores/host-fields.js";
+import type { Thread } from "../stores/storage.js";
+import type { Item } from "../wire/objects.js";
+import type { ResponseContext } from "./types.js";
 
 /** What came before a response. */
 export interface Past {
@@ -13,14 +13,14 @@ export interface Past {
   previous: StoredResponse | undefined;
 }
 
-interface Turn {
+interface ContextParts {
   scope: Scope;
   place: Pick<ResponseContext, "responseId" | "conversationId" | "firstResponseId" | "query">;
   past: Past;
   ended: Promise<unknown>;
 }
 
-export function responseContext(host: HostServices, { scope, place, past, ended }: Turn): ResponseContext {
+export function responseContext(host: HostServices, { scope, place, past, ended }: ContextParts): ResponseContext {
   let stopping: AbortSignal | undefined;
   const { historyItems } = host.config;
   let history: Promise<Item[]> | undefined;

@@ -1,14 +1,12 @@
 import * as v from "valibot";
-import type { RunOutcome } from "../../host/lifecycle/workload.js";
-import type { Directive } from "./handler.js";
-import { HOST_FIELDS_KEY } from "./stores/host-fields.js";
-import type { ResponseObject, Usage } from "./wire/objects.js";
+import type { RunOutcome } from "../../../host/lifecycle/workload.js";
+import { HOST_FIELDS_KEY } from "../stores/host-fields.js";
+import type { ResponseObject } from "../wire/objects.js";
+import type { Directive } from "./types.js";
 
 /** How a response ends: its last status, and what the host counts it as. */
 export interface Ending extends Pick<ResponseObject, "status" | "error" | "incomplete_details"> {
   outcome: RunOutcome;
-  /** The text of a message that the host adds. */
-  finalMessage?: string;
 }
 
 const count = v.pipe(v.number(), v.finite());
@@ -39,19 +37,6 @@ export function checkDirective(directive: Directive): Directive {
   if (issues)
     throw new TypeError(`respond gave "${directive.type}" with a missing or wrong ${v.getDotPath(issues[0])}.`);
   return directive;
-}
-
-/** A turn can call a model several times. */
-export function addUsage(sum: Usage | undefined, more: Extract<Directive, { type: "usage" }>): Usage {
-  const add = (count: (usage: Omit<typeof more, "type">) => number | undefined) =>
-    ((sum && count(sum)) ?? 0) + (count(more) ?? 0);
-  return {
-    input_tokens: add((usage) => usage.input_tokens),
-    output_tokens: add((usage) => usage.output_tokens),
-    total_tokens: add((usage) => usage.input_tokens + usage.output_tokens),
-    input_tokens_details: { cached_tokens: add((usage) => usage.input_tokens_details?.cached_tokens) },
-    output_tokens_details: { reasoning_tokens: add((usage) => usage.output_tokens_details?.reasoning_tokens) },
-  };
 }
 
 export function endingOf(directive: Exclude<Directive, { type: "usage" | "metadata" | "state" }>): Ending {

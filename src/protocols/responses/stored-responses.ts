@@ -1,0 +1,200 @@
+// The stored response of a turn. It points to its run's log, and whoever finds it behind that log brings it up to date.
+import { StorageError } from "../../foundry/storage-error.js";
+import { currentScope } from "../../host/context.js";
+import type { Projection } from "../../runs/driver.js";
+import type { Engine } from "../../runs/engine.js";
+import { type End, endOf, endsTurn, type TurnEnd } from "../../runs/entries.js";
+import { failureOf, RunError } from "../../runs/errors.js";
+import { Run, type Turn } from "../../runs/run.js";
+import { turnStart } from "../../runs/runs.js";
+import { type HostFields, type StoredResponse, splitHostFields, withHostFields } from "./stores/host-fields.js";
+import type { ResponseStorage } from "./stores/storage.js";
+import type { ResponseShapes, ResponseView, ViewOptions } from "./view.js";
+import { Refusal } from "./wire/errors.js";
+import { itemIds } from "./wire/ids.js";
+import { storedInput } from "./wire/input.js";
+import { type Item, isRunning, type ResponseObject } from "./wire/objects.js";
+
+const TOO_LARGE = "This output is too large for its stored record. The agent's own host gives the whole of it.";
+
+export type NewView<T extends ResponseShapes> = (turn: Turn<T>, options: ViewOptions) => ResponseView<T>;
+
+/** A response as its caller may see it. */
+export interface Found<T extends ResponseShapes> extends StoredResponse {
+  /** Its turn, if the log was read: for a response that is running, has asked a question, or is stored as an outline. */
+  turn?: Turn<T> | undefined;
+  /** Storage was behind, so what was read from it at the same time may be too. */
+  wasRepaired?: boolean;
+}
+
+export class StoredResponses<T extends ResponseShapes> implements Projection<T> {
+  readonly storage: ResponseStorage;
+  readonly newView: NewView<T>;
+  readonly #leaseSeconds: number;
+
+  constructor(storage: ResponseStorage, newView: NewView<T>, leaseSeconds: number) {
+    this.storage = storage;
+    this.newView = newView;
+    this.#leaseSeconds = leaseSeconds;
+  }
+
+  /** The turn with this end, or as far as it has come. */
+  view(turn: Turn<T>, end: TurnEnd<T> | undefined = turn.end, options: ViewOptions = {}): ResponseView<T> {
+    const view = this.newView(turn, options);
+    view.read(turn.entries.filter((entry) => !endsTurn(entry)));
+    if (end) view.read([end]);
+    return view;
+  }
+
+  /** A write can fail or conflict after it has worked, if its reply was lost. So the stored run id decides. */
+  async begin(turn: Turn<T>): Promise<void> {
+    const { response } = turn.start.request.data;
+    const { thread, input } = turn.local as T["local"];
+    // Responses storage shows no clock, so the first lease is on this machine's.
+    const hostFields = { ...fieldsOf(turn), log: turn.run.address, lapsesAt: Date.now() + this.#leaseSeconds * 1000 };
+    const isStored = async () => {
+      const stored = await this.#get(response.id).catch(() => undefined);
+      return stored?.hostFields.run === hostFields.run && stored?.hostFields.lapsesAt === hostFields.lapsesAt;
+    };
+    try {
+      if (
+        await thread.add(
+          withHostFields({ response, hostFields }),
+          storedInput(input, response.id, itemIds(response.id)),
+        )
+      )
+        return;
+    } catch (error) {
+      if (await isStored()) return;
+      throw error;
+    }
+    if (await isStored()) return;
+    throw new Refusal(
+      { code: "conflict", message: `The response id '${response.id}' is already in use.`, param: "response_id" },
+      409,
+    );
+  }
+
+  discard({ start }: Turn<T>): Promise<void> {
+    return this.storage.delete(start.id);
+  }
+
+  async publish(turn: Turn<T>, end: TurnEnd<T>): Promise<End<T> | undefined> {
+    // A stored response cannot change, so the cancel of its question is read from the log.
+    if (turn.end && turn.end !== end) return undefined;
+    const { run, local } = turn;
+    const { response, state } = this.view(turn, end);
+    const log = run.pages > 0 ? run.address : undefined;
+    const hostFields = { ...fieldsOf(turn), log, question: end.type === "question" ? end.id : undefined, state };
+    const stored = await this.#finish({ response, hostFields }).catch((error) => {
+      const isRefused = error instanceof StorageError && (error.code === "too_large" || error.code === "invalid");
+      if (!isRefused || !log) throw error;
+      return this.#finish({
+        response: outlineOf(response),
+        hostFields: { ...hostFields, state: undefined, isOutline: true },
+      });
+    });
+    const isOwn =
+      stored?.hostFields.run === run.runId &&
+      stored.response.status === response.status &&
+      stored.response.error?.code === response.error?.code;
+    if (local) local.stored = isOwn ? response : stored?.response;
+    return isOwn ? undefined : overruling(stored?.response);
+  }
+
+  async check({ start }: Turn<T>): Promise<End<T> | undefined> {
+    const stored = await this.storage.get(start.id);
+    return stored && isRunning(stored) ? undefined : overruling(stored);
+  }
+
+  /** Storage is asked first, also about a run of this process: only it knows whose response this is. */
+  async find(engine: Engine<T>, id: string): Promise<Found<T> | undefined> {
+    const stored = await this.#get(id);
+    if (!stored) return undefined;
+    const { response, hostFields } = stored;
+    const { log, run: runId, question, isOutline } = hostFields;
+    if (!isRunning(response) && !question && !isOutline) return stored;
+    let gone: RunError | undefined;
+    const run = await (log === undefined ? undefined : engine.find(log, runId))?.catch((error) => {
+      if (!(error instanceof RunError)) throw error;
+      gone = error;
+      return undefined;
+    });
+    const turn = run?.turns[hostFields.turn ?? 0];
+    if (turn?.start.id !== id) return isRunning(response) ? this.#failIfLost(engine, stored, gone) : stored;
+    if (!isRunning(response) && !isOutline) return { ...stored, turn };
+
+    const { end } = turn;
+    const isBehind = end && isRunning(response) && engine.workerOf(turn.run)?.turn !== turn;
+    if (isBehind && (await this.publish(turn, end).catch(logRepair))) return this.#get(id);
+    const { response: current, state } = this.view(turn);
+    const fields = { ...hostFields, state, question: end?.type === "question" ? end.id : undefined };
+    return { response: current, hostFields: fields, turn, wasRepaired: isBehind ?? false };
+  }
+
+  /** Fails a running response that has no log, once its own lease has lapsed. One without a lease, such as Python's, stays. */
+  async #failIfLost(
+    engine: Engine<T>,
+    stored: StoredResponse,
+    gone: RunError | undefined,
+  ): Promise<Found<T> | undefined> {
+    const { response, hostFields } = stored;
+    const { lapsesAt, until, log: _log, ...kept } = hostFields;
+    const renewed = until && Math.max(until, (await this.storage.renewedUntil?.(response.id)) ?? 0);
+    if (!gone && (lapsesAt ?? renewed ?? Number.POSITIVE_INFINITY) > Date.now()) return stored;
+    const run = new Run<T>("", engine.newStart(false));
+    const data = { response, agentReference: undefined, first: undefined, isStreamed: false };
+    run.apply({
+      ...turnStart<T>({ id: response.id, request: { data }, content: null }),
+      correlationId: response.metadata.correlationId,
+    });
+    const failed = this.view(run.lastTurn, endOf("failed", failureOf(gone ?? new RunError("WORKER_LOST")))).response;
+    currentScope().log.warn("The response's lease has lapsed, so it was failed.");
+    const now = await this.#finish({ response: failed, hostFields: kept });
+    return now && { ...now, wasRepaired: true };
+  }
+
+  /** Stores a response's end, and gives the end that storage holds, which is the first one. */
+  async #finish(end: StoredResponse): Promise<StoredResponse | undefined> {
+    if (await this.storage.finish(withHostFields(end))) return end;
+    const stored = await this.#get(end.response.id);
+    if (stored && isRunning(stored.response)) throw new StorageError("invalid", "The store refused the response.");
+    return stored;
+  }
+
+  async #get(id: string): Promise<StoredResponse | undefined> {
+    const stored = await this.storage.get(id);
+    return stored && splitHostFields(stored);
+  }
+}
+
+function fieldsOf<T extends ResponseShapes>({ run, index, start }: Turn<T>): HostFields {
+  return { run: run.runId, turn: index || undefined, first: start.request.data.first };
+}
+
+/** The end of a turn whose response somebody else has ended or deleted. */
+function overruling(stored: ResponseObject | undefined): End<never> {
+  if (stored?.status === "cancelled") return { ...endOf("canceled"), isCutOff: true };
+  const message = stored
+    ? (stored.error?.message ?? "Another process has ended the response.")
+    : "The response was deleted while it ran.";
+  return { ...endOf("failed", failureOf(new RunError("WORKER_LOST", message))), isCutOff: true };
+}
+
+function outlineOf(response: ResponseObject): ResponseObject {
+  const content = [{ type: "output_text", text: TOO_LARGE, annotations: [], logprobs: [] }];
+  const id = itemIds(response.id)("message");
+  const message: Item = {
+    type: "message",
+    role: "assistant",
+    status: "completed",
+    content,
+    id,
+    response_id: response.id,
+  };
+  return { ...response, output: [message] };
+}
+
+function logRepair(error: unknown): undefined {
+  currentScope().log.warn({ err: error }, "A stored response is behind its run, and could not be brought up to date.");
+}
