@@ -8,6 +8,7 @@ export default defineConfig({
     setupFiles: ["test/support/environment.ts"],
     server: { deps: { external: [/\/dist\//] } },
     unstubEnvs: true,
+    chaiConfig: { truncateThreshold: 400 },
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 20_000, interval: 20 } },

@@ -38,9 +38,7 @@ type Frozen<Value> = Value extends (...args: never) => unknown
     ? { readonly [Key in keyof Value]: Frozen<Value[Key]> }
     : Value;
 type Returnable<Output> =
-  (Output extends Schema ? Frozen<Schema.InferInput<Output>> : JsonValue) | OutputStream | NeedsInput | Nothing;
-// biome-ignore lint/suspicious/noConfusingVoidType: an agent that emits all of its text returns void
-type Nothing = void;
+  (Output extends Schema ? Frozen<Schema.InferInput<Output>> : JsonValue) | OutputStream | NeedsInput;
 
 /** What `defineAgent()` takes. */
 export interface AgentDefinition<Input extends Schema | undefined, Output extends Schema | undefined, Returned>
@@ -49,7 +47,7 @@ export interface AgentDefinition<Input extends Schema | undefined, Output extend
   input?: Input;
   /** Checks what `run` returns. The caller gets the schema's output. */
   output?: Output;
-  /** Returns text, a JSON value, a stream of output, `needsInput()`, or nothing if it has emitted its text. */
+  /** Returns text, a JSON value, a stream of output or `needsInput()`. */
   run: (
     input: Input extends Schema ? Schema.InferOutput<Input> : string,
     context: AgentContext,
@@ -69,7 +67,7 @@ type ResultOf<Returned, Output> = Returned extends NeedsInput
   ? NeedsInput
   : Returned extends AsyncIterable<AgentOutput, infer End>
     ? Checked<string, Output> | (unknown extends End ? never : Extract<End, NeedsInput>)
-    : Checked<Returned extends Nothing ? string : Returned, Output>;
+    : Checked<Returned, Output>;
 type Checked<Value, Output> = Output extends Schema ? Schema.InferOutput<Output> : Value;
 
 /**

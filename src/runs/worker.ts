@@ -18,7 +18,7 @@ import {
   type TurnEnd,
 } from "./entries.js";
 import { failureOf, RunError } from "./errors.js";
-import { type Logs, newPage } from "./log.js";
+import { type Logs, newPage, type Page } from "./log.js";
 import { isPermanent, retrying, within } from "./retrying.js";
 import type { Run, Turn } from "./run.js";
 
@@ -63,9 +63,9 @@ export interface WorkerServices<T extends Shapes> {
 
 /** Another process has written the page that the worker was about to write. */
 class Fenced extends Error {
-  readonly by: Entry[];
+  readonly by: Page;
 
-  constructor(by: Entry[]) {
+  constructor(by: Page) {
     super("Another process has ended the run, or taken it over.");
     this.by = by;
   }
@@ -298,16 +298,25 @@ export class Worker<T extends Shapes> implements Attempt<T> {
 
   /** The turn cannot be stored, or is no longer this worker's. */
   async #giveUp(error: unknown): Promise<void> {
-    if (!(error instanceof Fenced)) this.scope.log.error({ err: error }, "The run could not be stored, so it stops.");
-    if (!(error instanceof Fenced) && !this.#isDurable) {
+    const run = this.#run;
+    if (error instanceof Fenced) {
+      run.rollBack();
+      // A tombstone has taken the place of the cancel that came before it.
+      if (error.by.entries[0]?.type === "deleted") run.apply({ ...endOf("canceled"), isCutOff: true });
+      run.applyPage(run.pages, error.by as Page<T>);
+      return this.#close("release", run.end?.outcome ?? "failed", run.isDeleted);
+    }
+    this.scope.log.error({ err: error }, "The run could not be stored, so it stops.");
+    if (!this.#isDurable) {
       this.turn.cause = error;
       this.turn.isUnstored = true;
       return this.#announce(endOf("failed", failureOf(error)), true);
     }
     const isCallExpired = error instanceof StorageError && error.status === 403;
-    if (isCallExpired) await this.#services.noteExpiredCall(this.#run);
-    const isEndedElsewhere = error instanceof Fenced && reasonIn(error.by).code === "canceled";
-    this.#letGo(isCallExpired || error instanceof Fenced ? "release" : "handBack", isEndedElsewhere);
+    if (isCallExpired) await this.#services.noteExpiredCall(run);
+    // Its followers go on by reading the log.
+    run.rollBack();
+    this.#close(isCallExpired ? "release" : "handBack", "failed", false);
   }
 
   async #handBack(): Promise<void> {
@@ -317,13 +326,7 @@ export class Worker<T extends Shapes> implements Attempt<T> {
       return this.#giveUp(error);
     }
     this.#run.apply({ type: "hand_back" });
-    this.#letGo("handBack", false);
-  }
-
-  /** Leaves a turn that has no end from this worker. Its followers go on by reading the log. */
-  #letGo(hold: keyof Omit<Hold, "stored">, isCanceled: boolean): void {
-    this.#run.rollBack();
-    this.#close(hold, isCanceled ? "canceled" : "failed", false);
+    this.#close("handBack", "paused", false);
   }
 
   async #announce(end: TurnEnd<T>, isInDoubt: boolean): Promise<void> {
@@ -399,7 +402,7 @@ export class Worker<T extends Shapes> implements Attempt<T> {
     const startedAt = performance.now();
     if (run.pages === 0) await this.#persist(() => beforeLog(this.turn));
     const stored = await this.#persist(() => logs.create(run, run.pages, page));
-    if (stored !== page) throw new Fenced(stored.entries);
+    if (stored !== page) throw new Fenced(stored);
     run.pages++;
     run.storedEntries += page.entries.length;
     this.#leasedAt = startedAt;
@@ -432,7 +435,7 @@ function reasonFor({ outcome, error }: End): Interruption {
   return new Interruption("abandoned", error?.message ?? "Another process has ended the run.");
 }
 
-function reasonIn(entries: Entry[]): Interruption {
+function reasonIn({ entries }: Page): Interruption {
   const end = entries.find((entry) => entry.type === "end");
-  return end ? reasonFor(end) : new Interruption("abandoned", "Another process has taken over the run.");
+  return end ? reasonFor(end) : new Interruption("abandoned", "Another process has taken over or deleted the run.");
 }

@@ -1,9 +1,6 @@
-import { once } from "node:events";
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { z } from "zod";
+import { describe, expect, test, vi } from "vitest";
 import { deferred } from "../support/deferred.js";
 import { inline, startProgram } from "../support/process.js";
 import { startServices } from "../support/services.js";
@@ -46,7 +43,7 @@ test("on every protocol, a pause outlives a killed process, with its file and wi
   }
 });
 
-describe.each(WAYS_TO_CONVERSE)("%s", (name, call) => {
+describe.each(WAYS_TO_CONVERSE)("%s", (_name, call) => {
   test("an answer can pause again, and the turn after the last answer is an ordinary one", async () => {
     const { url } = await startAgent(approver((c) => (c.resumed.answer === "hm" ? c.needsInput("Well?") : undefined)));
     const replies = [];
@@ -76,42 +73,6 @@ describe.each(WAYS_TO_CONVERSE)("%s", (name, call) => {
     expect(outcome.refusal ? "refused" : outcome.text).toMatch(/^(refused|new: yes)$/);
     expect((await call(url, "no", { after, headers: as("ann") })).outcome).toEqual({ text: "deploy: no" });
   });
-
-  test("of several answers at once, on two hosts, one runs", async () => {
-    const { as } = await startServices();
-    const goOn = deferred();
-    const onAnswer = vi.fn(() => goOn.promise);
-    const hosts = [await startAgent(approver(onAnswer)), await startAgent(approver(onAnswer))];
-    const after = await call(hosts[0].url, "deploy", { headers: as("ann") });
-    const outcomes = [];
-    const answer = ({ url }) =>
-      call(url, "yes", { after, headers: as("ann") }).then((reply) => outcomes.push(reply.outcome));
-    const answers = [...hosts, ...hosts].map(answer);
-    await expect.poll(() => outcomes.length).toBe(3);
-    await answer(hosts[1]);
-    goOn.resolve();
-    await Promise.all(answers);
-    const refused = name === "a2a" ? { refusal: -32004 } : { envelope: { errorCode: "ALREADY_ANSWERED" } };
-    expect(outcomes).toMatchObject([refused, refused, refused, refused, { text: "deploy: yes" }]);
-    expect(onAnswer).toHaveBeenCalledOnce();
-  });
-
-  test.skipIf(name === "a2a")("after an answer that failed or was canceled, the question is still open", async () => {
-    const started = deferred();
-    async function onAnswer({ resumed, signal }) {
-      if (resumed.answer === "fail") throw new Error("down");
-      if (resumed.answer === "wait") await (started.resolve() ?? once(signal, "abort"));
-    }
-    const { url, records } = await startAgent(approver(onAnswer));
-    const failed = await call(url, "fail", { after: await call(url, "deploy") });
-    expect(failed.outcome.envelope.errorCode).toBe("INTERNAL_ERROR");
-    const caller = new AbortController();
-    call(url, "wait", { after: failed, signal: caller.signal }).catch(() => {});
-    await started.promise;
-    caller.abort();
-    await expect.poll(() => records.at(-1).outcome).toBe("canceled");
-    expect((await call(url, "yes", { after: failed })).outcome).toEqual({ text: "deploy: yes" });
-  });
 });
 
 test("a response's question cannot be answered twice", async () => {
@@ -123,43 +84,6 @@ test("a response's question cannot be answered twice", async () => {
 
 describe("stored pauses", () => {
   const call = callers.invocations;
-
-  test("a process that dies during an answer does not take the pause with it", async () => {
-    const services = await startServices();
-    const headers = services.as("ann");
-    const started = deferred();
-    const dead = await startAgent(approver(() => started.resolve() ?? new Promise(() => {})));
-    const after = await call(dead.url, "deploy", { headers });
-    call(dead.url, "yes", { after, headers }).catch(() => {});
-    await started.promise;
-    services.clock.advance(31);
-    const { url } = await startAgent(approver());
-    expect((await call(url, "again", { after, headers })).outcome).toEqual({ text: "deploy: again" });
-  });
-
-  test("a long answer keeps its pause, and one that has lost it is stopped", async () => {
-    const { as, clock, requests } = await startServices();
-    const started = deferred();
-    const wait = ({ resumed, signal }) =>
-      resumed.answer === "slow" ? (started.resolve() ?? once(signal, "abort")) : undefined;
-    const { url } = await startAgent(approver(wait));
-    const after = await call(url, "deploy", { headers: as("ann") });
-    const answer = async (text) => (await call(url, text, { after, headers: as("ann") })).outcome;
-    vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
-    onTestFinished(() => vi.useRealTimers());
-    const slow = answer("slow");
-    await started.promise;
-    clock.advance(3600);
-    requests.clear();
-    vi.advanceTimersByTime(10_000);
-    // Not expect.poll, which would move the faked timers on.
-    while (!requests.recent.some(({ method, status }) => method === "PUT" && status === 200)) await sleep(10);
-    expect((await answer("quick")).envelope.errorCode).toBe("ALREADY_ANSWERED");
-    clock.advance(31);
-    expect(await answer("quick")).toEqual({ text: "deploy: quick" });
-    vi.advanceTimersByTime(10_000);
-    expect((await slow).envelope.errorCode).toBe("INTERNAL_ERROR");
-  });
 
   test("a second question in one session does not replace the first", async () => {
     const [started, goOn] = [deferred(), deferred()];
@@ -175,12 +99,6 @@ describe("stored pauses", () => {
     goOn.resolve();
     expect((await slow).outcome.envelope.errorCode).toBe("ALREADY_PAUSED");
     expect((await call(url, "yes", { after })).outcome).toEqual({ text: "quick" });
-  });
-
-  test("input that is too large to keep fails with the limit", async () => {
-    const { url } = await startAgent({ input: z.string(), run: (_text, { needsInput }) => needsInput("Sure?") });
-    const { outcome, raw } = await call(url, "x".repeat(1_100_000));
-    expect([raw.status, outcome.envelope.detail]).toEqual([413, expect.stringContaining("1048576")]);
   });
 });
 

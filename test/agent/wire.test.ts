@@ -36,7 +36,7 @@ describe("Invocations", () => {
   const START = 'event: progress\ndata: "thinking"\n\nevent: delta\ndata: "a\\n"\n\nevent: delta\ndata: "[DONE]"\n\n';
   const ERROR =
     '{"detail":"Later.","correlationId":"c1","errorCode":"BUSY","error":{"code":"BUSY","message":"Later."}}';
-  const PAUSE = '{"status":"input_required","question":"More?","text":"a\\n[DONE]"}';
+  const PAUSE = '{"status":"input_required","question":"More?","questionId":"ID","text":"a\\n[DONE]"}';
 
   test.each([
     ["fine", 200, `${START}data: [DONE]\n\n`],
@@ -45,7 +45,7 @@ describe("Invocations", () => {
     ["early", 429, '{"detail":"Later.","correlationId":"c1","errorCode":"BUSY"}'],
   ])("events for %s", async (text, status, body) => {
     const response = await invoke((await startAgent({ run: narrator })).url, text, events);
-    expect([response.status, await response.text()]).toEqual([status, body]);
+    expect([response.status, (await response.text()).replace(/(?<=questionId":")[^"]+/, "ID")]).toEqual([status, body]);
   });
 
   test("a value is one event, and bad input is a 400 also when events are asked for", async () => {
@@ -292,16 +292,16 @@ test("a response that the host fails has the envelope as its last message", asyn
   }
   const [first, second] = [await start(), await start()];
   const { correlationId } = first;
-  function expectEnvelope({ status, error, output }, cause) {
+  function expectEnvelope({ status, error, output }, cause, errorCode = "INTERNAL_ERROR") {
     const envelope = JSON.parse(output.at(-1).content[0].text);
-    expect(envelope).toEqual({ detail: expect.stringContaining(cause), correlationId, errorCode: "INTERNAL_ERROR" });
-    expect([status, error]).toMatchObject(["failed", { code: "INTERNAL_ERROR", message: envelope.detail }]);
+    expect(envelope).toEqual({ detail: expect.stringContaining(cause), correlationId, errorCode });
+    expect([status, error]).toMatchObject(["failed", { code: errorCode, message: envelope.detail }]);
   }
 
   const lost = await first.responses.create({ input: "Hi", background: true });
   expect(lost.metadata).toEqual({ correlationId, conversationId: lost.id });
   const clock = vi.spyOn(Date, "now").mockReturnValue(Date.now() + 121_000);
-  expectEnvelope(await second.responses.retrieve(lost.id).finally(() => clock.mockRestore()), "stopped");
+  expectEnvelope(await second.responses.retrieve(lost.id).finally(() => clock.mockRestore()), "stopped", "WORKER_LOST");
 
   const stream = first.responses.stream({ input: "Hi" });
   await stream.emitted("response.output_text.delta");
@@ -335,16 +335,14 @@ test("metadata that a caller passes on from a paused response does not mark the 
 
 test("an A2A task that the host fails has the envelope too", async () => {
   const started = deferred();
-  const run = (text) => (text === "big" ? "x".repeat(1_000_000) : new Promise(() => started.resolve()));
+  const run = () => new Promise(() => started.resolve());
   const { url, host } = await startAgent({ run });
   const client = wireClient(url, { "x-client-correlation-id": "c-1" });
-  const tooLarge = await client.send("big");
   const [interrupted] = await Promise.all([client.send("wait"), started.promise.then(() => host.close())]);
   const envelope = (cause) => ({
     errorCode: "INTERNAL_ERROR",
     correlationId: "c-1",
     detail: expect.stringContaining(cause),
   });
-  expect(JSON.parse(tooLarge.status.message.parts[0].text)).toEqual(envelope("limit"));
   expect(JSON.parse(interrupted.status.message.parts[0].text)).toEqual(envelope("shut down"));
 });

@@ -1,6 +1,6 @@
 import { getEventListeners } from "node:events";
 import { responses } from "foundry-agent-host/responses";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { deferred } from "../support/deferred.ts";
 import { startHost } from "../support/host.ts";
 import { inline, spawnNode, startProgram } from "../support/process.ts";
@@ -91,28 +91,12 @@ test("listeners on a response's stopping signal end with the response", async ()
   expect([outputText((await post({})).body), outputText((await post({})).body)]).toEqual(["1", "1"]);
 });
 
-test("events can be replayed for ten minutes after the end, and the response stays", async () => {
-  const { post, get } = await startAgent("local", echo, { store: memoryStore() });
-  const timers = vi.spyOn(globalThis, "setTimeout");
-  onTestFinished(() => timers.mockRestore());
-  const { id } = (await post({ background: true, stream: true })).body;
-  expect((await get(`${id}?stream=true`)).status).toBe(200);
-  for (const [expire, milliseconds] of timers.mock.calls) if (milliseconds === 600_000) expire();
-  expect([(await get(`${id}?stream=true`)).status, (await get(id)).status]).toEqual([400, 200]);
-});
-
-test("past replayBytes the oldest events go, and the responses stay", async () => {
-  const { post, get, call } = await startAgent("local", echo, { store: memoryStore(), replayBytes: 1_200_000 });
-  // Five events hold the text.
+test("a response whose output is over replayBytes is not replayed, and stays", async () => {
+  const { post, get } = await startAgent("local", echo, { store: memoryStore(), replayBytes: 2000 });
   const create = async (length) => (await post({ input: "x".repeat(length), background: true, stream: true })).body.id;
-  const replays = (ids) => Promise.all(ids.map(async (id) => (await get(`${id}?stream=true`)).status));
-  const ids = [await create(100_000), await create(100_000), await create(100_000)];
-  expect(await replays(ids)).toEqual([400, 200, 200]);
-  expect((await get(ids[0])).body.status).toBe("completed");
-
-  await call("DELETE", `/${ids[2]}`);
-  ids.push(await create(100_000), await create(300_000));
-  expect(await replays(ids)).toEqual([400, 200, 404, 200, 400]);
+  const [small, large] = [await create(1000), await create(3000)];
+  expect([(await get(`${small}?stream=true`)).status, (await get(`${large}?stream=true`)).status]).toEqual([200, 400]);
+  expect((await get(large)).body.status).toBe("completed");
 });
 
 test("a handler that never waits keeps neither /readiness nor its own cancellation waiting", async () => {

@@ -81,17 +81,17 @@ describe.each(PLACES)("store, background and stream, %s", (place) => {
     expect((await agent.get(`${id}?stream=true&starting_after=1.5`)).body.error.param).toBe("starting_after");
   });
 
-  test("another process can read a running response, but not replay or cancel it", async () => {
+  test("another process can read a running response, replay it and cancel it", async () => {
     const held = heldHandler();
-    const agent = await startAgent(place, held.respond);
+    const agent = await startAgent(place, held.respond, { leaseSeconds: 2 });
     const answer = agent.post({ background: true, stream: true });
-    const { responseId: id } = await held.entered;
+    const { responseId: id, signal } = await held.entered;
     const other = await agent.again();
-    expect((await other.get(id)).body.status).toBe("in_progress");
-    expect((await other.get(`${id}?stream=true`)).body.error.message).toContain("or the stream TTL has expired.");
-    expect((await other.call("POST", `/${id}/cancel`)).status).toBe(404);
-    held.release();
-    expect((await answer).body).toEqual((await other.get(id)).body);
+    await expect.poll(async () => outputText((await other.get(id)).body)).toBe("before ");
+    const replay = other.get(`${id}?stream=true`);
+    expect((await other.call("POST", `/${id}/cancel`)).body.status).toBe("cancelled");
+    expect((await answer).events).toEqual((await replay).events);
+    expect([(await answer).body.status, signal.reason.code]).toEqual(["cancelled", "canceled"]);
   });
 
   test("a response that another process deletes while it runs does not come back", async () => {
@@ -101,7 +101,7 @@ describe.each(PLACES)("store, background and stream, %s", (place) => {
     const { responseId: id } = await held.entered;
     expect((await (await agent.again()).call("DELETE", `/${id}`)).status).toBe(200);
     held.release();
-    expect((await answer).body.error.code).toBe("storage_error");
+    expect((await answer).body.status).toBe("cancelled");
     expect((await agent.get(id)).status).toBe(404);
   });
 

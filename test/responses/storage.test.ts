@@ -13,7 +13,7 @@ describe("on Foundry's storage", () => {
   test("a response is one create and one update, both with the call id of its request", async () => {
     const { post, services } = await startAgent("hosted", echo);
     const headers = services.as("alice");
-    const { body } = await post({ background: true, stream: true }, { headers });
+    const { body } = await post({ stream: true }, { headers });
     const { recent } = services.requests;
     expect(recent.map(({ method, path }) => `${method} ${path}`)).toEqual([
       "POST responses",
@@ -78,24 +78,23 @@ describe("on Foundry's storage", () => {
     expect(respond).not.toHaveBeenCalled();
   });
 
-  test("an end that storage refuses is stored as a failure", async () => {
+  test.each([413, 403])("an end that Responses storage refuses with %i is kept in the run's log", async (status) => {
     const agent = await startAgent("hosted", () => "Too much");
-    const response_id = newId();
-    agent.services.faults.inject({ when: isUpdate, status: 413 });
-    expect(await agent.post({ response_id })).toMatchObject({
-      status: 500,
-      body: { error: { code: "storage_error" } },
-    });
-    const stored = await (await agent.again()).get(response_id);
-    expect(stored.body).toMatchObject({ status: "failed", error: { code: "storage_error" } });
+    agent.services.faults.inject({ when: isUpdate, status, times: 2 });
+    const { body } = await agent.post({});
+    expect([body.status, outputText(body)]).toEqual(["completed", "Too much"]);
+    expect((await (await agent.again()).get(body.id)).body).toEqual(body);
   });
 
-  test("an end that cannot be stored at all still ends the stream and the polling", async () => {
-    const { post, get, services } = await startAgent("hosted", echo);
-    services.faults.inject({ when: isUpdate, status: 403, times: Number.POSITIVE_INFINITY });
-    const { body, events } = await post({ input: "Hi", background: true, stream: true });
+  test("an end that cannot be stored anywhere ends the stream as a failure", async () => {
+    const held = heldHandler();
+    const { post, services } = await startAgent("hosted", held.respond);
+    const answer = post({ stream: true });
+    await held.entered;
+    services.faults.inject({ status: 403, times: Number.POSITIVE_INFINITY });
+    held.release();
+    const { body, events } = await answer;
     expect([events.at(-1).type, body.error.code]).toEqual(["response.failed", "storage_error"]);
-    expect((await get(body.id)).body).toEqual(body);
   });
 
   test.each([
@@ -118,7 +117,7 @@ test("a store that never answers does not hold a run for ever", async () => {
   const { post } = await startAgent("local", held.respond, { store, limits: { writeRetrySeconds: 0.01 } });
   const answer = post({ stream: true });
   await held.entered;
-  vi.spyOn(store, "create").mockReturnValueOnce(new Promise(() => {}));
+  vi.spyOn(store, "create").mockReturnValue(new Promise(() => {}));
   held.release();
   expect((await answer).body.error.code).toBe("storage_error");
 });

@@ -109,6 +109,7 @@ async function askingRun<T extends ResponseShapes>(
   found: Found<T>,
   adopts: boolean,
 ): Promise<Run<T> | undefined> {
+  if (isRunning(found.response)) return undefined;
   const run = found.turn?.run ?? (await responder.releasedPause?.(found, adopts).catch(ifGone));
   const { end, index } = (await responder.runs.settled(run))?.lastTurn ?? {};
   const isAsking = end?.type === "question" && (found.turn ? end.id === found.hostFields.question : index === 0);

@@ -8,7 +8,7 @@ import type { Turn } from "../../runs/run.js";
 import type { Submitted } from "../../runs/runs.js";
 import { withBaggage } from "../../telemetry/ambient.js";
 import type { Prepared, Responder, Service } from "./responder.js";
-import type { ResponseShapes, ViewOptions } from "./view.js";
+import type { Frames, ResponseShapes, ViewOptions } from "./view.js";
 import { endEvents, endReply, errorEvent, type ResponseEvent } from "./wire/ending.js";
 import { errorReply, notFound, Refusal, SERVER_ERROR, STORAGE_ERROR } from "./wire/errors.js";
 import { deriveSessionId } from "./wire/ids.js";
@@ -105,9 +105,9 @@ export function stream<T extends ResponseShapes>(
 ): Response {
   const view = stored.newView(turn, { ...options, userAgent: exchange.headers["user-agent"] });
   const batches = runs.follow(turn.run, turn.from, exchange.delivery);
-  async function* frames(): AsyncGenerator<string> {
+  async function* frames(): AsyncGenerator<Frames> {
     try {
-      for await (const batch of batches) yield view.read(batch);
+      for await (const batch of batches) yield* view.read(batch);
     } catch (error) {
       // The run may well go on, so this is no end of the response.
       if (!(error instanceof HostError))
@@ -115,7 +115,11 @@ export function stream<T extends ResponseShapes>(
       yield view.interruption(errorEvent(failureOf(error)));
     }
   }
-  return exchange.stream(exchange.feed<string>().fill(frames(), (text) => text.length));
+  const feed = exchange.feed<Frames>().fill(frames(), (each) => (typeof each === "string" ? each.length : 0));
+  async function* texts(): AsyncGenerator<string> {
+    for await (const each of feed) yield typeof each === "string" ? each : each();
+  }
+  return exchange.stream(texts());
 }
 
 function storageReply(exchange: Exchange, error: unknown): Response {

@@ -38,6 +38,9 @@ export interface ResponseShapes extends Shapes {
   local: ResponseLocal;
 }
 
+/** Events as text. Each closing event repeats the whole output, so it is made only when its caller is ready for it. */
+export type Frames = string | (() => string);
+
 /** How a response ends. */
 export type Conclusion = Pick<ResponseObject, "status" | "error" | "incomplete_details"> & { output?: Item[] };
 
@@ -61,7 +64,7 @@ export abstract class ResponseView<T extends ResponseShapes> {
   protected metadata: Record<string, string> = {};
   protected usage: Usage | undefined;
   #ending: Partial<ResponseObject> | undefined;
-  #frames = "";
+  #frames: Frames[] = [];
   #sequence = 0;
   #takeovers = 0;
 
@@ -78,7 +81,7 @@ export abstract class ResponseView<T extends ResponseShapes> {
   }
 
   /** Takes the turn's next entries, and gives their events. */
-  read(entries: Entry<T>[]): string {
+  read(entries: Entry<T>[]): Frames[] {
     for (const entry of entries) {
       if (this.#ending) break;
       if (entry.type === "output") this.show(entry.value);
@@ -86,9 +89,7 @@ export abstract class ResponseView<T extends ResponseShapes> {
       else if (entry.type === "takeover") this.#withdraw();
       else if (entry.type === "question" || entry.type === "end") this.#end(entry);
     }
-    const frames = this.#frames;
-    this.#frames = "";
-    return frames;
+    return this.#frames.splice(0);
   }
 
   /** An event that is no part of the turn. It takes no number of its own, so a replay can go on from the last. */
@@ -109,7 +110,12 @@ export abstract class ResponseView<T extends ResponseShapes> {
   protected announce(type: string, fields: () => object): void {
     const { after = Number.POSITIVE_INFINITY } = this.options;
     const sequence_number = this.#sequence++;
-    if (sequence_number > after) this.#frames += sseFrame({ type, sequence_number, ...fields() }, type);
+    if (sequence_number <= after) return;
+    const frame = () => sseFrame({ type, sequence_number, ...fields() }, type);
+    const last = this.#frames.at(-1);
+    if (type.endsWith(".done") || this.#ending) this.#frames.push(frame);
+    else if (typeof last === "string") this.#frames[this.#frames.length - 1] = last + frame();
+    else this.#frames.push(frame());
   }
 
   #begin(): void {

@@ -69,7 +69,7 @@ export function hasExpired({ expiresAt }: Header): boolean {
 }
 
 export function infoOf({ key, etag, tags, createdAt, updatedAt }: Header): ItemInfo {
-  const times = { createdAt: new Date(createdAt), updatedAt: new Date(updatedAt), observedAt: new Date() };
+  const times = { createdAt: new Date(createdAt), updatedAt: new Date(updatedAt), observedAt: new Date(Date.now()) };
   return { key, etag, tags: { ...tags }, ...times };
 }
 
