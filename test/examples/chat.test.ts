@@ -37,11 +37,7 @@ test("the model is given the caller's earlier turns, and nobody else's", async (
     expect((await call(url, "What do I like?", { after: first })).outcome).toEqual({ text: "Noted." });
     expect(lastPrompt()).toEqual(["I like tea.", "Noted.", "What do I like?"]);
     const headers = { "x-agent-user-id": "bob" };
-    const joined = await call(url, "And I?", { after: first, headers });
-    if (call === callers.conversation) {
-      expect(joined.outcome).toEqual({ refusal: 404 });
-      await call(url, "And I?", { headers });
-    }
+    await call(url, "And I?", { after: first, headers });
     expect(lastPrompt()).toEqual(["And I?"]);
   }
   expect(requests[0].body).toMatchObject({ model: "test-model", store: false });

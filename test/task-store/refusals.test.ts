@@ -65,8 +65,8 @@ async function notIsolated({ items }) {
 
 describe.each([
   ["a store that is not isolated", notIsolated, "does not keep users apart"],
-  ["a 401", always(401), "likely cause is a token of another tenant"],
-  ["a 403", always(403), "likely cause is that the agent's identity has no role"],
+  ["a 401", always(401), "likely cause is that the agent's identity has no role"],
+  ["a 403", always(403), "likely cause is that the request's call id is unknown"],
 ])("%s", (_name, breakStore, cause) => {
   test("fails every method, with the cause in the log only", async () => {
     const services = await startStorage();

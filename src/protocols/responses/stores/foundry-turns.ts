@@ -37,9 +37,10 @@ export class FoundryTurns {
   /** The wanted turns that did not fail, newest first. */
   async *newest(ids: string[], files: boolean, isWanted = (_items: Item[]) => true): AsyncIterable<PastTurn> {
     for await (const batch of this.#batches(ids, files)) {
-      const turns = batch.filter(({ items }) => isWanted(items));
-      const failed = await Promise.all(turns.map((turn) => this.#hasFailed(turn)));
-      yield* turns.filter((_, index) => !failed[index]).map(({ responseId, items }) => ({ responseId, items }));
+      const kept = await Promise.all(
+        batch.map(async (turn) => (isWanted(turn.items) ? !(await this.#hasFailed(turn)) : this.#isAddedItem(turn))),
+      );
+      yield* batch.filter((_, index) => kept[index]).map(({ responseId, items }) => ({ responseId, items }));
     }
   }
 
@@ -51,6 +52,12 @@ export class FoundryTurns {
       if (response && response.status !== "failed") return response;
     }
     return undefined;
+  }
+
+  /** What a caller has put into a conversation itself is no turn, so it needs no reply to count. */
+  async #isAddedItem({ responseId, items }: PastTurn): Promise<boolean> {
+    if (items.some((item) => item.response_id)) return false;
+    return !responseId || !(await this.#storage.get(responseId));
   }
 
   async #hasFailed({ responseId, items }: PastTurn): Promise<boolean> {
