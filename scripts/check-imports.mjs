@@ -1,8 +1,10 @@
-// Fails when an import in src/ points up the layers or from one protocol to another, or when files import in a circle.
+// Fails when an import in src/ points up the layers or from one protocol to another, when files import in a circle,
+// or when a framework's adapter imports anything of ours but a public entry.
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, normalize, sep } from "node:path";
 
 const LAYERS = [
+  ["frameworks"],
   ["index.ts"],
   ["cli"],
   ["emulator", "serve.ts"],
@@ -22,6 +24,9 @@ function unitOf(path) {
   return { name: top === "protocols" ? `${top}/${second}` : top, rank: LAYERS.findIndex((l) => l.includes(top)) };
 }
 
+/** The entries that an adapter may import. The LangGraph checkpointer needs the second. */
+const PUBLIC = ["index.js", join("storage", "index.js")];
+
 const root = process.argv[2] ?? "src";
 const faults = [];
 /** What each file imports, types included. Paths have no extension. */
@@ -38,6 +43,8 @@ for (const file of readdirSync(root, { recursive: true })) {
     const to = unitOf(path);
     imports.get(moduleOf(file)).add(moduleOf(path));
     if (to.name !== from.name && to.rank <= from.rank) faults.push(`${file} may not import ${target}`);
+    const isPrivate = from.name === "frameworks" && to.name !== "frameworks" && !PUBLIC.includes(path);
+    if (isPrivate) faults.push(`${file} may import only the public API, and not ${target}`);
   }
   const isLibrary = !["cli", "emulator", "manifest"].includes(from.name);
   const readsEnvironment = /^(?!\s*(\*|\/[/*])).*process\.env/m.test(source);

@@ -1,0 +1,8 @@
+// Serves the fixture whose URL is the argument, for the tests that kill a process.
+import { serve } from "foundry-agent-host";
+import { toolsFor } from "./tools.mjs";
+
+const { makeAgent } = await import(process.argv[2]);
+const tools = toolsFor((call) => console.log(`ran ${call}`));
+const definition = { name: "shop", description: "A test.", durable: process.argv[3] === "durable" };
+await serve(await makeAgent({ tools, definition }), { leaseSeconds: 2 });

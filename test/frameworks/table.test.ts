@@ -1,0 +1,266 @@
+// What every adapter promises, on every protocol. A framework joins with one file in fixtures/, which exports
+// `makeAgent({ tools, toolbox, definition })`, and `isSupported = false` where this Node cannot run it. Its model is the
+// deployment "test-model" through `foundryOpenAI()`. `tools` is as in tools.mjs, and `toolbox` is a toolbox's name.
+import { readdirSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { a2a } from "foundry-agent-host/a2a";
+import { scriptedModel } from "foundry-agent-host/emulator";
+import { invocations } from "foundry-agent-host/invocations";
+import { responses } from "foundry-agent-host/responses";
+import { describe, expect, test, vi } from "vitest";
+import { deferred } from "../support/deferred.js";
+import { startHost } from "../support/host.js";
+import { startProgram } from "../support/process.js";
+import { startServices } from "../support/services.js";
+import { callerOf, PROTOCOLS } from "./callers.js";
+import { toolsFor } from "./tools.mjs";
+
+const FIXTURES = new URL("fixtures/", import.meta.url);
+const PROGRAM = fileURLToPath(new URL("program.mjs", import.meta.url));
+
+const call = (name, order) => ({ name, input: { order } });
+const calls = (...toolCall) => ({ toolCall });
+const sent = (request) => JSON.stringify(request);
+const times = (text, piece) => text.split(piece).length - 1;
+
+/** One script for each protocol, chosen by the prompt, so that three runs can share a process. */
+function scriptsByPrompt(scriptOf, intercept = () => undefined) {
+  const scripts = Object.fromEntries(PROTOCOLS.map((protocol) => [protocol, scriptedModel(scriptOf(protocol))]));
+  async function fetch(request) {
+    const body = await request.clone().text();
+    const script = scripts[PROTOCOLS.find((protocol) => body.includes(`on ${protocol}`))];
+    return intercept(script) ?? script.fetch(request);
+  }
+  return { scripts, fetch };
+}
+
+for (const file of readdirSync(FIXTURES)) {
+  const fixtureUrl = new URL(file, FIXTURES).href;
+  const { makeAgent, isSupported = true } = await import(fixtureUrl);
+
+  describe.runIf(isSupported)(file.replace(/\.mjs$/, ""), () => {
+    async function start(protocol, script, definition = {}) {
+      const models = Array.isArray(script) ? scriptedModel(script) : script;
+      const services = await startServices({ models });
+      const ran = [];
+      const tools = toolsFor((call) => ran.push(call));
+      const agent = await makeAgent({ tools, definition: { name: "shop", description: "A test.", ...definition } });
+      const { url, logs } = await startHost({
+        protocols: [a2a, invocations, responses].map((make) => make({ agent })),
+      });
+      return { send: callerOf(protocol, url, services.as("ann")), requests: models.requests, ran, logs };
+    }
+
+    describe.each(PROTOCOLS)("on %s", (protocol) => {
+      const hasHistory = protocol !== "invocations";
+
+      test("streams text, tool events and usage", async () => {
+        const { send, requests, ran } = await start(protocol, [
+          calls(call("lookup", "7")),
+          { text: "It is on its way." },
+        ]);
+        const reply = await send("Where is order 7?");
+        expect(reply).toMatchObject({ state: "completed", text: "It is on its way." });
+        expect(reply.pieces.length).toBeGreaterThan(1);
+        expect(reply.tools).toMatchObject([{ id: "call_1_0", ...call("lookup", "7"), output: "parcel-7" }]);
+        expect(ran).toEqual(["lookup 7"]);
+        expect(sent(requests[1])).toContain("parcel-7");
+        // The scripted model counts four characters as a token.
+        expect(reply.usage.outputTokens).toBe(4 + 5);
+        expect(reply.usage.inputTokens).toBeGreaterThan(sent(requests).length / 4 - 5);
+      });
+
+      test("tells the model when a tool throws", async () => {
+        const { send, requests } = await start(protocol, [calls(call("lookup", "missing")), { text: "Not found." }]);
+        expect(await send("Where is it?")).toMatchObject({ state: "completed", text: "Not found." });
+        expect(sent(requests[1])).toContain("call_1_0");
+      });
+
+      test("showTools: false keeps tool details from the caller", async () => {
+        const { send } = await start(protocol, [calls(call("lookup", "7")), { text: "Soon." }], { showTools: false });
+        const reply = await send("Where is it?");
+        expect(reply).toMatchObject({ state: "completed", text: "Soon.", tools: [] });
+        expect(reply.wire).not.toMatch(/lookup|parcel-7/);
+      });
+
+      test.runIf(hasHistory).each([true, false])(
+        "a later turn knows tool results (showTools: %s)",
+        async (showTools) => {
+          const script = [calls(call("lookup", "7")), { text: "Soon." }, { text: "Today." }, { text: "Welcome." }];
+          const { send, requests } = await start(protocol, script, { showTools });
+          const second = await send("When?", { after: await send("Where is it?") });
+          const third = await send("Thanks.", { after: second });
+          expect([second.text, third.text, third.tools]).toEqual(["Today.", "Welcome.", []]);
+          expect(sent(requests[3])).toMatch(/Where is it\?.*parcel-7.*Soon\..*When\?.*Today\..*Thanks\./);
+          expect(times(sent(requests[3]), "parcel-7")).toBe(1);
+          expect(third.wire).not.toContain("parcel-7");
+        },
+      );
+
+      test.runIf(hasHistory)("historyLimit drops the oldest turn, with its tool calls", async () => {
+        const script = [calls(call("lookup", "7")), { text: "Soon." }, { text: "Today." }, { text: "Welcome." }];
+        const { send, requests } = await start(protocol, script, { historyLimit: 2 });
+        await send("Thanks.", { after: await send("When?", { after: await send("Where is it?") }) });
+        expect(sent(requests[3])).toMatch(/When\?.*Today\..*Thanks\./);
+        expect(sent(requests[3])).not.toMatch(/Where is it|call_1_0/);
+      });
+
+      test.runIf(protocol === "responses")("two turns from one previous_response_id fork", async () => {
+        const texts = ["Soon.", "Left.", "Right.", "End."].map((text) => ({ text }));
+        const { send, requests } = await start(protocol, [calls(call("lookup", "7")), ...texts]);
+        const root = await send("Where is it?");
+        const left = await send("Go west.", { after: root });
+        await send("Go east.", { after: root });
+        await send("Go on.", { after: left });
+        expect(sent(requests[3])).toMatch(/parcel-7.*Go east/);
+        expect(sent(requests[3])).not.toContain("Go west");
+        expect(sent(requests[4])).toMatch(/parcel-7.*Go west.*Go on/);
+        expect(sent(requests[4])).not.toContain("Go east");
+      });
+
+      test("asks about parallel calls one at a time, runs the approved ones once, and pays for no model call twice", async () => {
+        const parallel = calls(call("refund", "1"), call("lookup", "2"), call("refund", "3"));
+        const { send, requests, ran } = await start(protocol, [parallel, { text: "One refund." }]);
+        const first = await send("Refund both.");
+        expect(first.question.approval).toMatchObject(call("refund", "1"));
+        const second = await send("no", { after: first });
+        expect(second.question.approval).toMatchObject(call("refund", "3"));
+        expect(ran).not.toContain("refund 3");
+        const last = await send("yes", { after: second });
+        expect(last).toMatchObject({ state: "completed", text: "One refund." });
+        expect(last.tools).toContainEqual(expect.objectContaining({ ...call("refund", "3"), output: "receipt-3" }));
+        expect(ran.toSorted()).toEqual(["lookup 2", "refund 3"]);
+        expect(requests).toHaveLength(2);
+        for (const id of [0, 1, 2]) expect(times(sent(requests[1]), `"call_1_${id}"`)).toBe(2);
+        expect(sent(requests[1])).not.toContain("receipt-1");
+      });
+
+      test("the same call in a later step needs its own approval", async () => {
+        const again = calls(call("refund", "1"));
+        const { send, ran } = await start(protocol, [again, again, { text: "Once." }]);
+        const second = await send("yes", { after: await send("Refund it.") });
+        expect([second.state, ran]).toEqual(["input_required", ["refund 1"]]);
+        expect([(await send("no", { after: second })).text, ran]).toEqual(["Once.", ["refund 1"]]);
+      });
+
+      test.runIf(protocol === "a2a")("a turn that ends while a question is open does not change the run", async () => {
+        const script = [{ text: "Hi." }, calls(call("refund", "1")), { text: "Aside." }, { text: "Done." }];
+        const { send, requests } = await start(protocol, script);
+        const first = await send("Hello.");
+        const paused = await send("Refund it.", { after: first });
+        await send("By the way.", { after: first });
+        expect((await send("yes", { after: paused })).text).toBe("Done.");
+        expect(sent(requests[3])).toMatch(/Hello\..*Refund it\..*receipt-1/);
+        expect(sent(requests[3])).not.toContain("By the way");
+      });
+
+      test("a model's 429 fails the turn with MODEL_RATE_LIMITED", async () => {
+        const { send } = await start(protocol, Array(10).fill({ status: 429 }));
+        const reply = await send("Hello.");
+        expect(reply.state).toBe("failed");
+        expect(reply.wire).toContain("MODEL_RATE_LIMITED");
+      });
+
+      test("another error of the model fails the turn, and only the log has its words", async () => {
+        const { send, logs } = await start(protocol, [{ status: 400 }]);
+        const reply = await send("Hello.");
+        expect(reply.state).toBe("failed");
+        expect(reply.wire).not.toContain("scripted model");
+        expect(sent(logs)).toContain("scripted model");
+      });
+
+      test("cancel closes the model's connection", async () => {
+        const [reached, closed] = [deferred(), deferred()];
+        const { send } = await start(protocol, {
+          fetch({ signal }) {
+            signal.addEventListener("abort", closed.resolve);
+            const start = (stream) => stream.enqueue(Buffer.from(": thinking\n\n"));
+            const body = new ReadableStream({ start, pull: reached.resolve, cancel: closed.resolve });
+            return new Response(body, { headers: { "content-type": "text/event-stream" } });
+          },
+        });
+        const [reply] = await Promise.all([send("Hello.", { cancelWhen: reached.promise }), closed.promise]);
+        expect(reply.state).not.toBe("completed");
+      });
+
+      test("images and files reach the model", async () => {
+        const files = [
+          { name: "a.png", type: "image/png", content: "the image" },
+          { name: "b.pdf", type: "application/pdf", content: "the document" },
+        ];
+        const { send, requests } = await start(protocol, [{ text: "Seen." }], { fileTypes: ["*/*"] });
+        expect((await send("Look.", { files })).text).toBe("Seen.");
+        for (const { type, content } of files)
+          expect(sent(requests[0])).toContain(`data:${type};base64,${btoa(content)}`);
+      });
+    });
+
+    test("nothing goes to the vendor's tracing service, even with its key in the environment", async () => {
+      for (const key of ["OPENAI_API_KEY", "LANGSMITH_API_KEY", "AI_GATEWAY_API_KEY"]) vi.stubEnv(key, "not-a-key");
+      // The OpenAI Agents SDK does not trace under NODE_ENV=test, so the fixture runs in a process of its own.
+      const services = await startServices({ models: scriptedModel([calls(call("lookup", "7")), { text: "Soon." }]) });
+      const guard = fileURLToPath(new URL("loopback-only.mjs", import.meta.url));
+      const program = await startProgram(["--import", guard, PROGRAM, fixtureUrl], { NODE_ENV: "production" });
+      expect((await callerOf("responses", program.url, services.as("ann"))("Where is it?")).text).toBe("Soon.");
+      program.child.kill("SIGTERM");
+      await program.exited;
+      expect(program.output()).toContain("fetch 127.0.0.1");
+      expect(program.output()).not.toContain("refused");
+    });
+
+    test("an approval is answered after a restart, on every protocol, and the tool runs once", async () => {
+      const models = scriptsByPrompt((order) => [
+        calls(call("lookup", order)),
+        calls(call("refund", order)),
+        { text: "Refunded." },
+      ]);
+      const headers = (await startServices({ models })).as("ann");
+      const first = await startProgram([PROGRAM, fixtureUrl]);
+      const pauses = await Promise.all(
+        PROTOCOLS.map((name) => callerOf(name, first.url, headers)(`Refund on ${name}`)),
+      );
+      first.child.kill("SIGKILL");
+      const second = await startProgram([PROGRAM, fixtureUrl]);
+      for (const [index, name] of PROTOCOLS.entries()) {
+        expect(pauses[index].question.approval).toMatchObject(call("refund", name));
+        const reply = await callerOf(name, second.url, headers)("yes", { after: pauses[index] });
+        expect(reply).toMatchObject({ state: "completed", text: "Refunded." });
+        expect(models.scripts[name].requests).toHaveLength(3);
+      }
+      await expect
+        .poll(() => second.stdout().match(/^ran .*/gm))
+        .toEqual(PROTOCOLS.map((name) => `ran refund ${name}`));
+      expect(first.stdout()).not.toContain("ran refund");
+    });
+
+    test("a durable run that is killed pays for no finished model call or tool again, on every protocol", async () => {
+      const hanging = new Set();
+      const models = scriptsByPrompt(
+        (order) => [calls(call("lookup", `${order} 1`), call("lookup", `${order} 2`)), { text: "Both found." }],
+        (script) => {
+          if (script.requests.length !== 1 || hanging.has(script)) return undefined;
+          hanging.add(script);
+          return new Promise(() => {});
+        },
+      );
+      const headers = (await startServices({ models })).as("ann");
+      const sendAll = (url) => PROTOCOLS.map((name) => callerOf(name, url, headers)(`Find on ${name}`, { key: name }));
+      const first = await startProgram([PROGRAM, fixtureUrl, "durable"]);
+      const lost = Promise.allSettled(sendAll(first.url));
+      await expect.poll(() => hanging.size).toBe(3);
+      first.child.kill("SIGKILL");
+      await lost;
+      const second = await startProgram([PROGRAM, fixtureUrl, "durable"]);
+      for (const reply of await Promise.all(sendAll(second.url))) {
+        expect(reply).toMatchObject({
+          state: "completed",
+          text: "Both found.",
+          usage: { outputTokens: expect.any(Number) },
+        });
+        expect(reply.tools.map(({ output }) => output)).toEqual(Array(2).fill(expect.stringContaining("parcel-")));
+      }
+      for (const name of PROTOCOLS) expect(models.scripts[name].requests).toHaveLength(2);
+      expect([times(first.stdout(), "ran lookup"), times(second.stdout(), "ran lookup")]).toEqual([6, 0]);
+    });
+  });
+}
