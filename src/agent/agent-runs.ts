@@ -53,6 +53,7 @@ export class AgentRuns<T extends AgentShapes> extends Runs<T> {
       findsTurns,
       execute: (attempt) => takeTurn(options, attempt),
       ended: (turn, end) => audit(options, turn, end),
+      isAnsweredByCopy: ({ kind }) => kind === "consent",
       readPause(value, conversation) {
         const { message, question } = readReleasedPause(value);
         return returnedPause(releasedRequest?.(message, conversation) as T["request"], question, conversation);

@@ -7,6 +7,9 @@ export interface Approval {
   input: unknown;
 }
 
+/** The JSON-RPC error code with which a toolbox asks for consent. */
+export const CONSENT_REQUIRED = -32006;
+
 /** A link at which the user lets the agent use one of their connections. */
 export interface Consent {
   link: string;

@@ -8,7 +8,7 @@ import type { StepContext, StepOptions } from "./context.js";
 import { AgentError } from "./errors.js";
 import { type StoredMessage, withoutAgain } from "./message.js";
 import { copyJson, type StoredOutput, sizeOf } from "./output.js";
-import type { StoredQuestion } from "./questions.js";
+import { CONSENT_REQUIRED, type StoredQuestion } from "./questions.js";
 import { ReleaseOrder } from "./release-order.js";
 import type { AgentShapes } from "./shapes.js";
 import { revivedError, storedError } from "./step-errors.js";
@@ -100,8 +100,14 @@ export class Replay {
     return this.#question !== undefined;
   }
 
+  get #awaitsConsent(): boolean {
+    return this.#question?.body.kind === "consent";
+  }
+
   emit(output: StoredOutput): void {
     const step = this.#currentStep()?.id;
+    // The MCP client still throws the consent error, and what the code makes of that is not for the caller.
+    if (this.#awaitsConsent && step === undefined) return;
     this.#deliver(output, step, step === undefined && this.#mutedUntil !== undefined);
   }
 
@@ -214,6 +220,8 @@ export class Replay {
       try {
         return await fn(context);
       } catch (error) {
+        // Another step's request, such as a shared connect, has paused the run. This step runs again too.
+        if (this.#awaitsConsent && Object(error).code === CONSENT_REQUIRED) this.#currentStep()?.drop();
         if (tries >= retries || error instanceof Misuse || scope.isAborted) throw error;
         scope.log.warn({ err: error, step: name }, "A step failed, and will be tried again.");
       }

@@ -122,12 +122,12 @@ export function usageIn(usage: unknown): Usage | undefined {
 
 /** Reads the fields that an A2A question has as metadata, and an Invocations pause in its body. */
 export function questionIn(fields: unknown, text: string): Question {
-  const [name, link] = [textAt(fields, "approval", "name"), textAt(fields, "consent", "link")];
+  const [name, link] = [textAt(fields, "approval", "name"), textAt(fields, "consent", 0, "link")];
   return {
     text,
     id: textAt(fields, "questionId"),
     schema: valueAt(fields, ["schema"]),
     approval: name ? { name, input: valueAt(fields, ["approval", "input"]) } : undefined,
-    consent: link ? { link, serverLabel: textAt(fields, "consent", "serverLabel") } : undefined,
+    consent: link ? { link, serverLabel: textAt(fields, "consent", 0, "serverLabel") } : undefined,
   };
 }

@@ -223,7 +223,11 @@ test("a request for consent is a pause with its link", () => {
   const [responses, invocations] = [new ResponsesReader(), new InvocationsReader()];
   const item = { type: "oauth_consent_request", consent_link: consent.link, server_label: "mail" };
   responses.read({ status: "incomplete", output: [item] });
-  invocations.readBody(content({ status: "input_required", question: "Sign in.", consent }), 200, new Headers());
+  invocations.readBody(
+    content({ status: "input_required", question: "Sign in.", consent: [consent] }),
+    200,
+    new Headers(),
+  );
   for (const { reply } of [responses, invocations]) {
     expect(reply).toMatchObject({ state: "auth_required", question: { consent } });
   }

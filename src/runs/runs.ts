@@ -57,6 +57,8 @@ export interface Pause<T extends Shapes> {
 export interface RunsOptions<T extends Shapes> extends Driver<T> {
   /** Whether `findTurn` is used, which takes one more item for each stored turn. */
   findsTurns?: boolean;
+  /** Whether callers answer this question by repeating the message that led to it. */
+  isAnsweredByCopy?(question: T["question"]): boolean;
   /** Reads a pause that release 0.1 left in a conversation's item. */
   readPause?(value: object, conversation: string): Pause<T>;
 }
@@ -192,7 +194,9 @@ export class Runs<T extends Shapes> {
     const turn = run.lastTurn;
     const isSame = turn.start.digest === start.digest;
     const isCopy = isSame && !hasKey;
-    if (run.question) return isCopy ? { turn, as: "copy" } : run.question.id;
+    const { question } = run;
+    if (question)
+      return isCopy && !this.#options.isAnsweredByCopy?.(question.body) ? { turn, as: "copy" } : question.id;
     // A copy joins the answer that is running, and any other message is refused as a second answer.
     if (run.phase === "running") return turn.start.answers ?? (isCopy ? { turn, as: "joined" } : undefined);
     if (isCopy && turn.start.answers && turn.end === run.end) return { turn, as: "joined" };
