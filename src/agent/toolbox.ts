@@ -1,0 +1,92 @@
+// A Foundry toolbox, as MCP clients reach it.
+import { AsyncResource } from "node:async_hooks";
+import { requireProjectEndpoint } from "../foundry/endpoint.js";
+import { foundryFetch } from "../foundry/fetch.js";
+import { readConfig } from "../host/config.js";
+import { jsonIn, listAt, textAt, valueAt } from "../host/fields.js";
+import { CALL_ID_HEADER, mediaType } from "../host/http/headers.js";
+import { requestConsent } from "./execute.js";
+import { CONSENT_REQUIRED, type Consent } from "./questions.js";
+
+/** What an MCP client needs for its Streamable HTTP transport. */
+export interface FoundryToolbox {
+  url: string;
+  fetch: typeof fetch;
+}
+
+/**
+ * Points an MCP client at a toolbox of the project. Each request goes as the user of the turn that makes it. If that
+ * user has yet to consent to one of the toolbox's connections, the run pauses and the caller gets the link.
+ *
+ * @param options.version Default: the toolbox's default version.
+ * @example
+ * const { url, fetch } = foundryToolbox("support-tools");
+ * await client.connect(new StreamableHTTPClientTransport(new URL(url), { fetch }));
+ */
+export function foundryToolbox(name: string, { version }: { version?: string | undefined } = {}): FoundryToolbox {
+  const path = segment(name, "name") + (version === undefined ? "" : `/versions/${segment(version, "version")}`);
+  return {
+    url: `${requireProjectEndpoint(readConfig())}/toolboxes/${path}/mcp?api-version=v1`,
+    fetch: (input, init) => toolboxFetch(name.trim(), input, init),
+  };
+}
+
+function segment(text: string, what: string): string {
+  if (typeof text === "string" && !/^\.{0,2}$/.test(text.trim())) return encodeURIComponent(text.trim());
+  throw new TypeError(`foundryToolbox() needs the toolbox's ${what} as text.`);
+}
+
+async function toolboxFetch(name: string, ...[input, init]: Parameters<typeof fetch>): Promise<Response> {
+  const request = input instanceof Request ? input : undefined;
+  const headers = new Headers(init?.headers ?? request?.headers);
+  // MCP's optional standing stream would outlive its turn, and reconnect for ever with that turn's call id.
+  const isGet = (init?.method ?? request?.method ?? "GET") === "GET";
+  if (isGet && headers.get("accept") === "text/event-stream" && !headers.has("last-event-id")) {
+    return new Response(null, { status: 405 });
+  }
+  // A call id among the client's fixed headers is that of the turn that connected.
+  headers.delete(CALL_ID_HEADER);
+  if (!headers.has("foundry-features")) headers.set("foundry-features", "Toolboxes=V1Preview");
+  const response = await foundryFetch(input, { ...init, headers });
+
+  // Bound to this turn and step, since a stream's callbacks run in the context of whoever reads it.
+  return watchMessages(
+    response,
+    AsyncResource.bind((json: string) => {
+      const consent = consentIn(json, name);
+      if (consent.length > 0) requestConsent(consent);
+    }),
+  );
+}
+
+/** Shows each JSON-RPC message of a reply to `see` before the client can read it. */
+async function watchMessages(response: Response, see: (json: string) => void): Promise<Response> {
+  const type = mediaType(response.headers.get("content-type") ?? "");
+  if (type === "application/json") see(await response.clone().text());
+  if (type !== "text/event-stream" || !response.body) return response;
+  const { createParser } = await import("eventsource-parser");
+  const [parser, decoder] = [createParser({ onEvent: ({ data }) => see(data) }), new TextDecoder()];
+  const watcher = new TransformStream<Uint8Array, Uint8Array>({
+    transform(chunk, controller) {
+      parser.feed(decoder.decode(chunk, { stream: true }));
+      controller.enqueue(chunk);
+    },
+  });
+  return new Response(response.body.pipeThrough(watcher), response);
+}
+
+/** Only the toolbox can set an error's code. A link anywhere else, such as in a tool's result, could be anyone's. */
+function consentIn(json: string, toolbox: string): Consent[] {
+  // Spares large results a second parse.
+  if (!json.includes(String(CONSENT_REQUIRED))) return [];
+  const reply = jsonIn(json);
+  if (valueAt(reply, ["error", "code"]) !== CONSENT_REQUIRED) return [];
+  // The message is either the link, or prose and then JSON that lists the sources which failed.
+  const message = textAt(reply, "error", "message") ?? "";
+  const sources = listAt(jsonIn(message.slice(message.indexOf("{"))), "errors")
+    .filter((source) => textAt(source, "error", "code") === "CONSENT_REQUIRED")
+    .map((source) => ({ link: textAt(source, "error", "message"), serverLabel: textAt(source, "name") }));
+  return (sources.length > 0 ? sources : [{ link: message, serverLabel: toolbox }])
+    .map(({ link = "", serverLabel = toolbox }) => ({ link: link.trim(), serverLabel }))
+    .filter(({ link }) => /^https:\/\/\S+$/i.test(link) && URL.canParse(link));
+}
