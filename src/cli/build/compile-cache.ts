@@ -4,9 +4,8 @@ import { join } from "node:path";
 import type { OutputChunk } from "rolldown";
 
 /** Node 20 has no compile cache. A cache from another version, user or kind of processor is ignored. */
-const ENABLE = `import { fileURLToPath } from "node:url";
-process.env.NODE_COMPILE_CACHE_PORTABLE ??= "1";
-process.getBuiltinModule("node:module").enableCompileCache?.(fileURLToPath(new URL("_packages/cache", import.meta.url)));
+const ENABLE = `process.env.NODE_COMPILE_CACHE_PORTABLE ??= "1";
+process.getBuiltinModule("node:module").enableCompileCache?.(import.meta.dirname + "/_packages/cache");
 `;
 
 /**
