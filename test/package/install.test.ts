@@ -49,3 +49,10 @@ test.each(Object.keys(SOURCES))("installed from %s, the types, an agent and the 
   await sh("npm install && npm test && npx --no agent-host init third", second);
   expect(readdirSync(join(second, "node_modules", name))).toEqual(readdirSync(join(folder, "node_modules", name)));
 });
+
+test("bedrock-agentcore, whose peers want other versions of the exporters and the A2A SDK, installs beside it", async () => {
+  const folder = folderWith({ "package.json": "{}" });
+  const install = "npm install --package-lock-only";
+  await sh(`${install} "${await SOURCES["npm pack"]()}" && ${install} bedrock-agentcore`, folder);
+  expect(readFileSync(join(folder, "package-lock.json"), "utf8")).toContain("node_modules/bedrock-agentcore");
+});

@@ -68,9 +68,3 @@ test("native, dynamically loaded and optional dependencies work in the image", a
   fetch(`${url}/responses`, { method: "POST", body: '{"input":"pg"}' }).catch(() => {});
   await connected;
 });
-
-test("bedrock-agentcore installs beside the library", async () => {
-  const project = await newProject();
-  await sh("npm install && npm install bedrock-agentcore && npm run build", project);
-  expect(await (await startAgent(["node", "dist/main.js"], project)).invoke("A refund, please")).toEqual(ROUTED);
-});

@@ -1,8 +1,9 @@
 import { keepEarlyLines, recorder } from "../../telemetry/ambient.js";
 import { registered } from "../../telemetry/globals.js";
+import type { TelemetrySettings } from "../../telemetry/settings.js";
 import { type StampingProcessor, stampingProcessor } from "../../telemetry/stamping.js";
 import { startRecording } from "../../telemetry/start.js";
-import { type Config, readConfig, turnStatsbeatOff } from "../config.js";
+import { readConfig, turnStatsbeatOff } from "../config.js";
 import type { TokenCredential } from "../credential.js";
 import type { Logger } from "../log/logger.js";
 import { finishesWithin } from "../time.js";
@@ -14,7 +15,7 @@ const PATIENCE_MILLISECONDS = 5000;
 
 /** When a host loads OpenTelemetry, and when it flushes. With no exporter and no provider it does neither. */
 export class Telemetry {
-  readonly #settings: Config["telemetry"];
+  readonly #settings: TelemetrySettings;
   readonly #credential: TokenCredential;
   readonly #log: Logger;
   #started = false;
@@ -23,7 +24,7 @@ export class Telemetry {
   #loading: Promise<void> | undefined;
   #waiting: Promise<void> | undefined;
 
-  constructor(settings: Config["telemetry"], credential: TokenCredential, log: Logger) {
+  constructor(settings: TelemetrySettings, credential: TokenCredential, log: Logger) {
     this.#settings = settings;
     this.#credential = credential;
     this.#log = log;
