@@ -9,7 +9,6 @@ import { RunError } from "../runs/errors.js";
 import type { PageStore } from "../runs/log.js";
 import type { Turn } from "../runs/run.js";
 import { type Pause, Runs, type Submission, turnStart } from "../runs/runs.js";
-import { markFailed } from "../telemetry/ambient.js";
 import { type Audit, recordTurn } from "./audit.js";
 import { type Agent, versionOf } from "./define.js";
 import { AgentError, failureOf } from "./errors.js";
@@ -19,6 +18,7 @@ import { readReleasedPause, type StoredMessage } from "./message.js";
 import type { AgentOptions } from "./options.js";
 import { usageIn } from "./output.js";
 import { type AgentShapes, conversationOf } from "./shapes.js";
+import { agentSpans } from "./tracing.js";
 import type { Past } from "./turn-context.js";
 
 export interface AgentRunsOptions<T extends AgentShapes> {
@@ -33,6 +33,7 @@ export interface AgentRunsOptions<T extends AgentShapes> {
   pastOf(turn: Turn<T>): Past;
   /** The id that the audit record gives to a turn. Default: the turn's own. */
   turnIdOf?(turn: Turn<T>): string;
+  spanAttributesOf?(turn: Turn<T>): Record<string, string | undefined>;
   /** The request of a run that release 0.1 paused in this conversation. */
   releasedRequest?(message: StoredMessage, conversation: string): T["request"];
   /** Runs when the agent has come to its result or question, before that is stored. */
@@ -51,6 +52,7 @@ export class AgentRuns<T extends AgentShapes> extends Runs<T> {
       pages,
       projection,
       findsTurns,
+      spans: agentSpans(agent, options.spanAttributesOf),
       execute: (attempt) => takeTurn(options, attempt),
       ended: (turn, end) => audit(options, turn, end),
       isAnsweredByCopy: ({ kind }) => kind === "consent",
@@ -142,7 +144,6 @@ function audit<T extends AgentShapes>(
   const { id, at, correlationId = "", sessionId } = turn.start;
   const outcome = outcomeOf(end);
   const errorCode = end.type === "end" ? end.error?.code : undefined;
-  if (errorCode && outcome === "failed") markFailed(errorCode);
   const record = {
     startedAt: new Date(at).toISOString(),
     agent: options.agent.name,

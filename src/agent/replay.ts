@@ -12,6 +12,7 @@ import { CONSENT_REQUIRED, type StoredQuestion } from "./questions.js";
 import { ReleaseOrder } from "./release-order.js";
 import type { AgentShapes } from "./shapes.js";
 import { revivedError, storedError } from "./step-errors.js";
+import { errorTypeOf, outputTracer, thrownType } from "./tracing.js";
 
 const FIRST_RETRY_MILLISECONDS = 200;
 const LONGEST_RETRY_MILLISECONDS = 30_000;
@@ -56,6 +57,7 @@ export class Replay {
   /** Whether there was anything for the caller, other than progress. */
   hasOutput = false;
   readonly #attempt: Attempt<AgentShapes>;
+  readonly #traceOutput: ReturnType<typeof outputTracer>;
   readonly #steps = new Map<string, StoredStep>();
   readonly #answers = new Map<string, StoredMessage>();
   readonly #order = new ReleaseOrder();
@@ -72,6 +74,7 @@ export class Replay {
 
   constructor(attempt: Attempt<AgentShapes>) {
     this.#attempt = attempt;
+    this.#traceOutput = outputTracer(attempt);
     this.paused = new Promise((resolve) => {
       this.#pause = resolve;
     });
@@ -108,7 +111,9 @@ export class Replay {
     const step = this.#currentStep()?.id;
     // The MCP client still throws the consent error, and what the code makes of that is not for the caller.
     if (this.#awaitsConsent && step === undefined) return;
-    this.#deliver(output, step, step === undefined && this.#mutedUntil !== undefined);
+    const isOld = step === undefined && this.#mutedUntil !== undefined;
+    if (!isOld && this.#attempt.isOpen) this.#traceOutput?.(output);
+    this.#deliver(output, step, isOld);
   }
 
   /** The code has ended without passing the last answer, so what was taken for old output is this turn's. */
@@ -141,6 +146,7 @@ export class Replay {
       this.#done();
     }
     if (!outcome) return never();
+    if (stored) this.#attempt.trace?.replayedStep(name, stored.entry.error && errorTypeOf(stored.entry.error));
     for (const output of stored?.outputs ?? []) this.#deliver(output, id, stored?.isFromEarlierTurn ?? false);
     if (outcome.entry.error) throw revivedError(outcome.entry.error, outcome.thrown);
     // The log's own copy must not change with the code's.
@@ -193,13 +199,15 @@ export class Replay {
   ): Promise<{ entry: Step; thrown?: unknown } | undefined> {
     const { name } = identity;
     const id = stepId(identity);
-    const outcome = await new Promise<{ value: unknown } | { thrown: unknown } | undefined>((resolve) => {
-      const step = { replay: this, id, name, drop: () => resolve(undefined) };
-      runningStep
-        .run(step, () => this.#call(id, name, fn, retries))
-        .then((value) => ({ value: copyJson(value, `The value of step "${name}"`) }))
-        .then(resolve, (thrown) => resolve({ thrown }));
-    });
+    const run = () =>
+      new Promise<{ value: unknown } | { thrown: unknown } | undefined>((resolve) => {
+        const step = { replay: this, id, name, drop: () => resolve(undefined) };
+        runningStep
+          .run(step, () => this.#call(id, name, fn, retries))
+          .then((value) => ({ value: copyJson(value, `The value of step "${name}"`) }))
+          .then(resolve, (thrown) => resolve({ thrown }));
+      });
+    const outcome = await (this.#attempt.trace?.step(name, run, thrownType) ?? run());
     if (!outcome) return undefined;
     const entry: Step = {
       type: "step",

@@ -2,9 +2,10 @@
 import { AsyncResource } from "node:async_hooks";
 import { requireProjectEndpoint } from "../foundry/endpoint.js";
 import { foundryFetch } from "../foundry/fetch.js";
+import { watchReply } from "../foundry/watch-reply.js";
 import { readConfig } from "../host/config.js";
 import { jsonIn, listAt, textAt, valueAt } from "../host/fields.js";
-import { CALL_ID_HEADER, mediaType } from "../host/http/headers.js";
+import { CALL_ID_HEADER } from "../host/http/headers.js";
 import { requestConsent } from "./execute.js";
 import { CONSENT_REQUIRED, type Consent } from "./questions.js";
 
@@ -50,29 +51,13 @@ async function toolboxFetch(name: string, ...[input, init]: Parameters<typeof fe
   const response = await foundryFetch(input, { ...init, headers });
 
   // Bound to this turn and step, since a stream's callbacks run in the context of whoever reads it.
-  return watchMessages(
+  return watchReply(
     response,
     AsyncResource.bind((json: string) => {
       const consent = consentIn(json, name);
       if (consent.length > 0) requestConsent(consent);
     }),
   );
-}
-
-/** Shows each JSON-RPC message of a reply to `see` before the client can read it. */
-async function watchMessages(response: Response, see: (json: string) => void): Promise<Response> {
-  const type = mediaType(response.headers.get("content-type") ?? "");
-  if (type === "application/json") see(await response.clone().text());
-  if (type !== "text/event-stream" || !response.body) return response;
-  const { createParser } = await import("eventsource-parser");
-  const [parser, decoder] = [createParser({ onEvent: ({ data }) => see(data) }), new TextDecoder()];
-  const watcher = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, controller) {
-      parser.feed(decoder.decode(chunk, { stream: true }));
-      controller.enqueue(chunk);
-    },
-  });
-  return new Response(response.body.pipeThrough(watcher), response);
 }
 
 /** Only the toolbox can set an error's code. A link anywhere else, such as in a tool's result, could be anyone's. */

@@ -4,6 +4,7 @@ import { USER_ID_HEADER } from "../host/http/headers.js";
 import { isJsonObject } from "../host/json.js";
 import { isUnder, requireProjectEndpoint } from "./endpoint.js";
 import { contextHeaders, copyCorrelationToBaggage } from "./headers.js";
+import { traceModelCall } from "./model-span.js";
 import { tokensOf } from "./tokens.js";
 
 /**
@@ -19,7 +20,10 @@ export const foundryFetch: typeof fetch = async (input, init) => {
   const config = readConfig();
   if (!config.projectEndpoint || !isUnder(url, config.projectEndpoint)) return fetch(input, init);
   requireProjectEndpoint(config);
+  return traceModelCall(url, init?.body, () => projectFetch(url, request, init));
+};
 
+async function projectFetch(url: URL, request: Request | undefined, init: RequestInit | undefined): Promise<Response> {
   const headers = new Headers(init?.headers ?? request?.headers);
   for (const [name, value] of Object.entries(contextHeaders())) if (!headers.has(name)) headers.set(name, value);
   headers.delete(USER_ID_HEADER);
@@ -31,7 +35,7 @@ export const foundryFetch: typeof fetch = async (input, init) => {
   const response = await fetch(request ?? url, { ...init, headers, redirect });
   if (response.status === 401) tokens.forget();
   return response;
-};
+}
 
 /** The options that OpenAI-style clients take. */
 export interface FoundryOpenAIOptions {

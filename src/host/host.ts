@@ -46,6 +46,11 @@ export function createHost(options: HostOptions): Host {
     runs: new Workload(limits.concurrentRuns),
     stopping: stop.signal,
     keepAwake: options.keepAwake ?? true,
+    async telemetryReady(): Promise<void> {
+      // `onStart` may register a provider.
+      await starting;
+      await telemetry.ready();
+    },
   };
   const hostScope = new Scope(services);
   const protocols = hostScope.run(() => options.protocols.map((protocol) => protocol.mount(services)));

@@ -34,6 +34,8 @@ export interface HostServices {
   readonly stopping: AbortSignal;
   /** The host option of that name. */
   readonly keepAwake: boolean;
+  /** Await this before work that no request has brought, so that its spans are recorded. */
+  telemetryReady(): Promise<void>;
 }
 
 /** A protocol as one host serves it. */

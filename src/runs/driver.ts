@@ -1,4 +1,6 @@
 import type { Scope } from "../host/context.js";
+import type { Message } from "../telemetry/messages.js";
+import type { Tokens, TurnTrace } from "../telemetry/turn-trace.js";
 import type { End, Question, Shapes, Step, TurnEnd } from "./entries.js";
 import type { PageStore } from "./log.js";
 import type { Turn } from "./run.js";
@@ -8,6 +10,8 @@ export interface Attempt<T extends Shapes> {
   readonly turn: Turn<T>;
   /** The current scope. Its signal aborts when the turn is ended from outside. */
   readonly scope: Scope;
+  /** The attempt's spans, if anything records them. */
+  readonly trace?: TurnTrace | undefined;
   /** False once the turn's end is decided. Nothing is taken from then on. */
   readonly isOpen: boolean;
   /** Counts output against `limits.outputBytes`. Past it the turn fails, and this gives false. */
@@ -43,6 +47,15 @@ export interface Projection<T extends Shapes> {
   check(turn: Turn<T>): Promise<End<T> | undefined>;
 }
 
+/** What only a driver can read from a turn for its span. It is asked only while traces are recorded. */
+export interface TurnSpans<T extends Shapes> {
+  describe(turn: Turn<T>): { conversationId: string | undefined; attributes?: Record<string, string | undefined> };
+  /** The code of a failure that the end's `error` does not hold. */
+  errorCode?(end: End<T>): string | undefined;
+  usage(turn: Turn<T>): Tokens | undefined;
+  messages(turn: Turn<T>): { input: Message[]; output: Message[] };
+}
+
 /** What the engine runs: one agent or handler, on one protocol. */
 export interface Driver<T extends Shapes> {
   agent: string;
@@ -54,6 +67,7 @@ export interface Driver<T extends Shapes> {
   /** Default: a `StateStore`. */
   pages?: PageStore | undefined;
   projection?: Projection<T> | undefined;
+  spans: TurnSpans<T>;
   /** Runs a turn's code. It never rejects. */
   execute(attempt: Attempt<T>): Promise<Ending<T>>;
   /** Is told once of each turn's stored outcome, before the caller. It never rejects. */

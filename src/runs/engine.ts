@@ -9,6 +9,7 @@ import { failureOf, RunError } from "./errors.js";
 import { hasExpired, hasLapsed, Logs, newPage, type Page, statePages } from "./log.js";
 import { Resumer } from "./resuming.js";
 import { Run, Turn } from "./run.js";
+import { endTurnSpan, openTurnSpan } from "./tracing.js";
 import { type TurnTerms, Worker, type WorkerServices } from "./worker.js";
 
 const MOST_CRASHES = 3;
@@ -196,6 +197,7 @@ export class Engine<T extends Shapes> {
     const projection = worker.isStored ? this.#driver.projection : undefined;
     let stage: "new" | "begun" | "accepted" = "new";
     try {
+      turn.start.span = worker.openSpan({ isResumed: false });
       if (projection) await projection.begin(turn);
       stage = "begun";
       if (store) await Promise.all([worker.prepare(), this.#services.beforeLog(turn)]);
@@ -230,8 +232,9 @@ export class Engine<T extends Shapes> {
     }
     let isTaken = false;
     try {
-      await worker.prepare();
-      isTaken = await this.#append(run, pages, { type: "takeover", afterCrash });
+      await Promise.all([worker.prepare(), this.host.telemetryReady()]);
+      const span = worker.openSpan({ isResumed: true });
+      isTaken = await this.#append(run, pages, { type: "takeover", afterCrash, span });
     } finally {
       if (!isTaken) worker.dismiss();
     }
@@ -244,8 +247,12 @@ export class Engine<T extends Shapes> {
     const repeatedly = `The agent's process stopped ${MOST_CRASHES} times in a row at the same point of this run.`;
     const error = new RunError("WORKER_LOST", isDurable ? repeatedly : undefined);
     const isFailed = await this.#end(run, endOf("failed", failureOf(error)));
-    if (isFailed) currentScope().log.warn({ runId: run.runId }, error.message);
-    return isFailed;
+    if (!isFailed) return false;
+    currentScope().log.warn({ runId: run.runId }, error.message);
+    // The lost worker never ended its span, so this one shows the turn and its outcome.
+    const trace = openTurnSpan(this.#services, run.lastTurn, scopeOf(run.lastTurn), true);
+    if (trace) endTurnSpan(this.#services, run.lastTurn, trace);
+    return true;
   }
 
   /** Ends a run that has no worker in this process. A worker elsewhere is fenced by the page. */

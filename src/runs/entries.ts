@@ -1,6 +1,7 @@
 // What a run's log holds: format 1. The engine stores what is typed by `Shapes` without looking inside.
 import type { ErrorSource } from "../host/errors.js";
 import type { RunOutcome } from "../host/lifecycle/workload.js";
+import type { StoredSpan } from "../telemetry/turn-trace.js";
 
 /** The types that a driver puts into its runs. All but `local` are JSON. */
 export interface Shapes {
@@ -40,6 +41,8 @@ export interface TurnStart<T extends Shapes = Shapes> {
   correlationId: string | undefined;
   sessionId: string | undefined;
   request: T["request"];
+  /** The span of the turn's first attempt, if traces are recorded. */
+  span?: StoredSpan | undefined;
 }
 
 /** Another worker goes on with the turn. The turn's output so far is withdrawn. */
@@ -47,6 +50,7 @@ export interface Takeover {
   type: "takeover";
   /** Whether the worker before it went without a word. */
   afterCrash: boolean;
+  span?: StoredSpan | undefined;
 }
 
 /** The worker has given up its lease, so another can take over at once. */

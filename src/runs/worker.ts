@@ -6,6 +6,7 @@ import { HostError, Interruption } from "../host/errors.js";
 import type { ActiveRun } from "../host/lifecycle/workload.js";
 import type { HostServices } from "../host/protocol.js";
 import { finishesWithin } from "../host/time.js";
+import type { StoredSpan, TurnTrace } from "../telemetry/turn-trace.js";
 import type { Attempt, Driver, Ending } from "./driver.js";
 import {
   type End,
@@ -21,6 +22,7 @@ import { failureOf, RunError } from "./errors.js";
 import { type Logs, newPage, type Page } from "./log.js";
 import { isPermanent, retrying, within } from "./retrying.js";
 import type { Run, Turn } from "./run.js";
+import { endTurnSpan, openTurnSpan } from "./tracing.js";
 
 const FIRST_BATCH_MILLISECONDS = 250;
 /** The longest wait of a batch of output, and the time between looks for a remote cancel. */
@@ -75,6 +77,7 @@ export class Worker<T extends Shapes> implements Attempt<T> {
   phase: "starting" | "working" | "ending" | "done" = "starting";
   turn: Turn<T>;
   readonly scope: Scope;
+  trace: TurnTrace | undefined;
   readonly #services: WorkerServices<T>;
   readonly #terms: TurnTerms;
   readonly #activeRun: ActiveRun;
@@ -133,6 +136,12 @@ export class Worker<T extends Shapes> implements Attempt<T> {
 
   get #hasLog(): boolean {
     return this.#run.pages > 0 || this.#writing !== undefined;
+  }
+
+  /** Gives the span's ids, for the entry that begins this attempt. */
+  openSpan({ isResumed }: { isResumed: boolean }): StoredSpan | undefined {
+    this.trace = openTurnSpan(this.#services, this.turn, this.scope, isResumed);
+    return this.trace?.stored;
   }
 
   /** Call this before the turn's first page is written, so that no stored run lacks the record that resumes it. */
@@ -339,6 +348,7 @@ export class Worker<T extends Shapes> implements Attempt<T> {
 
   #close(hold: keyof Omit<Hold, "stored">, outcome: End["outcome"], isInDoubt: boolean): void {
     this.phase = "done";
+    if (this.trace) endTurnSpan(this.#services, this.turn, this.trace);
     this.turn.local = this.#run.outage = undefined;
     this.#services.released(this.#run, isInDoubt);
     void this.#hold?.[hold]();

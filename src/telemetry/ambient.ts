@@ -33,11 +33,6 @@ export function withBaggage<T>(entries: Record<string, string | undefined>, work
   return recorder ? recorder.withBaggage(entries, work) : work();
 }
 
-/** Fails the active span. `errorType` is a code or a class name, never an exception's text. */
-export function markFailed(errorType: string): void {
-  recorder?.markFailed(errorType);
-}
-
 /**
  * Records the latency of one call to storage.
  *

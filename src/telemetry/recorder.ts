@@ -13,8 +13,9 @@ import { registered } from "./globals.js";
 import type { InboundRequest } from "./inbound-request.js";
 import { emitLogLine } from "./log-export.js";
 import { measureRun, measureStorageCall } from "./metrics.js";
-import { failSpan, RequestTrace, requestOf, w3c } from "./request-trace.js";
+import { RequestTrace, requestOf, w3c } from "./request-trace.js";
 import { type Identity, present } from "./settings.js";
+import { ModelCallTrace, type TurnOpening, TurnTrace } from "./turn-trace.js";
 
 /** The longest that a hosted reply waits for its spans: enough for a first connection within a region. */
 const SPAN_WAIT_MILLISECONDS = 250;
@@ -39,6 +40,16 @@ export class Recorder {
     return new RequestTrace(request);
   }
 
+  traceTurn(request: RequestTrace, opening: TurnOpening): TurnTrace {
+    return new TurnTrace(request, opening, () => {
+      for (const flusher of this.#spanFlushers) void flusher.flush();
+    });
+  }
+
+  traceModelCall(model: string | undefined, host: string): ModelCallTrace {
+    return new ModelCallTrace(model, host);
+  }
+
   traceHeaders(): Record<string, string> {
     const headers = {};
     w3c.inject(context.active(), headers, defaultTextMapSetter);
@@ -49,14 +60,6 @@ export class Recorder {
     const active = context.active();
     requestOf(active)?.addBaggage(entries);
     return context.with(addBaggage(active, entries), work);
-  }
-
-  markFailed(errorType: string): void {
-    const span = trace.getActiveSpan();
-    if (!span?.isRecording()) return;
-    const request = requestOf(context.active());
-    if (request?.spans.includes(span)) request.fail(errorType);
-    else failSpan(span, errorType);
   }
 
   recordRun(protocol: string): (outcome: string) => void {

@@ -44,12 +44,19 @@ export class RequestTrace {
   readonly spans: Span[] = [];
   #context: Context;
 
-  constructor(request: InboundRequest) {
-    const { headers = {} } = request;
-    const inbound = w3c.extract(ROOT_CONTEXT, headers, defaultTextMapGetter);
-    const requestId = headers["x-request-id"]?.slice(0, 256) || undefined;
+  constructor(request: InboundRequest, within: Context = inboundContext(request)) {
     this.request = request;
-    this.#context = addBaggage(underOwnSpan(inbound), { x_request_id: requestId }).setValue(REQUEST, this);
+    this.#context = within.setValue(REQUEST, this);
+  }
+
+  /** The same request, for work that has a span of its own and may outlive the request's. */
+  branch(within: Context): RequestTrace {
+    return new RequestTrace(this.request, within);
+  }
+
+  /** Where a span of the host's goes. The application's middleware may have opened one since the request began. */
+  parentContext(): Context {
+    return this.spans.length === 0 ? underOwnSpan(this.#context) : this.#context;
   }
 
   run<T>(work: () => T): T {
@@ -64,9 +71,7 @@ export class RequestTrace {
   /** Opens a span inside those that are open. It is the parent of the request's work from the next `run` on. */
   open({ scope, name, kind, attributes }: SpanDescription): void {
     const options = { kind: SpanKind[kind], attributes: { ...attributes, correlationId: this.request.correlationId } };
-    // The application's middleware may have opened a span since the request began.
-    if (this.spans.length === 0) this.#context = underOwnSpan(this.#context);
-    const span = trace.getTracer(scope).startSpan(name, options, this.#context);
+    const span = trace.getTracer(scope).startSpan(name, options, this.parentContext());
     this.spans.push(span);
     this.#context = trace.setSpan(this.#context, span);
   }
@@ -82,6 +87,11 @@ export class RequestTrace {
   end(): void {
     for (const span of this.spans.splice(0).reverse()) span.end();
   }
+}
+
+function inboundContext({ headers = {} }: InboundRequest): Context {
+  const inbound = w3c.extract(ROOT_CONTEXT, headers, defaultTextMapGetter);
+  return addBaggage(underOwnSpan(inbound), { x_request_id: headers["x-request-id"]?.slice(0, 256) || undefined });
 }
 
 /** An application that instruments `node:http`, or calls `host.fetch` in a span, has a nearer parent for us. */

@@ -31,6 +31,8 @@ export interface TelemetrySettings {
   otlp: Partial<Record<Signal, OtlpSettings>>;
   /** Whether any signal has a destination. */
   exporting: boolean;
+  /** Whether messages, and the input and output of tools, go on spans. */
+  capturesContent: boolean;
   sampler: { name: string; argument: string | undefined };
   /** How long spans and logs wait for company when no response or run ends. */
   delayMilliseconds: { traces: number; logs: number };
@@ -60,6 +62,7 @@ export function telemetrySettings(variable: Variables): TelemetrySettings {
       : undefined,
     otlp,
     exporting: signals.some((signal) => connectionString || otlp[signal]),
+    capturesContent: is("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true"),
     sampler: {
       // The portal should show a call even if its caller did not sample the trace.
       name: variable("OTEL_TRACES_SAMPLER") ?? (connectionString ? "always_on" : "parentbased_always_on"),

@@ -140,10 +140,10 @@ test.each([
   await collect(client.stream("hello"));
   const ended = await spans(4);
   expect(ended.map(({ name }) => name)).toEqual([
+    "invoke_agent shop",
     "SendMessage",
-    "invoke_agent",
+    "invoke_agent shop",
     "SendStreamingMessage",
-    "invoke_agent",
   ]);
   for (const { status, attributes, events } of ended) {
     expect([status, attributes["error.type"], events]).toEqual([error ? ERROR : UNSET, errorType, []]);

@@ -39,7 +39,7 @@ import type { TurnTerms } from "../../../runs/worker.js";
 import { callerOf, callOf, partitionOf } from "../rpc/call.js";
 import { isStorageOutage, StorageFailure } from "../rpc/errors.js";
 import type { SendRequest, TaskMethods } from "../rpc/handler.js";
-import { inConversation } from "../rpc/tracing.js";
+import { inConversation, turnAttributes } from "../rpc/tracing.js";
 import { type TaskRecord, TaskTooLarge, type VersionedTaskStore } from "../stores/versioned.js";
 import { changesBetween, weigh } from "../task/changes.js";
 import { canceledStatus, hostStatus, isPaused, isRunning, isTerminal, type TaskIds } from "../task/states.js";
@@ -87,6 +87,7 @@ export class AgentTasks implements TaskMethods {
       projection: this.#stored,
       pastOf: (turn) => this.#pastOf(turn),
       turnIdOf: ({ start }) => start.request.data.id,
+      spanAttributesOf: ({ start, index }) => turnAttributes(start.request.data.id, start.id, index),
     });
   }
 

@@ -20,6 +20,7 @@ export interface TraceSettings {
   card: AgentCard;
   config: Config;
   legacy: Dialect | undefined;
+  servesAgent: boolean;
 }
 
 /** The spans of one call. They end when its response does. */
@@ -60,14 +61,25 @@ export function inConversation<T>(contextId: string, work: () => T): T {
   return withBaggage({ [CONVERSATION_ID]: shortId(contextId) }, work);
 }
 
-function openSpans(trace: RequestTrace, { card, config, legacy }: TraceSettings, method: string, ids: object): void {
+/** For the span of an agent's turn. The caller chooses a message's id, so the task's is what names the turn. */
+export function turnAttributes(taskId: string, messageId: string, index: number): Record<string, string | undefined> {
+  return {
+    "a2a.task.id": shortId(taskId),
+    "a2a.message.id": shortId(messageId),
+    "azure.ai.agentserver.response_id": shortId(index === 0 ? taskId : `${taskId}.${index}`),
+  };
+}
+
+function openSpans(trace: RequestTrace, settings: TraceSettings, method: string, ids: object): void {
+  const { card, config, legacy, servesAgent } = settings;
   // Span names must be few, so one that a caller made up is not used.
   const exists = v1.methods.has(method) || legacy?.methods.has(method);
   const shared = {
     ...ids,
     ...present({ "a2a.method.name": exists ? method : "_OTHER", "gen_ai.agent.description": card.description }),
   };
-  if (config.hosted && exists && SENDS.has(method)) {
+  // An agent's turn has this span of its own, which lasts as long as the turn.
+  if (config.hosted && !servesAgent && exists && SENDS.has(method)) {
     const operation = { "gen_ai.operation.name": "invoke_agent", "gen_ai.system": "azure.ai.agentserver" };
     trace.open({
       scope: "azure.ai.agentserver.a2a",

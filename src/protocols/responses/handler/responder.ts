@@ -12,6 +12,7 @@ import { asRefusal, SERVER_ERROR } from "../wire/errors.js";
 import { partTexts } from "../wire/objects.js";
 import { responseContext } from "./context.js";
 import { Draft } from "./draft.js";
+import { handlerSpans } from "./tracing.js";
 import type { Respond } from "./types.js";
 import { HandlerView, type Shapes } from "./view.js";
 
@@ -32,7 +33,15 @@ export class HandlerResponder implements Responder<Shapes> {
     this.#respond = respond;
     this.stored = new StoredResponses(storage, (turn, options) => new HandlerView(turn, options), leaseSeconds);
     const names = { agent: host.config.agentName ?? "", protocol: "responses" };
-    this.runs = new Runs(host, { ...names, durable: false, leaseSeconds, pages, projection: this.stored, execute });
+    this.runs = new Runs(host, {
+      ...names,
+      durable: false,
+      leaseSeconds,
+      pages,
+      projection: this.stored,
+      spans: handlerSpans,
+      execute,
+    });
   }
 
   async submit({ exchange, request, data, local, previous, terms, key }: Prepared<Shapes>): Promise<Submitted<Shapes>> {
