@@ -3,6 +3,7 @@ import { availableParallelism, cpus } from "node:os";
 import { firstAnswer } from "./scenarios/first-answer.js";
 import { limits } from "./scenarios/limits.js";
 import { startup } from "./scenarios/startup.js";
+import { steps } from "./scenarios/steps.js";
 import { heap, hosted, listing } from "./scenarios/storage.js";
 import { openStreams, scaling, streaming } from "./scenarios/streaming.js";
 import { throughput, tracing } from "./scenarios/throughput.js";
@@ -15,6 +16,7 @@ const SCENARIOS = {
   "first-answer": [firstAnswer, "The generated project's first hosted answer, beside the last release's"],
   hosted: [hosted, "Hosted SendMessage with 10 ms storage latency"],
   listing: [listing, "ListTasks"],
+  steps: [steps, "The steps of a durable agent"],
   tracing: [tracing, "The cost of telemetry"],
   "open-streams": [openStreams, "5,000 open streams"],
   heap: [heap, "200,000 calls with tasks stored elsewhere"],

@@ -4,6 +4,7 @@ import { closeSync, mkdtempSync, openSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { isAbsolute, join } from "node:path";
+import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { Connection, get } from "./connection.js";
@@ -69,5 +70,20 @@ export async function withServices(work) {
   } finally {
     await stop(child);
     rmSync(folder, { recursive: true });
+  }
+}
+
+/** Runs `work` with the URL of a throwaway PostgreSQL server. */
+export async function withPostgres(work) {
+  const script = fileURLToPath(new URL("../scripts/with-postgres.sh", import.meta.url));
+  // The server lives as long as its command, which waits for the end of its input.
+  const child = spawn(script, ["sh", "-c", 'echo "$TEST_POSTGRES_URL"; cat'], { stdio: ["pipe", "pipe", "inherit"] });
+  const closed = once(child, "close");
+  try {
+    for await (const url of createInterface(child.stdout)) return await work(url);
+    throw new Error("PostgreSQL did not start.");
+  } finally {
+    child.stdin.end();
+    await closed;
   }
 }
