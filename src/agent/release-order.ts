@@ -1,8 +1,7 @@
-/** How long stored outcomes wait for an earlier one that the code has not asked for. The code may have changed. */
+/** How long stored outcomes wait for an earlier one that the code has not asked for. After that it counts as changed. */
 const PATIENCE_MILLISECONDS = 3000;
 
 interface Outcome {
-  name: string;
   release?: (() => void) | undefined;
 }
 
@@ -13,15 +12,15 @@ interface Outcome {
 export class ReleaseOrder {
   readonly #outcomes: Outcome[] = [];
   readonly #places = new Map<string, number>();
-  /** The names that were waited for in vain. */
-  readonly #missed = new Set<string>();
+  /** Set once an outcome was waited for in vain. From then on, one that nobody waits for is passed over. */
+  #hasCodeChanged = false;
   #next = 0;
   #waiting = 0;
   #isScheduled = false;
   #timer: NodeJS.Timeout | undefined;
 
-  add(id: string, name: string): void {
-    this.#places.set(id, this.#outcomes.push({ name }) - 1);
+  add(id: string): void {
+    this.#places.set(id, this.#outcomes.push({}) - 1);
   }
 
   /** Resolves when it is the turn of an outcome that was added. */
@@ -46,12 +45,12 @@ export class ReleaseOrder {
 
   #releaseNext(): void {
     let outcome = this.#outcomes[this.#next] as Outcome;
-    while (!outcome.release && this.#missed.has(outcome.name)) outcome = this.#outcomes[++this.#next] as Outcome;
-    const { name, release } = outcome;
+    while (!outcome.release && this.#hasCodeChanged) outcome = this.#outcomes[++this.#next] as Outcome;
+    const { release } = outcome;
     if (!release) {
       this.#timer ??= setTimeout(() => {
         this.#timer = undefined;
-        this.#missed.add(name);
+        this.#hasCodeChanged = true;
         this.#schedule();
       }, PATIENCE_MILLISECONDS);
       return;

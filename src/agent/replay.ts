@@ -91,7 +91,7 @@ export class Replay {
       } else if (entry.type === "step") {
         const id = stepId(entry);
         this.#steps.set(id, { entry, outputs: outputs.get(id) ?? [], isFromEarlierTurn: index < from });
-        this.#order.add(id, entry.name);
+        this.#order.add(id);
       } else if (entry.type === "turn" && entry.answers && lastAnswers.get(entry.answers) === entry) {
         if (asked?.kind === "returned") this.returned = { question: asked.text, answer: answerIn(entry) };
         else if (asked?.kind !== "consent") this.#addAnswer(entry.answers, answerIn(entry));
@@ -187,7 +187,7 @@ export class Replay {
 
   #addAnswer(id: string, answer: StoredMessage): void {
     this.#answers.set(id, answer);
-    this.#order.add(id, id);
+    this.#order.add(id);
     this.#mutedUntil = id;
   }
 
@@ -215,7 +215,7 @@ export class Replay {
       ...("thrown" in outcome ? { error: storedError(outcome.thrown) } : outcome),
     };
     await this.#attempt.record(entry);
-    this.#order.add(id, name);
+    this.#order.add(id);
     return { ...outcome, entry };
   }
 
