@@ -68,6 +68,8 @@ export class HeldRecord implements Hold {
     return this.#end(async () => {
       this.#record ??= await service.create(this.#id, this.#resume);
       await this.#whileOurs((record) => service.lease(record, 0));
+      // The platform restarts only a sandbox that has stopped. One that lives on must find the record itself.
+      this.#holder.scanAgain();
     });
   }
 
