@@ -88,7 +88,8 @@ export class AgentInvocations {
   async #submit(exchange: Exchange, ids: InvocationIds): Promise<Submitted<Shapes> & { isBackground?: boolean }> {
     const { invocationId: id, sessionId, sessionSource } = ids;
     const { headers } = exchange;
-    const hasNeverPaused = this.#mark.hasNeverPaused(ids);
+    // A durable run may have been resumed in another sandbox, and have asked its question there.
+    const hasNeverPaused = this.#agent.durable ? sessionSource === "new" : this.#mark.hasNeverPaused(ids);
     const answers = headers["x-client-question-id"]?.trim() || undefined;
     const request = { message: NO_MESSAGE, conversationId: sessionId, takesAgain: !answers, data: undefined };
     try {
