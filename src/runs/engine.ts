@@ -214,7 +214,11 @@ export class Engine<T extends Shapes> {
     // A cancel can have followed the page before its reply came.
     if (turn.end) worker.dismiss();
     else {
-      this.#workers.set(turn.run.runId, worker);
+      const { runId, version: startedBy } = turn.run.start;
+      const { version } = this.#driver;
+      if (startedBy !== version)
+        worker.scope.log.info({ runId, startedBy, version }, "Another version goes on with a run.");
+      this.#workers.set(runId, worker);
       worker.work(turn);
     }
   }
