@@ -37,13 +37,16 @@ export async function steps() {
 function storageRequests({ env, headers, state }) {
   return withServer("steps", { env }, async ({ port }) => {
     for (const protocol of Object.keys(REQUESTS)) {
+      /** The least of three runs, since one may also create the stores or have a heartbeat. */
       async function requestsOf(count, how) {
-        const before = await state();
-        await run(port, { protocol, count, how, headers });
-        return (await state()).requests - before.requests;
+        const counts = [];
+        while (counts.length < 3) {
+          const before = await state();
+          await run(port, { protocol, count, how, headers });
+          counts.push((await state()).requests - before.requests);
+        }
+        return Math.min(...counts);
       }
-      // The first run also creates the stores.
-      await requestsOf(0);
       const none = await requestsOf(0);
       const [serial, parallel] = [(await requestsOf(100)) - none, (await requestsOf(100, "parallel")) - none];
       report(`${protocol}: ${none} storage requests for a run with no step`);
@@ -87,7 +90,7 @@ async function stepsASecond(port, count, runsEach) {
 
 async function besideDbos(url) {
   const [ours, dbos] = await inTurn(3, ["steps", "dbos"], (name) =>
-    withServer(name, { env: { AGENTSERVER_STORAGE_URL: url } }, async ({ port }) => {
+    withServer(name, { env: { AGENTSERVER_STORAGE_URL: url }, flags: ["--no-deprecation"] }, async ({ port }) => {
       await stepsASecond(port, 10, 5);
       return { 100: await stepsASecond(port, 100, 2), 10: await stepsASecond(port, 10, 10) };
     }),

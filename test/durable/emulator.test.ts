@@ -153,7 +153,7 @@ test.each([
 });
 
 test("a run whose call id has expired stops, goes on at its owner's next request in any sandbox, and has not crashed", async () => {
-  const { jobs, callers, gateway, expireCallIds, noRecords, states } = await startRuns();
+  const { jobs, callers, gateway, expireCallIds, noRecords, states } = await startRuns({ env: { LEASE_SECONDS: "4" } });
   // Three crashes in a row would fail the run.
   for (const [times, session] of [SESSION, "session-2", SESSION].entries()) {
     expireCallIds();

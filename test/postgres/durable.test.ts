@@ -8,7 +8,7 @@ describe.skipIf(!process.env.TEST_POSTGRES_URL)("durable runs on PostgreSQL", ()
   const setUp = durableCases(useDatabase);
 
   test("of three hosts on one database one is killed, and the others finish each of its runs once, with no request", async () => {
-    const { jobs, start, sql } = await setUp();
+    const { jobs, start, sql } = await setUp({ LEASE_SECONDS: "3" });
     const hosts = await Promise.all([start(), start(), start()]);
     const [killed, ...others] = hosts;
     const runs = Array.from({ length: 9 }, (_, index) => ({

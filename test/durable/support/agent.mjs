@@ -1,5 +1,5 @@
 // The agent that the tests kill, freeze and stop. It notes each thing that it does in FOLDER, where the test reads it.
-import { appendFileSync, existsSync } from "node:fs";
+import { appendFileSync, existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createHost, defineAgent, serve } from "foundry-agent-host";
@@ -9,6 +9,10 @@ import { z } from "zod";
 const { FOLDER, KIND = "durable", VERSION } = process.env;
 const Order = z.object({ job: z.string(), name: z.string(), waitsAt: z.string().optional() });
 let poisoned = 0;
+
+// Files have no clock but the machine's. Each byte of this file moves that on by a second.
+const { now } = Date;
+Date.now = () => now() + statSync(join(FOLDER, "clock")).size * 1000;
 
 /** Notes an event. At the one that the order names, it waits until the test opens the gate, whatever the signal says. */
 async function reach({ name, waitsAt }, event, details = {}) {
@@ -24,11 +28,14 @@ const JOBS = {
       if (number === 4)
         total += (await ask("What is the budget?", { schema: z.object({ budget: z.number() }) })).budget;
       if (number === 7 && !(await approve({ name: "buy", input: { total } }))) return;
-      emit(`(${number}`);
+      emit("(");
       total += await step(`step ${number}`, async ({ key }) => {
-        emit(" begun");
+        emit({ type: "tool_call", id: `call_${number}`, name: "work", input: { number } });
+        emit({ type: "usage", inputTokens: number, outputTokens: 1 });
+        emit({ type: "file", name: `${number}.txt`, mediaType: "text/plain", bytes: Buffer.from(`${number}`) });
+        emit(` begun ${number}`);
         await reach(order, `step ${number}`, { key });
-        emit(" done");
+        emit({ type: "tool_result", id: `call_${number}`, output: number });
         return number;
       });
       emit(") ");
@@ -58,6 +65,20 @@ const JOBS = {
     return saved.join(", ");
   },
 
+  async askLater(order, { step, ask }) {
+    await step("first", () => reach(order, "first"));
+    return `You chose ${await ask("Which one?")}.`;
+  },
+
+  /** Version 2 has dropped the steps that log. */
+  async changing(order, { step }) {
+    for (let number = 1; number <= 10; number++) {
+      if (VERSION === "1") await step(`log ${number}`, () => {});
+      await step(`step ${number}`, () => reach(order, `step ${number}`));
+    }
+    return `Version ${VERSION}`;
+  },
+
   /** Kills the process once the run of each protocol has come here. */
   async poison(order, { step }) {
     await step("first", () => reach(order, "first"));
@@ -83,5 +104,5 @@ if (KIND === "native") {
     input: Order,
     run: (order, context) => JOBS[order.job](order, context),
   });
-  await serve(agent, { leaseSeconds: Number(process.env.LEASE_SECONDS ?? 1), limits });
+  await serve(agent, { leaseSeconds: Number(process.env.LEASE_SECONDS ?? 30), limits });
 }

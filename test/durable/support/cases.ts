@@ -4,32 +4,33 @@ import { newCallers, onAll, outcomeOf } from "./callers.ts";
 import { startWorker, watchJobs } from "./jobs.ts";
 
 const STEPS = Array.from({ length: 10 }, (_, index) => `step ${index + 1}`);
-const LAST_TURN = "(7 begun done) (8 begun done) (9 begun done) (10 begun done) Total: 155";
+const ANSWERS = ['{ "budget": 100 }', "yes"];
+/** The step of each turn in which a process is killed. */
+const CUT_OFF = [2, 5, 8];
 
-/** `useStorage` prepares a test's storage, and may give `headers()`, and `lapse()` to move the clock past a lease. */
+/** All that a caller has been told. Protocols name their parts as they like. */
+function contentOf({ state, parts, usage, question }) {
+  const said = parts.map(({ id: _id, ...part }) => part).filter(({ text }) => text !== "");
+  return { state, said: said.toSorted((a, b) => a.type.localeCompare(b.type)), usage, question: question?.text };
+}
+
+/**
+ * `useStorage` prepares a test's storage, and may give a caller's `headers()`, and `advance(seconds)` for the store's
+ * clock. Leases are long and lapse when that clock is moved, so that a busy machine loses none.
+ */
 export function durableCases(useStorage) {
   async function setUp(common = {}) {
-    const { headers = () => ({ "x-agent-user-id": "ann" }), lapse = () => {}, ...storage } = await useStorage();
     const jobs = watchJobs();
+    const { headers = () => ({ "x-agent-user-id": "ann" }), advance = jobs.advance, ...storage } = await useStorage();
     const start = (own) =>
       startWorker({ AGENTSERVER_STATE_ROOT: jobs.folder, ...jobs.env, ...common, ...own }, headers);
-    return { ...storage, jobs, start, lapse, callers: newCallers() };
-  }
-
-  async function answerBothQuestions(callers, host, waitsAt) {
-    await callers.each(async (caller) => {
-      await caller.start(host, { job: "tenSteps", waitsAt });
-      for (const answer of ['{ "budget": 100 }', "yes"]) {
-        expect((await caller.outcome(host)).state).toBe("input_required");
-        await caller.send(host, answer);
-      }
-    });
+    return { ...storage, jobs, start, lapse: () => advance(31), callers: newCallers() };
   }
 
   /** Follows each run, and returns once each follower has seen this text. */
   async function followUntil(callers, host, text) {
     const views = new Map(callers.all.map((caller) => [caller, caller.newView()]));
-    const seen = () => callers.each((caller) => outcomeOf(views.get(caller).reader.reply));
+    const seen = (read = outcomeOf) => callers.each((caller) => read(views.get(caller).reader.reply));
     const follow = (from) => callers.each((caller) => caller.follow(from, views.get(caller)));
     const ended = follow(host).catch((error) => error);
     await expect.poll(seen).toMatchObject(onAll({ text: expect.stringContaining(text) }));
@@ -37,32 +38,64 @@ export function durableCases(useStorage) {
   }
 
   test("ten steps and two questions cost ten executions, and eleven with a kill, which no result or follower shows", async () => {
-    const { jobs, start, lapse, callers } = await setUp();
-    const [first, second] = await Promise.all([start(), start()]);
-    const unbroken = newCallers("unbroken");
-    await answerBothQuestions(unbroken, second);
-    const expected = await unbroken.each((caller) => caller.outcome(second));
-    expect(expected).toEqual(onAll({ state: "completed", text: expect.stringContaining(LAST_TURN) }));
-    expect(await unbroken.each(jobs.events)).toEqual(onAll(STEPS));
+    const { jobs, start, lapse } = await setUp();
+    const [doomed, survivor] = await Promise.all([start(), start({ LEASE_SECONDS: "600" })]);
+    const answer = (callers, host, text) =>
+      callers.each(async (caller) => {
+        expect((await caller.outcome(host)).state).toBe("input_required");
+        await caller.send(host, text);
+      });
+    const stored = (callers) =>
+      callers.each(async (caller) => {
+        await caller.outcome(survivor);
+        return contentOf(await caller.get(survivor));
+      });
 
-    await answerBothQuestions(callers, first, "step 8");
-    await jobs.reach(callers, "step 8");
-    const cutOff = await followUntil(callers, first, "(8 begun");
-    const elsewhere = await followUntil(callers, second, "(7 begun");
-    await first.stop("SIGKILL");
-    await cutOff.ended;
+    /** Brings a run of each protocol to the step of this turn, and follows it from there on each of the hosts. */
+    async function runUpTo(turn, label, hosts) {
+      const callers = newCallers(`${label} in turn ${turn}`);
+      const waitsAt = `step ${CUT_OFF[turn]}`;
+      await callers.each((caller) => caller.start(hosts[0], { job: "tenSteps", waitsAt }));
+      for (const text of ANSWERS.slice(0, turn)) await answer(callers, hosts[0], text);
+      await jobs.reach(callers, waitsAt);
+      const followers = await Promise.all(hosts.map((host) => followUntil(callers, host, `begun ${CUT_OFF[turn]}`)));
+      return { callers, followers, waitsAt };
+    }
+    const turns = await Promise.all(
+      CUT_OFF.map(async (_, turn) => ({
+        unbroken: await runUpTo(turn, "unbroken", [survivor]),
+        killed: await runUpTo(turn, "killed", [doomed, survivor]),
+      })),
+    );
+
+    await doomed.stop("SIGKILL");
     await lapse();
-    const reconnected = cutOff.follow(second);
-    await jobs.reach(callers, "step 8", 2);
+    for (const { killed } of turns) {
+      const [cutOff] = killed.followers;
+      await cutOff.ended;
+      cutOff.ended = cutOff.follow(survivor);
+    }
+    for (const { killed } of turns) await jobs.reach(killed.callers, killed.waitsAt, 2);
     jobs.openGate();
-    await Promise.all([reconnected, elsewhere.ended]);
 
-    expect(await callers.each((caller) => caller.outcome(second))).toEqual(expected);
-    expect(await cutOff.seen()).toEqual(expected);
-    expect(await elsewhere.seen()).toEqual(expected);
-    expect(await callers.each(jobs.events)).toEqual(onAll(STEPS.toSpliced(7, 0, "step 8")));
-    // The step that ran twice had the same key both times, and no other step of any run had it.
-    expect(new Set(callers.all.flatMap(jobs.notes).map(({ key }) => key)).size).toBe(30);
+    for (const [turn, { unbroken, killed }] of turns.entries()) {
+      const [expected, ...seen] = await Promise.all(
+        [...unbroken.followers, ...killed.followers].map(({ ended, seen }) => ended.then(() => seen(contentOf))),
+      );
+      expect(seen).toEqual([expected, expected]);
+      for (const text of ANSWERS.slice(turn)) {
+        expect(await stored(killed.callers)).toEqual(await stored(unbroken.callers));
+        await Promise.all([killed, unbroken].map(({ callers }) => answer(callers, survivor, text)));
+      }
+      expect(await stored(killed.callers)).toEqual(await stored(unbroken.callers));
+      expect(await killed.callers.each((caller) => caller.outcome(survivor))).toEqual(
+        onAll({ state: "completed", text: expect.stringMatching(/\( begun 10\) Total: 155$/) }),
+      );
+      expect(await unbroken.callers.each(jobs.events)).toEqual(onAll(STEPS));
+      expect(await killed.callers.each(jobs.events)).toEqual(onAll(STEPS.toSpliced(CUT_OFF[turn], 0, killed.waitsAt)));
+      // The step that ran twice had the same key both times, and no other step of these runs had it.
+      expect(new Set(killed.callers.all.flatMap(jobs.notes).map(({ key }) => key)).size).toBe(30);
+    }
   });
 
   test("parallel branches that finished in another order keep their own outcomes", async () => {
@@ -112,8 +145,8 @@ export function durableCases(useStorage) {
     let outcomes;
     for (let crashes = 0; crashes < 3; crashes++) {
       expect(await host.exited).toBe("SIGKILL");
-      host = await start();
       await lapse();
+      host = await start();
       outcomes = callers.each((caller) => caller.outcome(host)).catch((error) => error);
     }
     expect(await outcomes).toMatchObject(onAll({ state: "failed" }));
@@ -141,8 +174,7 @@ export function durableCases(useStorage) {
   });
 
   test("SIGTERM hands a durable run back at once, and that is no crash however often it happens", async () => {
-    // No lease lapses in this test.
-    const { jobs, start, callers } = await setUp({ LEASE_SECONDS: "600" });
+    const { jobs, start, callers } = await setUp();
     let host = await start();
     await callers.each((caller) => caller.start(host, { job: "threeSteps", waitsAt: "second" }));
     for (let stops = 1; stops <= 3; stops++) {

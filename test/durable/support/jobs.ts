@@ -8,11 +8,9 @@ export const AGENT = resolve("test/durable/support/agent.mjs");
 
 /** The test's side of the folder in which the agent notes its events and looks for its gate. */
 export function watchJobs() {
-  const folder = folderWith();
-  const file = join(folder, "events");
-  appendFileSync(file, "");
+  const folder = folderWith({ events: "", clock: "" });
   const notes = (caller) =>
-    (readFileSync(file, "utf8").match(/.+(?=\n)/g) ?? [])
+    (readFileSync(join(folder, "events"), "utf8").match(/.+(?=\n)/g) ?? [])
       .map((line) => JSON.parse(line))
       .filter(({ name }) => name === caller.name);
   const events = (caller) => notes(caller).map(({ event }) => event);
@@ -27,6 +25,8 @@ export function watchJobs() {
       expect
         .poll(() => callers.each((caller) => count(caller, event)), { message: event })
         .toEqual(Object.fromEntries(callers.all.map((caller) => [caller.constructor.protocol, times]))),
+    /** Moves the clock of the agent's processes. */
+    advance: (seconds) => appendFileSync(join(folder, "clock"), ".".repeat(seconds)),
     /** Lets the waiting runs go on: those of one process, or all. */
     openGate: (pid) => writeFileSync(join(folder, pid ? `gate ${pid}` : "gate"), ""),
   };
