@@ -1,5 +1,6 @@
 // A streaming caller for each protocol. Each gives the same `Reply`, so that one table serves all three.
 import { randomUUID } from "node:crypto";
+import { vi } from "vitest";
 import { A2AReader } from "../../src/client/a2a.js";
 import { InvocationsReader } from "../../src/client/invocations.js";
 import { ResponsesReader } from "../../src/client/responses.js";
@@ -20,7 +21,12 @@ const WIRES = {
       return fetch(`${url}/invocations?agent_session_id=${after?.session ?? key}`, {
         method: "POST",
         body: files.length > 0 ? form : text,
-        headers: { ...headers, accept: "text/event-stream", "x-client-idempotency-key": key },
+        headers: {
+          ...headers,
+          accept: "text/event-stream",
+          "x-client-idempotency-key": key,
+          "x-agent-invocation-id": key,
+        },
       });
     },
     cancel: (url, id, headers) => post(`${url}/invocations/${id}/cancel`, {}, { headers }),
@@ -64,8 +70,10 @@ export function callerOf(protocol, url, headers) {
     const pieces = [];
     const reader = new wire.Reader((event) => event.type === "text" && pieces.push(event.text));
     const { reply } = reader;
+    if (protocol === "invocations") reply.taskId = key;
+    const cancel = () => wire.cancel(url, reply.taskId, headers);
+    void cancelWhen?.then(() => vi.waitUntil(() => reply.taskId)).then(cancel);
     const response = await wire.send(url, text, { after, files, key, headers, cancelable: cancelWhen !== undefined });
-    if (protocol === "invocations") reply.taskId = response.headers.get("x-agent-invocation-id");
     let seen = "";
     if (!isStream(response)) {
       seen = await response.text();
@@ -73,7 +81,6 @@ export function callerOf(protocol, url, headers) {
       reader.readBody(contentOf(seen), response.status, response.headers);
     } else {
       for await (const event of eventsOf(response)) {
-        if (!seen) void cancelWhen?.then(() => wire.cancel(url, reply.taskId, headers));
         seen += event.text;
         if (protocol === "a2a") reader.read(event.body.result);
         else reader.readEvent(event);

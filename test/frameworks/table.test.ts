@@ -8,10 +8,12 @@ import { scriptedModel } from "foundry-agent-host/emulator";
 import { invocations } from "foundry-agent-host/invocations";
 import { responses } from "foundry-agent-host/responses";
 import { describe, expect, test, vi } from "vitest";
+import { post } from "../agent/callers.js";
 import { deferred } from "../support/deferred.js";
 import { startHost } from "../support/host.js";
 import { startProgram } from "../support/process.js";
 import { startServices } from "../support/services.js";
+import { CONSENT_LINK, startToolbox } from "../support/toolbox.js";
 import { callerOf, PROTOCOLS } from "./callers.js";
 import { toolsFor } from "./tools.mjs";
 
@@ -39,16 +41,29 @@ for (const file of readdirSync(FIXTURES)) {
   const { makeAgent, isSupported = true } = await import(fixtureUrl);
 
   describe.runIf(isSupported)(file.replace(/\.mjs$/, ""), () => {
-    async function start(protocol, script, definition = {}) {
+    async function start(protocol, script, { toolbox: name, ...definition } = {}) {
       const models = Array.isArray(script) ? scriptedModel(script) : script;
       const services = await startServices({ models });
+      const toolbox = name && (await startToolbox({ services }));
       const ran = [];
       const tools = toolsFor((call) => ran.push(call));
-      const agent = await makeAgent({ tools, definition: { name: "shop", description: "A test.", ...definition } });
+      const agent = await makeAgent({
+        tools,
+        toolbox: name,
+        definition: { name: "shop", description: "A test.", ...definition },
+      });
       const { url, logs } = await startHost({
         protocols: [a2a, invocations, responses].map((make) => make({ agent })),
       });
-      return { send: callerOf(protocol, url, services.as("ann")), requests: models.requests, ran, logs };
+      return {
+        send: callerOf(protocol, url, services.as("ann")),
+        requests: models.requests,
+        ran,
+        logs,
+        toolbox,
+        url,
+        services,
+      };
     }
 
     describe.each(PROTOCOLS)("on %s", (protocol) => {
@@ -105,6 +120,21 @@ for (const file of readdirSync(FIXTURES)) {
         expect(sent(requests[3])).not.toMatch(/Where is it|call_1_0/);
       });
 
+      test.runIf(protocol === "responses")("messages that the caller sends along reach the model", async () => {
+        const { send, requests, url, services } = await start(protocol, Array(3).fill({ text: "Noted." }));
+        const along = (...said) => said.map((content, index) => ({ role: index % 2 ? "assistant" : "user", content }));
+        const first = await send("One.");
+        const options = { headers: services.as("ann") };
+        await post(`${url}/responses`, { input: along("Two.", "Three.", "Four."), store: false }, options);
+        await post(
+          `${url}/responses`,
+          { input: along("Five.", "Six.", "Seven."), previous_response_id: first.taskId },
+          options,
+        );
+        expect(sent(requests[1])).toMatch(/Two\..*Three\..*Four\./);
+        expect(sent(requests[2])).toMatch(/One\..*Noted\..*Five\..*Six\..*Seven\./);
+      });
+
       test.runIf(protocol === "responses")("two turns from one previous_response_id fork", async () => {
         const texts = ["Soon.", "Left.", "Right.", "End."].map((text) => ({ text }));
         const { send, requests } = await start(protocol, [calls(call("lookup", "7")), ...texts]);
@@ -150,8 +180,47 @@ for (const file of readdirSync(FIXTURES)) {
         const paused = await send("Refund it.", { after: first });
         await send("By the way.", { after: first });
         expect((await send("yes", { after: paused })).text).toBe("Done.");
+        expect(sent(requests[2])).toMatch(/Hello\..*Hi\..*By the way/);
         expect(sent(requests[3])).toMatch(/Hello\..*Refund it\..*receipt-1/);
         expect(sent(requests[3])).not.toContain("By the way");
+      });
+
+      test("a toolbox's tool that is marked require_approval runs only after a yes, and once", async () => {
+        const script = [
+          calls(call("shop___lookup", "1"), call("shop___refund", "2"), call("shop___refund", "3")),
+          { text: "One refund." },
+        ];
+        const { send, requests, toolbox } = await start(protocol, script, { toolbox: "shop" });
+        const ran = () => toolbox.calls.map(({ name, input }) => `${name} ${input.order}`);
+        const first = await send("Refund both.");
+        expect(first.question.approval).toMatchObject(call("shop___refund", "2"));
+        const second = await send("no", { after: first });
+        expect(second.question.approval).toMatchObject(call("shop___refund", "3"));
+        expect(ran().join()).not.toContain("refund");
+        expect((await send("yes", { after: second })).text).toBe("One refund.");
+        expect(ran().sort()).toEqual(["shop___lookup 1", "shop___refund 3"]);
+        expect(requests).toHaveLength(2);
+        expect(sent(requests[1])).toContain("Order 3 is refunded.");
+        expect(requests[0].tools.map((tool) => (tool.function ?? tool).description)).toContain("Refunds an order.");
+      });
+
+      test.each(["initialize", "tools/list", "tools/call"])("a toolbox's %s pauses for consent", async (method) => {
+        const script = [calls(call("shop___lookup", "1")), { text: "Shipped." }];
+        const { send, requests, toolbox } = await start(protocol, script, { toolbox: "shop" });
+        toolbox.refuse(method);
+        const paused = await send("Where is it?");
+        expect(paused.question.consent.link).toBe(CONSENT_LINK);
+        toolbox.consent();
+        expect(await send("Done.", { after: paused })).toMatchObject({ state: "completed", text: "Shipped." });
+        expect([toolbox.calls.length, requests.length]).toEqual([1, 2]);
+        expect(sent(requests[1])).toContain("Order 1 is shipped.");
+      });
+
+      test("a model call that the client had to try twice is not paid for again after a question", async () => {
+        const script = [{ status: 429 }, calls(call("refund", "1")), { text: "Refunded." }];
+        const { send, requests } = await start(protocol, script);
+        expect((await send("yes", { after: await send("Refund it.") })).text).toBe("Refunded.");
+        expect(requests).toHaveLength(3);
       });
 
       test("a model's 429 fails the turn with MODEL_RATE_LIMITED", async () => {
@@ -163,9 +232,10 @@ for (const file of readdirSync(FIXTURES)) {
 
       test("another error of the model fails the turn, and only the log has its words", async () => {
         const { send, logs } = await start(protocol, [{ status: 400 }]);
-        const reply = await send("Hello.");
+        const reply = await send("A private matter.");
         expect(reply.state).toBe("failed");
         expect(reply.wire).not.toContain("scripted model");
+        expect(sent(logs)).not.toContain("private matter");
         expect(sent(logs)).toContain("scripted model");
       });
 

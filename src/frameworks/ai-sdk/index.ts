@@ -1,5 +1,12 @@
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
-import { type ModelMessage, type Output, ToolLoopAgent, type ToolLoopAgentSettings, type ToolSet } from "ai";
+import {
+  AISDKError,
+  type ModelMessage,
+  type Output,
+  ToolLoopAgent,
+  type ToolLoopAgentSettings,
+  type ToolSet,
+} from "ai";
 import type { AgentContext } from "../../index.js";
 import { type AdaptedAgent, type AdapterDefinition, defineAdapter, modelFailure } from "../adapter.js";
 import { DENIED, incomplete, Steps } from "../steps.js";
@@ -50,8 +57,11 @@ export function fromAiSdk<
         abortSignal: context.signal,
       });
       const requests = [];
+      const unanswered = new Set<string>();
       for await (const part of result.fullStream) {
-        if (part.type === "error") throw modelFailure(part.error);
+        if (part.type === "error") throw withoutPrompt(modelFailure(part.error));
+        if (part.type === "tool-call") unanswered.add(part.toolCallId);
+        else if ("toolCallId" in part) unanswered.delete(part.toolCallId);
         // AI SDK 7 also reports the approvals that its own rules have decided.
         if (part.type === "tool-approval-request" && !Object(part).isAutomatic) requests.push(part);
       }
@@ -70,7 +80,7 @@ export function fromAiSdk<
       if (requests.length > 0) continue;
 
       const reason = await result.finishReason;
-      const wasStopped = reason === "tool-calls" && given.stopWhen && replies.at(-1)?.role === "tool";
+      const wasStopped = reason === "tool-calls" && given.stopWhen && unanswered.size === 0;
       if (reason !== "stop" && !wasStopped) throw incomplete(reason);
       transcript.save(replies);
       return given.output && (await (given.output as Output.Output).responseFormat)?.type === "json"
@@ -94,4 +104,11 @@ function withDefaults({ providerOptions = {}, ...settings }: Settings): Settings
       ...(providerOptions.azure && { azure: { store: false, ...providerOptions.azure } }),
     },
   };
+}
+
+/** The SDK's errors carry the request and the reply, which a logger would print. */
+function withoutPrompt(error: unknown): unknown {
+  if (!AISDKError.isInstance(error)) return error;
+  const { name, message, stack, statusCode } = Object(error);
+  return Object.assign(new Error(message), { name, stack, statusCode });
 }

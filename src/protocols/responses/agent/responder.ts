@@ -152,6 +152,8 @@ export class AgentResponder implements Responder<Shapes> {
     return {
       history: async (options) => history(await thread(), earlier, options),
       recall: async () => {
+        // The latest turn is then one that the caller sent along, and it remembered nothing.
+        if (earlier.some(({ role }) => role === "assistant")) return undefined;
         for await (const { responseId } of (await thread()).newestTurns(isAnswered)) {
           const found = responseId === undefined ? undefined : await this.stored.find(this.runs.engine, responseId);
           // A turn of this very run has nothing to say about the runs before it.
