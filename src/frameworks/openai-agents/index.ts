@@ -6,6 +6,7 @@ import {
   type RunConfig,
   Runner,
   type RunState,
+  setTracingDisabled,
 } from "@openai/agents";
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
 import { type AgentContext, AgentError } from "../../index.js";
@@ -20,7 +21,7 @@ export type { AdaptedAgent, AdapterDefinition };
 /** What `fromOpenAIAgents()` takes beside the agent. */
 export interface OpenAIAgentsDefinition<Input extends Schema | undefined, Output extends Schema | undefined>
   extends AdapterDefinition<Input, Output> {
-  /** What the SDK's `Runner` takes. Its tracing is off unless this has `tracingDisabled: false`. */
+  /** What the SDK's `Runner` takes. The SDK's tracing is turned off unless this has `tracingDisabled: false`. */
   runConfig?: Partial<RunConfig> | undefined;
   /** Gives the SDK's run context, which tools and dynamic instructions get. It is called whenever a run is entered. */
   context?: ((context: AgentContext) => unknown) | undefined;
@@ -43,6 +44,8 @@ export function fromOpenAIAgents<
   { runConfig = {}, context: contextOf, maxTurns, ...definition }: OpenAIAgentsDefinition<Input, Output>,
 ): AdaptedAgent<Input, Output> {
   if (typeof agent?.getAllTools !== "function") throw new TypeError("fromOpenAIAgents() takes an Agent of the SDK.");
+  // For the whole process, because a guardrail or a tool can start a run of its own, which would be traced.
+  if (runConfig.tracingDisabled !== false) setTracingDisabled(true);
   return defineAdapter(definition, async (prompt, context) => {
     const steps = new Steps(context);
     const agents = new SteppedAgents(steps, context.emit);
