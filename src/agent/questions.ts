@@ -25,6 +25,8 @@ export interface StoredQuestion {
   schema?: Record<string, unknown> | undefined;
   approval?: Approval;
   consent?: Consent[];
+  /** The id of the step that it cut off. */
+  step?: string | undefined;
   /** Why the last answer was not taken. */
   cause?: string;
 }

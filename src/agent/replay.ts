@@ -63,7 +63,7 @@ export class Replay {
   readonly #order = new ReleaseOrder();
   readonly #occurrences = new Map<string, number>();
   readonly #runningNames = new Set<string>();
-  /** Until the code has passed this answer, its output was sent in an earlier turn. */
+  /** Until the code has passed this answer, or reached this step, its output was sent in an earlier turn. */
   #mutedUntil: string | undefined;
   #muted: StoredOutput[] = [];
   /** How many steps and answers are on their way to the code. */
@@ -95,6 +95,7 @@ export class Replay {
       } else if (entry.type === "turn" && entry.answers && lastAnswers.get(entry.answers) === entry) {
         if (asked?.kind === "returned") this.returned = { question: asked.text, answer: answerIn(entry) };
         else if (asked?.kind !== "consent") this.#addAnswer(entry.answers, answerIn(entry));
+        else this.#mutedUntil = asked.step ?? this.#mutedUntil;
       }
     }
   }
@@ -135,6 +136,7 @@ export class Replay {
     const id = stepId(identity);
     const stored = this.#steps.get(id);
     if (!stored && this.#question) return never();
+    this.#reach(id);
     this.#runningNames.add(name);
     this.#busy++;
     let outcome: { entry: Step; thrown?: unknown } | undefined;
@@ -165,7 +167,7 @@ export class Replay {
     try {
       await this.#order.wait(id);
       const value = await read(answer);
-      if (id === this.#mutedUntil) [this.#mutedUntil, this.#muted] = [undefined, []];
+      this.#reach(id);
       return value;
     } catch (error) {
       if (!(error instanceof AgentError)) throw error;
@@ -177,12 +179,17 @@ export class Replay {
 
   /** Asks a question whose answer does not come back to the place of asking. Inside a step, that step runs again. */
   interrupt(body: StoredQuestion): Promise<never> {
-    this.#currentStep()?.drop();
+    const step = this.#currentStep();
+    step?.drop();
     return this.#askCaller({
       id: this.#questionId(body.kind, this.#attempt.turn.index),
-      body,
+      body: step ? { ...body, step: step.id } : body,
       place: this.#questionsAsked++,
     });
+  }
+
+  #reach(id: string): void {
+    if (id === this.#mutedUntil) [this.#mutedUntil, this.#muted] = [undefined, []];
   }
 
   #addAnswer(id: string, answer: StoredMessage): void {

@@ -69,6 +69,20 @@ describe.each(Object.entries(ways))("consent on %s", (_, send) => {
     expect([prepare.mock.calls.length, toolbox.calls.length]).toEqual([1, 1]);
     expect(records.map(({ outcome }) => outcome)).toEqual(["paused", "paused", "completed"]);
   });
+
+  test("output from before the step that met the link is not sent again", async () => {
+    const toolbox = await startToolbox();
+    const { url } = await startAgent({
+      async *run(order, { step }) {
+        yield "Looking. ";
+        yield await step("look up", async () => lookUp(await connectToolbox(), order));
+      },
+    });
+    toolbox.refuse("tools/call");
+    const first = await send(url, "7");
+    toolbox.consent();
+    expect((await send(url, "Done.", first)).text).toBe("Order 7 is shipped.");
+  });
 });
 
 test("steps that wait for one connection all run again after consent", async () => {
@@ -138,4 +152,17 @@ test("the URL names the toolbox and its version, and nothing else", () => {
   expect(foundryToolbox("a/b?").url).toBe(`${project}/toolboxes/a%2Fb%3F/mcp?api-version=v1`);
   expect(foundryToolbox("t\n", { version: "3" }).url).toBe(`${project}/toolboxes/t/versions/3/mcp?api-version=v1`);
   for (const name of ["", "..", undefined]) expect(() => foundryToolbox(name)).toThrow("toolbox's name");
+});
+
+test("the emulator forwards toolbox calls to the project that it has for models, without its own secrets", async () => {
+  const project = await startToolbox({ needsToken: false });
+  const services = await startServices({ models: project.projectEndpoint });
+  const { url } = await startAgent({ run: async (order) => lookUp(await connectToolbox(), order) });
+  const { outcome } = await callers.invocations(url, "7", { headers: services.as("ada") });
+  expect(outcome).toEqual({ text: "Order 7 is shipped." });
+  expect(project.requests.filter(({ callId, headers }) => callId || headers.authorization)).toEqual([]);
+  expect((await fetch(foundryToolbox("tools").url, { method: "POST" })).status).toBe(401);
+
+  await startServices();
+  expect((await (await fetch(foundryToolbox("tools").url)).json()).error.code).toBe("toolbox_not_emulated");
 });

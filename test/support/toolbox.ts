@@ -46,7 +46,7 @@ export const consentErrors = {
  * It gives `requests` (`{ method, callId, headers }`, by JSON-RPC method), `calls` (`{ name, input, callId }` for each
  * tool that ran) and `env`, for a child process. `refuse(method, error)` fails that method until `consent()` is called.
  */
-export async function startToolbox({ services, replies = "sse" } = {}) {
+export async function startToolbox({ services, replies = "sse", needsToken = true } = {}) {
   const [requests, calls, sessions, errors] = [[], [], new Map(), new Map()];
   const credentials = [testCredential, services?.credential].filter(Boolean);
   const tokens = await Promise.all(credentials.map(async (each) => `Bearer ${(await each.getToken([])).token}`));
@@ -76,7 +76,7 @@ export async function startToolbox({ services, replies = "sse" } = {}) {
     const headers = Object.fromEntries(request.headers);
     const body = request.method === "POST" ? await request.json() : undefined;
     requests.push({ method: body?.method ?? request.method, callId: headers["x-agent-foundry-call-id"], headers });
-    if (!tokens.includes(headers.authorization)) return refusal(401);
+    if (needsToken && !tokens.includes(headers.authorization)) return refusal(401);
     if (searchParams.get("api-version") !== "v1") return refusal(400);
     if (["ping", "prompts/list"].includes(body?.method)) return refusal(500);
     if (errors.has(body?.method)) {

@@ -14,6 +14,7 @@ import { RequestLog } from "./request-log.js";
 import { createStorageApp } from "./storage-app.js";
 import { createTaskApp } from "./tasks/task-app.js";
 import { type EmulatedTasks, TaskTable } from "./tasks/task-table.js";
+import { createToolboxApp } from "./toolbox-app.js";
 
 const TOKEN_PATH = "/identity/token";
 
@@ -117,6 +118,7 @@ export async function startProjectServices(
     return next();
   });
   app.route("/", createModelApp(`${PROJECT_PATH}/openai/v1`, identity, models));
+  app.route("/", createToolboxApp(PROJECT_PATH, identity, models));
   app.notFound(() => errorReply(404, "Only Foundry's storage, task service and models are emulated."));
   const { server, address } = await openServer(async (request, node) => app.fetch(request, node), "127.0.0.1", port);
 

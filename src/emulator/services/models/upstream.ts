@@ -8,13 +8,15 @@ import { errorReply } from "../replies.js";
 export interface ModelServer {
   /** The request's path is what follows `/openai/v1`. Its signal aborts when the agent disconnects. */
   fetch(request: Request): Response | Promise<Response>;
+  /** Set if the server is a Foundry project. The request's path is what follows the project's endpoint. */
+  fetchProject?: ((request: Request) => Promise<Response>) | undefined;
 }
 
 /** The URL of an OpenAI-style server or of a Foundry project, or a server in this process. */
 export type Models = string | URL | ModelServer;
 
 // `fetch` has decoded the body, so the headers that describe its bytes no longer hold.
-const RETURNED_HEADERS = /^(content-type|retry-after(-ms)?|x-request-id|x-ratelimit-.*)$/;
+const RETURNED_HEADERS = /^(content-type|retry-after(-ms)?|x-request-id|x-ratelimit-.*|mcp-session-id)$/;
 
 /** Throws a `ConfigError` for a value that is neither a server nor a usable URL. */
 export function modelServerOf(models: Models): ModelServer {
@@ -22,25 +24,28 @@ export function modelServerOf(models: Models): ModelServer {
   const base = baseUrlOf(String(models).trim());
   // The developer's token goes to Foundry alone, and the agent's emulated one nowhere.
   const tokens = isFoundryDomain(base) ? tokensOf(new DefaultCredential()) : undefined;
+  const project = /^(.*\/api\/projects\/[^/]+)\/openai\/v1$/.exec(base.href)?.[1];
+  async function forward(request: Request, to: string): Promise<Response> {
+    const { method, headers, signal } = request;
+    try {
+      if (tokens) headers.set("authorization", await tokens.authorization(signal));
+    } catch {
+      return errorReply(401, `The emulator has no Entra token for ${base.host}. Run az login.`);
+    }
+    const { pathname, search } = new URL(request.url);
+    const body = request.body && (await request.arrayBuffer());
+    try {
+      const reply = await fetch(to + pathname + search, { method, headers, body, signal, redirect: "manual" });
+      if (reply.status === 401) tokens?.forget();
+      const returned = [...reply.headers].filter(([name]) => RETURNED_HEADERS.test(name));
+      return new Response(reply.body, { status: reply.status, headers: returned });
+    } catch {
+      return errorReply(502, `The model server at ${base.href} did not answer. Is it running?`);
+    }
+  }
   return {
-    async fetch(request) {
-      const { method, headers, signal } = request;
-      try {
-        if (tokens) headers.set("authorization", await tokens.authorization(signal));
-      } catch {
-        return errorReply(401, `The emulator has no Entra token for ${base.host}. Run az login.`);
-      }
-      const { pathname, search } = new URL(request.url);
-      const body = request.body && (await request.arrayBuffer());
-      try {
-        const reply = await fetch(base.href + pathname + search, { method, headers, body, signal, redirect: "manual" });
-        if (reply.status === 401) tokens?.forget();
-        const returned = [...reply.headers].filter(([name]) => RETURNED_HEADERS.test(name));
-        return new Response(reply.body, { status: reply.status, headers: returned });
-      } catch {
-        return errorReply(502, `The model server at ${base.href} did not answer. Is it running?`);
-      }
-    },
+    fetch: (request) => forward(request, base.href),
+    fetchProject: project === undefined ? undefined : (request) => forward(request, project),
   };
 }
 
