@@ -1,3 +1,4 @@
+import { Interruption } from "../host/errors.js";
 import { jsonIn, textAt, valueAt } from "../host/fields.js";
 import { recorder } from "../telemetry/ambient.js";
 import type { Tokens } from "../telemetry/turn-trace.js";
@@ -12,18 +13,17 @@ export function traceModelCall(url: URL, body: unknown, send: () => Promise<Resp
     typeof body === "string" ? textAt(jsonIn(body), "model") : undefined,
     url.hostname,
   );
-  let usage: Tokens | undefined;
   function see(json: string): void {
     // Most events of a stream have no usage, and are not parsed.
-    if (/"usage"\s*:\s*\{/.test(json)) usage = usageIn(jsonIn(json)) ?? usage;
+    if (/"usage"\s*:\s*\{/.test(json)) call.usage = usageIn(jsonIn(json)) ?? call.usage;
   }
   return call
     .run(send)
     .then((response) =>
-      watchReply(response, see, (error) => call.end(usage, response.ok ? errorTypeOf(error) : String(response.status))),
+      watchReply(response, see, (error) => call.end(response.ok ? errorTypeOf(error) : String(response.status))),
     )
     .catch((error) => {
-      call.end(usage, errorTypeOf(error));
+      call.end(errorTypeOf(error));
       throw error;
     });
 }
@@ -38,7 +38,8 @@ function usageIn(reply: unknown): Tokens | undefined {
     : undefined;
 }
 
-/** A reader that stops early is no error. */
+/** A reader that stops early is no error, and nor is a turn that was ended from outside. */
 function errorTypeOf(error: unknown): string | undefined {
-  return error instanceof Error && error.name !== "AbortError" ? error.name : undefined;
+  if (!(error instanceof Error) || error instanceof Interruption) return undefined;
+  return error.name === "AbortError" ? undefined : error.name;
 }

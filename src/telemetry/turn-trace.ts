@@ -65,10 +65,7 @@ export class TurnTrace {
   readonly #flush: () => void;
   /** By the id of the call. */
   readonly #tools = new Map<string, Span>();
-  /** Those whose reply is still being read. */
-  readonly #modelCalls = new Set<Span>();
-  #seesModelCalls = false;
-  #seenUsage: Tokens | undefined;
+  readonly #modelCalls: ModelCallTrace[] = [];
   #replayedSteps = 0;
 
   constructor(request: RequestTrace, opening: TurnOpening, flush: () => void) {
@@ -124,31 +121,24 @@ export class TurnTrace {
 
   /** Stands for a model call that the host did not see. One that it saw has its span already. */
   reportedUsage(model: string | undefined, usage: Tokens): void {
-    if (this.#seesModelCalls) return;
+    if (this.#modelCalls.length > 0) return;
     const attributes = { "gen_ai.request.model": shortId(model), ...usageAttributes(usage) };
     operationSpan("chat", model, { kind: SpanKind.CLIENT, attributes }, this.#context).end();
   }
 
-  modelCallStarted(span: Span): void {
-    this.#seesModelCalls = true;
-    this.#modelCalls.add(span);
-  }
-
-  modelCallEnded(span: Span, usage: Tokens | undefined): void {
-    this.#modelCalls.delete(span);
-    if (!usage) return;
-    const { inputTokens = 0, outputTokens = 0 } = this.#seenUsage ?? {};
-    this.#seenUsage = { inputTokens: inputTokens + usage.inputTokens, outputTokens: outputTokens + usage.outputTokens };
+  addModelCall(call: ModelCallTrace): void {
+    this.#modelCalls.push(call);
   }
 
   end({ outcome, errorType, usage, attributes }: TurnClosing): void {
     // A call that waits for an approval has not run. It gets its span in the turn that gives its result.
     if (outcome !== "paused") for (const span of this.#tools.values()) end(span, errorType);
-    for (const span of this.#modelCalls) span.end();
+    // A reply may not have been read to its end.
+    for (const call of this.#modelCalls) call.end();
     this.#span.setAttributes({
       "agent_host.turn.outcome": outcome,
       "agent_host.steps.replayed": this.#replayedSteps || undefined,
-      ...usageAttributes(usage ?? this.#seenUsage),
+      ...usageAttributes(usage ?? totalOf(this.#modelCalls)),
       ...attributes,
     });
     end(this.#span, errorType);
@@ -167,8 +157,9 @@ export class TurnTrace {
 
 /** One request to a model, from its start until its reply has been read. */
 export class ModelCallTrace {
+  /** What the reply has reported so far. */
+  usage: Tokens | undefined;
   readonly #span: Span;
-  readonly #turn = context.active().getValue(TURN) as TurnTrace | undefined;
 
   constructor(model: string | undefined, host: string) {
     const attributes = {
@@ -177,7 +168,7 @@ export class ModelCallTrace {
       "server.address": host,
     };
     this.#span = operationSpan("chat", model, { kind: SpanKind.CLIENT, attributes }, context.active());
-    this.#turn?.modelCallStarted(this.#span);
+    (context.active().getValue(TURN) as TurnTrace | undefined)?.addModelCall(this);
   }
 
   run<Result>(work: () => Result): Result {
@@ -185,11 +176,15 @@ export class ModelCallTrace {
   }
 
   /** Only the first call counts. */
-  end(usage: Tokens | undefined, errorType?: string): void {
-    if (!this.#span.isRecording()) return;
-    this.#turn?.modelCallEnded(this.#span, usage);
-    end(this.#span.setAttributes(usageAttributes(usage)), errorType);
+  end(errorType?: string): void {
+    if (this.#span.isRecording()) end(this.#span.setAttributes(usageAttributes(this.usage)), errorType);
   }
+}
+
+function totalOf(calls: ModelCallTrace[]): Tokens | undefined {
+  const usages = calls.flatMap(({ usage }) => usage ?? []);
+  const sum = (field: keyof Tokens) => usages.reduce((total, usage) => total + usage[field], 0);
+  return usages.length > 0 ? { inputTokens: sum("inputTokens"), outputTokens: sum("outputTokens") } : undefined;
 }
 
 function operationSpan(operation: string, subject: string | undefined, options: SpanOptions, parent: Context): Span {
