@@ -225,6 +225,8 @@ export class Engine<T extends Shapes> {
 
   async #takeOver(run: Run<T>, afterCrash: boolean): Promise<boolean> {
     const { pages, lastTurn: turn } = run;
+    await this.host.telemetryReady();
+    if (this.host.stopping.aborted) return true;
     const scope = scopeOf(turn);
     let worker: Worker<T>;
     try {
@@ -236,7 +238,7 @@ export class Engine<T extends Shapes> {
     }
     let isTaken = false;
     try {
-      await Promise.all([worker.prepare(), this.host.telemetryReady()]);
+      await worker.prepare();
       const span = worker.openSpan({ isResumed: true });
       isTaken = await this.#append(run, pages, { type: "takeover", afterCrash, span });
     } finally {

@@ -38,6 +38,7 @@ test("a run that is resumed after a kill, with no request, links to the attempt 
     ["step first", true],
     ["step second", false],
   ]);
+  expect(await collector.point("agent_host.turns", 1)).toMatchObject({ outcome: "completed" });
 });
 
 test("the process that finds a lost run gives its turn a failed span", async () => {
