@@ -1,55 +1,34 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-const STORAGE_FAULT_RATE = 0.06;
+/** The longest that a store holds up a request. */
 export const LONGEST_DELAY_MILLISECONDS = 1200;
 
-// All of a host's operations wait for one check of the store. Slow faults there would leave the hosts with little to do.
-const when = ({ path }) => path.includes("/items");
-// A request that is held is applied late. A reply that is held is out of date when it arrives.
-const heldReply = { when, after: () => sleep(600) };
-
-const STORAGE_FAULTS = {
-  429: [{ status: 429 }, { when, status: 429, retryAfterSeconds: 0.3 }],
-  "5xx": [{ status: 500 }, { when, status: 503 }],
-  delay: [{ delayMs: 50 }, { when, delayMs: LONGEST_DELAY_MILLISECONDS }, heldReply],
-  "lost reply": [{ loseReply: true }, { ...heldReply, loseReply: true }],
+/** What can happen to a host, or to all of them. `lease` is in milliseconds. */
+const FAULTS = {
+  SIGKILL: ({ fleet, host }) => fleet.replace(host, "SIGKILL"),
+  SIGTERM: ({ fleet, host }) => fleet.replace(host, "SIGTERM"),
+  "short freeze": ({ fleet, host, lease }) => fleet.freeze(host, lease / 4),
+  "long freeze": ({ fleet, host, lease }) => fleet.freeze(host, lease + 3000),
+  // Longer than one storage call keeps trying.
+  outage: ({ store }) => store.refuseWrites(1800),
+  "long outage": ({ store, lease }) => store.refuseWrites(lease + 1000),
 };
 
-/** Gives a share of the storage requests a fault, and counts them in the record. */
-export function disturbStorage({ services, record, seed }) {
-  const faults = Object.entries(STORAGE_FAULTS).flatMap(([kind, variants]) => {
-    record.storageFaults[kind] = 0;
-    return variants.map((fault) => ({ ...fault, before: () => record.storageFaults[kind]++ }));
-  });
-  services.faults.random({ seed, rate: STORAGE_FAULT_RATE, faults });
-}
-
-/** Deals out rounds of faults, each kind once a round, until `isOver()`. It resolves when all hosts are up again. */
-export async function disturbHosts({ fleet, services, record, settings }, random, isOver) {
-  const lease = settings.leaseSeconds * 1000;
-  const kinds = {
-    SIGKILL: (host) => fleet.replace(host, "SIGKILL"),
-    SIGTERM: (host) => fleet.replace(host, "SIGTERM"),
-    "short freeze": (host) => fleet.freeze(host, lease / 4),
-    "long freeze": (host) => fleet.freeze(host, lease + 3000),
-    // Longer than one storage call keeps trying.
-    async outage() {
-      const end = services.faults.inject({ when: ({ method }) => method !== "GET", status: 503, times: Infinity });
-      await sleep(1800);
-      end();
-    },
-  };
+/** Deals out the scenario's faults, each kind once in a pass, until `isOver()`. It resolves when all hosts are up again. */
+export async function disturbHosts({ fleet, store, record, settings }, random, isOver) {
   const begun = [];
-  const round = [];
+  const pass = [];
   while (!isOver()) {
     await sleep(random.between(1500, 2500));
+    // On a slow machine the faults keep pace with the work, so that some of it still gets done.
+    if (record.calls.length < record.faults.length * settings.callsPerFault) continue;
     const up = fleet.inCondition("up");
     // One host always stays up.
-    if (up.length < 2) continue;
-    if (round.length === 0) round.push(...random.shuffled(Object.keys(kinds)));
-    const [kind, host] = [round.pop(), random.pick(up)];
+    if (up.length < 2 || isOver()) continue;
+    if (pass.length === 0) pass.push(...random.shuffled(settings.faults));
+    const [kind, host] = [pass.pop(), random.pick(up)];
     record.faults.push({ kind, host: host.name, at: Date.now() });
-    begun.push(kinds[kind](host));
+    begun.push(FAULTS[kind]({ fleet, store, host, lease: settings.leaseSeconds * 1000 }));
   }
   await Promise.all(begun);
 }

@@ -5,16 +5,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 const SIZE = 3;
 
 /**
- * Starts the host processes, and replaces each one that is ended. A host's `condition` is "starting", "up", "frozen"
- * or "leaving". `onCrash` hears of any exit that was not asked for.
+ * Starts the host processes, and replaces each one that is ended by another in the same `place`. A host's `condition`
+ * is "starting", "up", "frozen" or "leaving". `onCrash` hears of any exit that was not asked for.
  */
-export async function startFleet({ program, settings, env, record, onCrash }) {
+export async function startFleet({ program, settings, envFor, record, onCrash }) {
   const hosts = new Set();
   let started = 0;
 
-  async function add() {
-    const child = fork(program, [JSON.stringify(settings)], { env, execArgv: [] });
-    const host = { name: `host-${++started}`, child, condition: "starting" };
+  async function add(place) {
+    const child = fork(program, [JSON.stringify(settings)], { env: envFor(place), execArgv: [] });
+    const host = { name: `host-${++started}`, place, child, condition: "starting" };
     hosts.add(host);
     host.exited = once(child, "exit").then(([code, signal]) => {
       hosts.delete(host);
@@ -35,14 +35,14 @@ export async function startFleet({ program, settings, env, record, onCrash }) {
   // SIGKILL also ends a frozen process.
   const killAll = () => Promise.all([...hosts].map((host) => end(host, "SIGKILL")));
   process.on("exit", killAll);
-  await Promise.all(Array.from({ length: SIZE }, add));
+  await Promise.all(Array.from({ length: SIZE }, (_, place) => add(place)));
 
   return {
     inCondition: (condition) => [...hosts].filter((host) => host.condition === condition),
 
     async replace(host, signal) {
       await end(host, signal);
-      await add();
+      await add(host.place);
     },
 
     async freeze(host, milliseconds) {

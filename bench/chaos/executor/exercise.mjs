@@ -1,7 +1,7 @@
 import { isRunning, isSend, isStream, ownerOf, receiversOf, sightingsOf, targetOf } from "./sightings.mjs";
 
 /** How often each thing happened that a run is meant to bring about. A run with a zero here has proved too little. */
-export function exercised({ calls, faults, storageFaults }) {
+export function exercised({ calls, faults }) {
   const ended = calls.filter(({ ending }) => ending);
   const sightings = ended.flatMap(sightingsOf);
   const receivers = receiversOf(calls);
@@ -39,12 +39,5 @@ export function exercised({ calls, faults, storageFaults }) {
     "Running tasks seen in a listing": tasks(({ call, state }) => call.method === "ListTasks" && isRunning(state)),
     "Calls dropped by the client": count(({ ending }) => ending === "dropped"),
     "Calls broken by a host's death": count(({ ending }) => ending === "broken"),
-    "Storage outages": faults.filter(({ kind }) => kind === "outage").length,
-    ...Object.fromEntries(Object.entries(storageFaults).map(([kind, hits]) => [`Storage faults: ${kind}`, hits])),
   };
-}
-
-/** What a run has yet to do. */
-export function shortfalls(record) {
-  return Object.entries(exercised(record)).flatMap(([name, count]) => (count === 0 ? [name] : []));
 }

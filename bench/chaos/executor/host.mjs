@@ -5,8 +5,9 @@ import { AgentCard, Task, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from 
 import { AgentEvent } from "@a2a-js/sdk/server";
 import { createHost, getRequestContext } from "foundry-agent-host";
 import { a2a } from "foundry-agent-host/a2a";
+import { hostOptions, reportToFleet, settings } from "../member.mjs";
 
-const { leaseSeconds, limits, token } = JSON.parse(process.argv[2]);
+const { leaseSeconds } = settings;
 
 const card = AgentCard.fromJSON({
   name: "chaos",
@@ -37,12 +38,4 @@ async function execute({ taskId, contextId, task, userMessage, referenceTasks = 
 }
 
 const executor = { execute, cancelTask: async () => {} };
-const credential = { getToken: async () => ({ token, expiresOnTimestamp: Date.now() + 3_600_000 }) };
-const host = createHost({ protocols: [a2a({ card, executor, leaseSeconds })], port: 0, limits, credential });
-const { url } = await host.run();
-
-process.on("disconnect", () => process.exit(1));
-process.on("message", () => {
-  process.send({ timers: process.getActiveResourcesInfo().filter((kind) => kind === "Timeout").length });
-});
-process.send({ url });
+reportToFleet(await createHost({ ...hostOptions, protocols: [a2a({ card, executor, leaseSeconds })] }).run());

@@ -6,7 +6,7 @@ const INTERNAL_ERROR = -32603;
 
 const INVARIANTS = { lost, terminal, running, isolation, chunks, answers };
 
-/** Every breach of an invariant, as `{ invariant, taskId, problem }`. */
+/** Every breach of an invariant, as `{ invariant, subject, problem }`. */
 export function check(record) {
   const finals = new Map(record.finalReads.flatMap(sightingsOf).map((final) => [final.id, final]));
   const calls = [...record.calls, ...record.finalReads].map((call) => ({ ...call, seen: sightingsOf(call) }));
@@ -14,7 +14,7 @@ export function check(record) {
   const owners = new Map(sightings.map(({ id, contextId }) => [id, ownerOf(contextId)]));
   const run = { ...record, calls, sightings, finals, owners };
   return Object.entries(INVARIANTS).flatMap(([invariant, breaches]) =>
-    [...breaches(run)].map(([taskId, problem]) => ({ invariant, taskId, problem })),
+    [...breaches(run)].map(([subject, problem]) => ({ invariant, subject, problem })),
   );
 }
 
@@ -56,12 +56,12 @@ function* terminal({ sightings, finals }) {
 }
 
 /** No task runs on once its host is dead and its lease is over, and no call waits for ever. */
-function* running({ calls, sightings, finals, deaths, lapseMilliseconds }) {
+function* running({ calls, sightings, finals, deaths, settings }) {
   for (const { id, state } of finals.values()) if (isRunning(state)) yield [id, `It is ${state} after the run.`];
   const receivers = receiversOf(calls);
   for (const { id, state, messages, call } of sightings) {
     const late = call.sentAt - deaths[receivers.get(messages.at(-1)?.messageId)];
-    const isStuck = call.method === "GetTask" && isRunning(state) && late > lapseMilliseconds;
+    const isStuck = call.method === "GetTask" && isRunning(state) && late > settings.lapseMilliseconds;
     if (isStuck) yield [id, `It was ${state} ${late} ms after its host had died.`];
   }
   for (const call of calls) if (call.ending === "hung") yield [targetOf(call), `${call.method} never ended.`];

@@ -1,21 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { inParallel } from "../parallel.mjs";
+import { randomFrom } from "../random.mjs";
 import { call } from "./client.mjs";
 import { Conversation } from "./conversation.mjs";
-import { randomFrom } from "./random.mjs";
 import { isRunning, isSend, stateOf, targetOf } from "./sightings.mjs";
 
-const USERS = 20;
-const CONVERSATIONS_AT_ONCE = 80;
 const SETTLE_MILLISECONDS = 20_000;
-
-/** Half of the users are known only by call id, so they share one owner and only the service keeps them apart. */
-export function usersOf(services) {
-  return Array.from({ length: USERS }, (_, index) => {
-    const name = `user-${index}`;
-    const named = index % 2 === 0 ? { "x-agent-user-id": name } : {};
-    return { name, headers: () => ({ ...named, "x-agent-foundry-call-id": services.callIdFor(name) }) };
-  });
-}
 
 /** How many new tasks' ids their callers have been told. */
 export function acknowledged({ calls }) {
@@ -25,7 +15,7 @@ export function acknowledged({ calls }) {
 /** Starts conversations until `isOver()`, and waits for all their calls. */
 export async function applyLoad(world, isOver) {
   const conversations = [];
-  await inParallel(CONVERSATIONS_AT_ONCE, async () => {
+  await inParallel(world.settings.atOnce, async () => {
     while (!isOver()) {
       const number = conversations.length;
       const conversation = new Conversation(world, randomFrom(`${world.seed} task ${number}`), number);
@@ -62,8 +52,4 @@ export async function readEveryTask({ fleet, users, record }) {
     } while (pageToken);
     for (const id of ids) record.finalReads.push(await readAtRest(users[index], id));
   });
-}
-
-function inParallel(length, work) {
-  return Promise.all(Array.from({ length }, work));
 }

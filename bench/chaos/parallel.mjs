@@ -1,0 +1,4 @@
+/** Calls `work` this many times at once. */
+export function inParallel(length, work) {
+  return Promise.all(Array.from({ length }, work));
+}
