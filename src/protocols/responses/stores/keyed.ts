@@ -55,7 +55,11 @@ export class KeyedStorage implements ResponseStorage {
     if (!stored) return false;
     const { input, startedAt, position } = stored;
     const start = { input: input.map(withoutFileData), startedAt, position };
-    return this.#records.create("end", tag, { ...response, start });
+    if (!(await this.#records.create("end", tag, { ...response, start }))) return false;
+    // A delete in another process can have come between the read and the write.
+    if (!(await this.#records.get("deleted", tag))) return true;
+    await this.#records.delete("end", tag);
+    return false;
   }
 
   async delete(id: string): Promise<void> {
