@@ -13,6 +13,10 @@ const WAIT_MILLISECONDS = 2000;
 /** Before the first scan of a host that resumes nothing, and before the first retry of a failed scan. */
 const SOON_MILLISECONDS = 2000;
 const SCAN_MILLISECONDS = 300_000;
+/** After an outage, runs wait no longer than this to be resumed. A service that refuses is asked more rarely. */
+const LONGEST_RETRY_MILLISECONDS = 16_000;
+/** The last process's write can arrive after this one's first scan, so the second comes early. */
+const SECOND_SCAN_MILLISECONDS = 10_000;
 const TRIAL_MILLISECONDS = 300_000;
 
 /** This session's records in Foundry's task service. A record keeps the sandbox awake, and has it restarted after a crash. */
@@ -49,6 +53,7 @@ class SessionRecords implements TaskRecords, Holder {
   readonly #resumers = new Map<string, (ids: Resume["ids"], hold: Hold) => void>();
   readonly #createdAt = performance.now();
   #timer: NodeJS.Timeout | undefined;
+  #scanAt = Number.POSITIVE_INFINITY;
   #scans = Promise.resolve();
   #retryMilliseconds = SOON_MILLISECONDS;
   #isSlow = false;
@@ -106,9 +111,14 @@ class SessionRecords implements TaskRecords, Holder {
     );
   }
 
+  /** It never puts off a scan that is planned, or a steady flow of requests would keep it from happening. */
   #scanIn(milliseconds: number): void {
+    const at = performance.now() + milliseconds;
+    if (at >= this.#scanAt) return;
+    this.#scanAt = at;
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => {
+      this.#scanAt = Number.POSITIVE_INFINITY;
       this.#scans = this.#scans.then(() => this.attempt(() => this.#scan()));
     }, milliseconds).unref();
   }
@@ -117,7 +127,8 @@ class SessionRecords implements TaskRecords, Holder {
     if (this.#host.stopping.aborted) return;
     // Mere tidying waits for an idle moment: the first token takes CPU time that a caller would notice.
     if (this.#resumers.size === 0 && this.#host.runs.size > 0) return this.#scanIn(SOON_MILLISECONDS);
-    if (this.#resumers.size > 0) this.#scanIn(SCAN_MILLISECONDS);
+    const isNew = performance.now() - this.#createdAt < SECOND_SCAN_MILLISECONDS;
+    if (this.#resumers.size > 0) this.#scanIn(isNew ? SECOND_SCAN_MILLISECONDS : SCAN_MILLISECONDS);
     try {
       // One that is released while the list is on its way is not a leftover.
       const heldBefore = new Set(this.held);
@@ -129,7 +140,8 @@ class SessionRecords implements TaskRecords, Holder {
       this.#retryMilliseconds = SOON_MILLISECONDS;
     } catch (error) {
       this.scanAgain();
-      this.#retryMilliseconds = Math.min(this.#retryMilliseconds * 2, SCAN_MILLISECONDS);
+      const longest = (error as StorageError).transient ? LONGEST_RETRY_MILLISECONDS : SCAN_MILLISECONDS;
+      this.#retryMilliseconds = Math.min(this.#retryMilliseconds * 2, longest);
       throw error;
     }
   }

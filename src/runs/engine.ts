@@ -49,7 +49,8 @@ export class Engine<T extends Shapes> {
     this.logs = new Logs(driver.pages ?? statePages(), [driver.agent, driver.protocol]);
     this.#resumer = new Resumer(host, driver, async (address) => {
       const run = await this.find(address).catch(ifGone);
-      return run?.phase !== "running" || this.workerOf(run) !== undefined;
+      if (!run || run.phase === "paused") return "waiting";
+      return run.phase === "ended" || this.workerOf(run) ? "settled" : "elsewhere";
     });
     this.#services = {
       host,
@@ -131,7 +132,7 @@ export class Engine<T extends Shapes> {
     this.#workers.set(run.runId, worker);
     const store = async () => {
       const page = newPage(run.entries, this.#driver.leaseSeconds);
-      if ((await this.logs.create(run, 0, page)) !== page) return false;
+      if ((await worker.awaitFirstPage(this.logs.create(run, 0, page))) !== page) return false;
       [run.pages, run.storedEntries] = [1, page.entries.length];
       return true;
     };
@@ -150,10 +151,10 @@ export class Engine<T extends Shapes> {
     const planned = new Turn(run, start);
     planned.local = local;
     const worker = new Worker(this.#services, planned, currentScope().fork(), terms);
-    if (!(await this.#enter(worker, () => this.#append(run, pages, start)))) return undefined;
+    if (!(await this.#enter(worker, () => worker.awaitFirstPage(this.#append(run, pages, start))))) return undefined;
     const turn = run.turns[planned.index] as Turn<T>;
     turn.local = local;
-    this.#attach(worker, turn);
+    this.#attach(worker, turn, pages + 1);
     return turn;
   }
 
@@ -210,9 +211,10 @@ export class Engine<T extends Shapes> {
     }
   }
 
-  #attach(worker: Worker<T>, turn: Turn<T>): void {
-    // A cancel can have followed the page before its reply came.
-    if (turn.end) worker.dismiss();
+  /** @param pages The log's length with the worker's first page. */
+  #attach(worker: Worker<T>, turn: Turn<T>, pages: number): void {
+    // A cancel or a takeover can have followed that page before its reply came.
+    if (turn.run.pages !== pages) worker.dismiss();
     else {
       const { runId, version: startedBy } = turn.run.start;
       const { version } = this.#driver;
@@ -245,7 +247,7 @@ export class Engine<T extends Shapes> {
       if (!isTaken) worker.dismiss();
     }
     if (isTaken) scope.log.info({ runId: run.runId, afterCrash }, "A durable run is being resumed.");
-    if (isTaken) this.#attach(worker, turn);
+    if (isTaken) this.#attach(worker, turn, pages + 1);
     return isTaken;
   }
 

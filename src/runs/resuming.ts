@@ -14,8 +14,12 @@ import { digestOf, type LogName } from "./log.js";
 /** All that it takes to read a run as its owner. It holds no content. */
 type Ticket = { address?: string | undefined; userId?: string | undefined; callId?: string | undefined };
 
-/** Takes the run over if its lease has lapsed. It gives false while another process holds it. */
-type Resume = (address: string) => Promise<boolean>;
+/**
+ * Takes the run over if its lease has lapsed. It is `settled` once it has ended or runs here, `elsewhere` while another
+ * process holds it, and `waiting` if it is missing or paused. A record is written before the page that starts its turn,
+ * and that page can arrive after its writer's death, so a waiting run's record is kept for a lease.
+ */
+type Resume = (address: string) => Promise<"settled" | "elsewhere" | "waiting">;
 
 const WAIT_MILLISECONDS = 1000;
 
@@ -98,15 +102,18 @@ export class Resumer {
     return new Scope(this.#host).run(work);
   }
 
-  #resumeAsOwner({ address = "", userId, callId }: Ticket): Promise<boolean> {
+  #resumeAsOwner({ address = "", userId, callId }: Ticket): ReturnType<Resume> {
     return new Scope(this.#host, { userId, callId }).run(() => this.#resume(address));
   }
 
   /** A sandbox can restart before the lease of its last process has lapsed, so the record is kept until then. */
   async #watch(ticket: Ticket, hold: Hold): Promise<void> {
+    const keptUntil = performance.now() + this.#leaseMilliseconds;
     while (!this.#host.stopping.aborted) {
       try {
-        if (await this.#resumeAsOwner(ticket)) return hold.release();
+        const isOld = performance.now() > keptUntil;
+        const state = await this.#resumeAsOwner(ticket);
+        if (state === "settled" || (state === "waiting" && isOld)) return hold.release();
       } catch (error) {
         this.#host.log.warn({ err: error }, "A durable run could not be resumed.");
         if (!(error instanceof StorageError && error.transient)) return hold.release();
@@ -130,9 +137,8 @@ export class Resumer {
     const others = (await this.#shared.listAll({ tags: this.#tags })).filter(({ key }) => !this.#held.has(key));
     const visits = others.map(async ({ key, createdAt, observedAt }) => {
       const ticket = await this.#shared.get(key);
-      // An entry is written just before its turn, so a new one may name a run that looks missing or paused.
-      const isSettled = Number(observedAt) - Number(createdAt) > this.#leaseMilliseconds;
-      if (ticket && (await this.#resumeAsOwner(ticket.value)) && isSettled) await this.#shared.delete(key);
+      const isOld = Number(observedAt) - Number(createdAt) > this.#leaseMilliseconds;
+      if (ticket && (await this.#resumeAsOwner(ticket.value)) !== "elsewhere" && isOld) await this.#shared.delete(key);
     });
     for (const visit of await Promise.allSettled(visits)) if (visit.status === "rejected") throw visit.reason;
   }

@@ -151,6 +151,17 @@ export class Worker<T extends Shapes> implements Attempt<T> {
     this.#leasedAt = performance.now();
   }
 
+  /** A write that fails may have been applied, so a durable run keeps the record by which it is found again. */
+  async awaitFirstPage<Result>(write: Promise<Result>): Promise<Result> {
+    try {
+      return await write;
+    } catch (error) {
+      void this.#hold?.[this.#run.start.durable ? "handBack" : "release"]();
+      this.#hold = undefined;
+      throw error;
+    }
+  }
+
   /** The turn was not accepted, so nothing runs. */
   dismiss(): void {
     this.phase = "done";
