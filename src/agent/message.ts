@@ -23,7 +23,9 @@ const AGAIN = /^(\s*again\s*:\s*)+/i;
 /** The prefix `again:` makes a message differ from the one before it, and is no part of the answer. */
 export function withoutAgain(message: StoredMessage): StoredMessage {
   const [first, ...rest] = message.parts;
-  return first && "text" in first ? { ...message, parts: [{ text: first.text.replace(AGAIN, "") }, ...rest] } : message;
+  const text = first && ("text" in first ? first.text : first.data);
+  if (typeof text !== "string" || !AGAIN.test(text)) return message;
+  return { ...message, parts: [{ text: text.replace(AGAIN, "") }, ...rest] };
 }
 
 /** A pause as release 0.1 stored it: format 1. There, data took the place of text. */

@@ -39,8 +39,6 @@ export type Ending<T extends Shapes> = (Pick<Question<T>, "type" | "id" | "body"
 export interface Projection<T extends Shapes> {
   /** Stores a turn's start, before the log has the turn. If it throws, nothing runs. */
   begin(turn: Turn<T>): Promise<void>;
-  /** Takes back the start of a turn that the log did not accept. */
-  discard?(turn: Turn<T>): Promise<void>;
   /** Stores a turn's end. If somebody else has ended the record first, that wins, and it gives that end. */
   publish(turn: Turn<T>, end: TurnEnd<T>): Promise<End<T> | undefined>;
   /** The end that somebody else has given to the record of a running turn. */

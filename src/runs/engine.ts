@@ -195,19 +195,15 @@ export class Engine<T extends Shapes> {
   /** Stores a turn's start: first the protocol's record, then the log. If either refuses it, nothing runs. */
   async #enter(worker: Worker<T>, store: (() => Promise<boolean>) | undefined): Promise<boolean> {
     const { turn } = worker;
-    const projection = worker.isStored ? this.#driver.projection : undefined;
-    let stage: "new" | "begun" | "accepted" = "new";
+    let isAccepted = false;
     try {
       turn.start.span = worker.openSpan({ isResumed: false });
-      if (projection) await projection.begin(turn);
-      stage = "begun";
+      if (worker.isStored) await this.#driver.projection?.begin(turn);
       if (store) await Promise.all([worker.prepare(), this.#services.beforeLog(turn)]);
-      if (!store || (await store())) stage = "accepted";
-      return stage === "accepted";
+      isAccepted = !store || (await store());
+      return isAccepted;
     } finally {
-      if (stage !== "accepted") worker.dismiss();
-      // A record that stays is failed when its lease lapses.
-      if (stage === "begun") await projection?.discard?.(turn).catch(() => {});
+      if (!isAccepted) worker.dismiss();
     }
   }
 

@@ -88,7 +88,7 @@ export class Runs<T extends Shapes> {
     if (!key) return this.#submit(submission, start, undefined);
     const address = digestOf(["key", key.value]).slice(0, 32);
     start.keyDigest = digestOf([start.digest, key.names]);
-    // In one process a retry waits for the first request, so that it does not begin a record only to discard it.
+    // In one process a retry waits for the first request, so that it does not begin a record in vain.
     return this.#keys.run(`${address} ${currentScope().ids.userId}`, () => this.#submit(submission, start, address));
   }
 
@@ -176,7 +176,9 @@ export class Runs<T extends Shapes> {
     const item = await this.#readConversation(conversation);
     if (!item) return undefined;
     const repeated = this.#options.findsTurns ? await this.findTurn(start.id).catch(ifGone) : undefined;
-    if (repeated?.start.answers && repeated.start.digest === start.digest) return { turn: repeated, as: "joined" };
+    // Some clients reuse one id, so the input of a run that is over counts as new.
+    const isRetry = repeated?.start.digest === start.digest && (repeated.index > 0 || repeated.run.phase !== "ended");
+    if (isRetry) return { turn: repeated, as: "joined" };
     if (item.value.run === undefined) return undefined;
 
     const leave = () => this.#conversations.point(conversation, item, undefined);
@@ -192,8 +194,7 @@ export class Runs<T extends Shapes> {
       throw new RunError("RUN_EXPIRED");
     }
     const turn = run.lastTurn;
-    const isSame = turn.start.digest === start.digest;
-    const isCopy = isSame && !hasKey;
+    const isCopy = turn.start.digest === start.digest && !hasKey;
     const { question } = run;
     if (question)
       return isCopy && !this.#options.isAnsweredByCopy?.(question.body) ? { turn, as: "copy" } : question.id;

@@ -12,10 +12,38 @@ const ENVELOPE = {
 
 const PAUSE = {
   type: "object",
-  description: "The agent has a question. The next call in this session is the answer, as text.",
-  properties: { status: { const: "input_required" }, question: TEXT, text: TEXT },
-  required: ["status", "question"],
+  description: "The agent has a question. The next call in this session is the answer, or one that names questionId.",
+  properties: {
+    status: { const: "input_required" },
+    question: TEXT,
+    questionId: TEXT,
+    schema: {},
+    approval: {},
+    text: TEXT,
+  },
+  required: ["status", "question", "questionId"],
 };
+
+const STATUS = {
+  type: "object",
+  properties: {
+    id: TEXT,
+    status: { enum: ["in_progress", "input_required", "completed", "failed", "cancelled"] },
+    result: { $ref: "#/components/schemas/Output" },
+    question: TEXT,
+    questionId: TEXT,
+    error: ENVELOPE,
+    files: { type: "array" },
+    usage: { type: "object" },
+  },
+  required: ["id", "status"],
+};
+
+const HEADERS = Object.entries({
+  "x-client-idempotency-key": "A request with the same key and content joins the first.",
+  "x-client-question-id": "The question that the body answers.",
+  "x-client-background": "With true, the answer is 202 as soon as the run is stored.",
+}).map(([name, description]) => ({ name, in: "header", description, schema: TEXT }));
 
 const SESSION = {
   name: "agent_session_id",
@@ -31,10 +59,16 @@ const ref = (name: string) => ({ $ref: pointer(name) });
 export function openApiOf(agent: Agent, config: Config): object {
   const { name, description, input, output, fileTypes = [] } = agent;
   const failure = (when: string) => ({ description: when, content: { "application/json": { schema: ref("Error") } } });
+  const status = { description: "The run.", content: { "application/json": { schema: ref("Status") } } };
+  const byId = (operationId: string) => ({
+    operationId,
+    parameters: [{ name: "id", in: "path", required: true, schema: TEXT }],
+    responses: { 200: status, 404: { description: "The call left no record." } },
+  });
   const post = {
     operationId: "invoke",
     summary: description,
-    parameters: [SESSION],
+    parameters: [SESSION, ...HEADERS],
     requestBody: {
       required: true,
       content: {
@@ -51,6 +85,7 @@ export function openApiOf(agent: Agent, config: Config): object {
           "text/event-stream": { schema: TEXT },
         },
       },
+      202: status,
       400: failure("The input is not valid."),
       default: failure("The agent failed."),
     },
@@ -59,12 +94,17 @@ export function openApiOf(agent: Agent, config: Config): object {
     Input: input ? movedTo("Input", jsonSchemaOf(input, "input")) : TEXT,
     Output: movedTo("Output", output && jsonSchemaOf(output, "output")),
     InputRequired: PAUSE,
+    Status: STATUS,
     Error: ENVELOPE,
   };
   return {
     openapi: "3.1.0",
     info: { title: name, description, version: versionOf(agent, config.agentVersion) },
-    paths: { "/invocations": { post } },
+    paths: {
+      "/invocations": { post },
+      "/invocations/{id}": { get: byId("get") },
+      "/invocations/{id}/cancel": { post: byId("cancel") },
+    },
     components: { schemas },
   };
 }

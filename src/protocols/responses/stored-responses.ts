@@ -46,37 +46,18 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     return view;
   }
 
-  /** A write can fail or conflict after it has worked, if its reply was lost. So the stored run id decides. */
   async begin(turn: Turn<T>): Promise<void> {
-    const { response } = turn.start.request.data;
-    const { thread, input } = turn.local as T["local"];
-    // Responses storage shows no clock, so the first lease is on this machine's.
-    const hostFields = { ...fieldsOf(turn), log: turn.run.address, lapsesAt: Date.now() + this.#leaseSeconds * 1000 };
-    const isStored = async () => {
-      const stored = await this.#get(response.id).catch(() => undefined);
-      return stored?.hostFields.run === hostFields.run && stored?.hostFields.lapsesAt === hostFields.lapsesAt;
-    };
-    try {
-      if (
-        await thread.add(
-          withHostFields({ response, hostFields }),
-          storedInput(input, response.id, itemIds(response.id)),
-        )
-      )
-        return;
-    } catch (error) {
-      if (await isStored()) return;
-      throw error;
-    }
-    if (await isStored()) return;
-    throw new Refusal(
-      { code: "conflict", message: `The response id '${response.id}' is already in use.`, param: "response_id" },
-      409,
-    );
+    const local = turn.local as T["local"];
+    // An answer that has lost a race is refused in the response that it has begun.
+    local.isBegun ||= await this.#add(turn, local);
+    if (local.isBegun) return;
+    const message = `The response id '${turn.start.id}' is already in use.`;
+    throw new Refusal({ code: "conflict", message, param: "response_id" }, 409);
   }
 
-  discard({ start }: Turn<T>): Promise<void> {
-    return this.storage.delete(start.id);
+  /** Removes a start that got no turn of its own. One that stays is failed when its lease lapses. */
+  async discard(id: string, { isBegun }: T["local"]): Promise<void> {
+    if (isBegun) await this.storage.delete(id).catch(() => {});
   }
 
   async publish(turn: Turn<T>, end: TurnEnd<T>): Promise<End<T> | undefined> {
@@ -130,6 +111,24 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     const { response: current, state } = this.view(turn);
     const fields = { ...hostFields, state, question: end?.type === "question" ? end.id : undefined };
     return { response: current, hostFields: fields, turn, wasRepaired: isBehind ?? false };
+  }
+
+  /** A write can fail or conflict after it has worked, if its reply was lost. So what is stored decides. */
+  async #add(turn: Turn<T>, { thread, input }: T["local"]): Promise<boolean> {
+    const { response } = turn.start.request.data;
+    // Responses storage shows no clock, so the first lease is on this machine's.
+    const hostFields = { ...fieldsOf(turn), log: turn.run.address, lapsesAt: Date.now() + this.#leaseSeconds * 1000 };
+    const isStored = async () => {
+      const stored = (await this.#get(response.id).catch(() => undefined))?.hostFields;
+      return stored?.run === hostFields.run && stored?.lapsesAt === hostFields.lapsesAt;
+    };
+    try {
+      const items = storedInput(input, response.id, itemIds(response.id));
+      return (await thread.add(withHostFields({ response, hostFields }), items)) || (await isStored());
+    } catch (error) {
+      if (await isStored()) return true;
+      throw error;
+    }
   }
 
   /** Fails a running response that has no log, once its own lease has lapsed. One without a lease, such as Python's, stays. */

@@ -29,6 +29,8 @@ export interface ResponseData {
 export interface ResponseLocal {
   thread: Thread;
   input: Item[];
+  /** Whether storage holds the start of the request's response. */
+  isBegun?: boolean;
   /** The response that storage holds, once the turn has ended. */
   stored?: ResponseObject;
 }
