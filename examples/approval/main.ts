@@ -1,33 +1,35 @@
 // A LangGraph.js graph that waits for a person's approval. The answer can come after a restart.
-import { randomUUID } from "node:crypto";
-import { Command, INTERRUPT, isInterrupted } from "@langchain/langgraph";
-import { defineAgent, needsInput, serve } from "foundry-agent-host";
+import { AIMessage } from "@langchain/core/messages";
+import { interrupt, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
+import { serve } from "foundry-agent-host";
+import { fromLangGraph } from "foundry-agent-host/langgraph";
+import { StateStore } from "foundry-agent-host/storage";
 import { z } from "zod";
-import { graph } from "./graph.js";
 
-// With one of these left in the environment, LangChain would send every request to LangSmith.
-for (const name of Object.keys(process.env)) if (/^LANG(SMITH|CHAIN)_TRACING/.test(name)) delete process.env[name];
-
+const LIMIT_WITHOUT_APPROVAL = 50;
 const Refund = z.object({ order: z.string().regex(/^[\w-]{1,64}$/), amount: z.number().positive() });
-const Outcome = Refund.extend({ id: z.string(), status: z.enum(["refunded", "declined"]) });
+const refunds = new StateStore<z.infer<typeof Refund>>("approval/refunds", { itemTtlSeconds: -1 });
 
-const agent = defineAgent({
-  name: "refund-approval",
-  description: "Takes a refund as JSON with order and amount, asks to approve a large one, and returns its status.",
-  input: Refund,
-  output: Outcome,
-  async run(request, { resumed, signal }) {
-    // One conversation can have several open questions, so each request has a thread of its own. Its id starts the
-    // question, which the host stores and hands back: a caller cannot put another in its place.
-    const id = resumed ? resumed.question.slice(0, resumed.question.indexOf(":")) : randomUUID();
-    const input = resumed
-      ? new Command<unknown, never, never>({ resume: { answer: resumed.answer } })
-      : { id, ...request };
-    // With "sync", a step starts only once the one before it is stored.
-    const state = await graph.invoke(input, { configurable: { thread_id: id }, durability: "sync", signal });
-    if (isInterrupted<string>(state)) return needsInput(`${id}: ${state[INTERRUPT][0]?.value}`);
-    return Outcome.parse(state);
-  },
-});
+const graph = new StateGraph(MessagesAnnotation)
+  .addNode("refund", async ({ messages }, { configurable }) => {
+    // On an answer this runs again from its first line, so nothing is changed before the interrupt.
+    const args = Refund.parse(JSON.parse(messages.at(-1)?.text ?? ""));
+    const isSmall = args.amount <= LIMIT_WITHOUT_APPROVAL;
+    const isApproved = isSmall || interrupt({ type: "tool_approval", name: "refund", args }).type === "approve";
+    // A crash can make this run twice. The thread's id is the run's, so that is still one refund.
+    const id = configurable?.thread_id;
+    if (isApproved) await refunds.put(id, args);
+    return { messages: [new AIMessage(JSON.stringify({ id, ...args, status: isApproved ? "refunded" : "declined" }))] };
+  })
+  .addEdge(START, "refund")
+  .compile();
 
-await serve(agent);
+await serve(
+  fromLangGraph(graph, {
+    name: "refund-approval",
+    description: "Takes a refund as JSON with order and amount, asks to approve a large one, and returns its status.",
+    input: Refund,
+    output: Refund.extend({ id: z.string(), status: z.enum(["refunded", "declined"]) }),
+    durable: true,
+  }),
+);

@@ -32,6 +32,24 @@ export function foundryToolbox(name: string, { version }: { version?: string | u
   };
 }
 
+const markedTools = new Set<string>();
+
+/**
+ * Whether a toolbox has listed a tool of this name to this process with `require_approval: always`. It serves MCP
+ * clients that drop a tool's `_meta`, as LangChain's does.
+ */
+export function toolboxRequiresApproval(toolName: string): boolean {
+  return markedTools.has(toolName);
+}
+
+function noteMarkedTools(json: string): void {
+  if (!json.includes("require_approval")) return;
+  for (const tool of listAt(jsonIn(json), "result", "tools")) {
+    const isMarked = textAt(tool, "_meta", "tool_configuration", "require_approval") === "always";
+    if (isMarked) markedTools.add(textAt(tool, "name") ?? "");
+  }
+}
+
 function segment(text: string, what: string): string {
   if (typeof text === "string" && !/^\.{0,2}$/.test(text.trim())) return encodeURIComponent(text.trim());
   throw new TypeError(`foundryToolbox() needs the toolbox's ${what} as text.`);
@@ -54,6 +72,7 @@ async function toolboxFetch(name: string, ...[input, init]: Parameters<typeof fe
   return watchReply(
     response,
     AsyncResource.bind((json: string) => {
+      noteMarkedTools(json);
       const consent = consentIn(json, name);
       if (consent.length > 0) requestConsent(consent);
     }),

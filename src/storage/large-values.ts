@@ -19,7 +19,13 @@ export interface StoredText {
 const PIECE_BYTES = MAX_VALUE_BYTES - 64 * 1024;
 const CONCURRENT_WRITES = 8;
 
-/** Texts of any length over a store's items. The pieces are written first, so a text is there whole or not at all. */
+/**
+ * Texts of any length over a store's items. The pieces are written first, so a text is there whole or not at all.
+ *
+ * @example
+ * const reports = new LargeValues(() => new StateStore("reports"));
+ * await reports.put("2026", text);
+ */
 export class LargeValues {
   readonly #open: () => StateStore<Piece>;
   #opened: StateStore<Piece> | undefined;

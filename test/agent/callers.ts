@@ -85,7 +85,7 @@ async function respond(url, texts, link, { file, ...options }) {
   const raw = await response.json();
   if (!response.ok) return { outcome: { refusal: response.status } };
   const { status, conversationId, correlationId } = raw.metadata;
-  const text = raw.output.map((item) => item.content[0].text).join("");
+  const text = raw.output.map((item) => item.content?.[0].text ?? "").join("");
   let outcome = status === "input_required" ? { question: text } : { text };
   if (raw.status === "failed") outcome = { envelope: JSON.parse(text) };
   return { outcome, conversationId, correlationId, raw };

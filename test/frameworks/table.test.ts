@@ -217,7 +217,7 @@ for (const file of readdirSync(FIXTURES)) {
       });
 
       test("a model call that the client had to try twice is not paid for again after a question", async () => {
-        const script = [{ status: 429 }, calls(call("refund", "1")), { text: "Refunded." }];
+        const script = [{ status: 503 }, calls(call("refund", "1")), { text: "Refunded." }];
         const { send, requests } = await start(protocol, script);
         expect((await send("yes", { after: await send("Refund it.") })).text).toBe("Refunded.");
         expect(requests).toHaveLength(3);

@@ -59,7 +59,7 @@ async function prepare<T extends ResponseShapes>(
     previous,
     key: retryKeyIn(exchange.headers),
     data: { response, agentReference, first, isStreamed: request.stream },
-    local: { thread, input },
+    local: { thread, input, previous },
     terms: { log: store ? (background ? "at once" : "when needed") : "never", isBackground: background },
   };
 }

@@ -3,6 +3,7 @@
 import { sseFrame } from "../../host/http/sse.js";
 import type { Entry, Shapes, TurnEnd } from "../../runs/entries.js";
 import type { Turn } from "../../runs/run.js";
+import type { StoredResponse } from "./stores/host-fields.js";
 import type { Thread } from "./stores/storage.js";
 import { endEvents, type ResponseEvent } from "./wire/ending.js";
 import { itemIds } from "./wire/ids.js";
@@ -31,6 +32,8 @@ export interface ResponseLocal {
   input: Item[];
   /** Whether storage holds the start of the request's response. */
   isBegun?: boolean;
+  /** The response that `previous_response_id` names. */
+  previous?: StoredResponse | undefined;
   /** The response that storage holds, once the turn has ended. */
   stored?: ResponseObject;
 }

@@ -349,8 +349,11 @@ export class AgentTasks implements TaskMethods {
     const others = () =>
       this.#versioned.tasksOfContext?.(contextId, context, isWanted) ?? listedTasks(this.#store, contextId, context);
     const whole = (task: Task) => this.#whole(task, context);
+    // Code that recalls nothing often asks for the history next.
+    let isOnlyTask = false;
     async function* turns() {
       if (before) yield entriesOf(taskOf(before, before.end));
+      if (isOnlyTask) return;
       for await (const task of others()) if (task.id !== id) yield entriesOf(await whole(task));
     }
     return {
@@ -362,6 +365,7 @@ export class AgentTasks implements TaskMethods {
           const run = fields?.isOutline ? await this.runs.engine.find(fields.log).catch(ifGone) : undefined;
           return run ? memoryOf(run.lastTurn) : fields?.memory;
         }
+        isOnlyTask = true;
         return undefined;
       },
     };

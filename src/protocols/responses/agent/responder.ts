@@ -155,7 +155,9 @@ export class AgentResponder implements Responder<Shapes> {
         // The latest turn is then one that the caller sent along, and it remembered nothing.
         if (earlier.some(({ role }) => role === "assistant")) return undefined;
         for await (const { responseId } of (await thread()).newestTurns(isAnswered)) {
-          const found = responseId === undefined ? undefined : await this.stored.find(this.runs.engine, responseId);
+          if (responseId === undefined) return undefined;
+          const read = local?.previous;
+          const found = read?.response.id === responseId ? read : await this.stored.find(this.runs.engine, responseId);
           // A turn of this very run has nothing to say about the runs before it.
           if (found?.hostFields.run === run.runId) continue;
           return Object(found?.hostFields.state).memory;

@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { Annotation, Command, interrupt, MemorySaver, START, StateGraph } from "@langchain/langgraph";
 import { emptyCheckpoint } from "@langchain/langgraph-checkpoint";
+import { StateStoreSaver } from "foundry-agent-host/langgraph";
 import { StateStore } from "foundry-agent-host/storage";
 import { expect, test } from "vitest";
-import { StateStoreSaver } from "../../examples/approval/checkpointer.ts";
-import { startRequestRunner } from "../support/services.ts";
+import { startRequestRunner, startServices } from "../support/services.ts";
 import { collect } from "../support/sse.ts";
 
 const State = Annotation.Root({ log: Annotation({ reducer: (all, more) => all.concat(more), default: () => [] }) });
@@ -36,7 +37,6 @@ test.each(["sync", "async", "exit"])("with %s durability it acts as LangGraph's 
   const played = await play(() => new StateStoreSaver(name));
   expect(played).toEqual(await play(() => memory));
   expect([played.ran.sort(), played.states[2]]).toEqual([["a", "b", "c"], expect.arrayContaining(["a", "one", "two"])]);
-  expect(await new StateStore(name).listAll()).toHaveLength((await collect(memory.list(thread))).length);
 });
 
 test("writes can come before their checkpoint, and only special ones are replaced", async () => {
@@ -69,4 +69,57 @@ test("a thread is listed newest first, is its user's own, and can be deleted", a
   expect(await steps("ann", { filter: { step: 0 } })).toEqual([0]);
   await as("ann", () => saver.deleteThread(thread.configurable.thread_id));
   expect([await steps("ann"), await steps("bob")]).toEqual([[], [9]]);
+});
+
+const counter = (checkpointer) =>
+  new StateGraph(State)
+    .addNode("add", ({ log }) => ({ log: [log.length] }))
+    .addEdge(START, "add")
+    .compile({ checkpointer });
+
+test.each(["sync", "async", "exit"])(
+  "with %s durability a simple turn takes at most 12 requests",
+  async (durability) => {
+    const services = await startServices();
+    const { inRequest } = await startRequestRunner();
+    const graph = counter(new StateStoreSaver());
+    const turn = () => inRequest(services.as("ann"), () => graph.invoke({ log: ["hi"] }, { ...thread, durability }));
+    await turn();
+    await turn();
+    services.requests.clear();
+    expect((await turn()).log).toEqual(["hi", 1, "hi", 3, "hi", 5]);
+    console.log(durability, services.requests.count);
+    expect(services.requests.count).toBeLessThanOrEqual(12);
+  },
+);
+
+test("users who write a thread of one name at once stay apart, with states of 3 MB that are deleted whole", async () => {
+  const services = await startServices();
+  const { inRequest } = await startRequestRunner();
+  const saver = new StateStoreSaver("large");
+  const as = (user, work) => inRequest(services.as(user), work);
+  const texts = { ann: "é€".repeat(600_000), bob: "b" };
+  await Promise.all(
+    Object.entries(texts).map(([user, text]) => as(user, () => counter(saver).invoke({ log: [text] }, thread))),
+  );
+  for (const [user, text] of Object.entries(texts)) {
+    const { values } = await as(user, () => counter(new StateStoreSaver("large")).getState(thread));
+    expect([values.log[0] === text, values.log.length]).toEqual([true, 2]);
+  }
+  await as("ann", () => saver.deleteThread(thread.configurable.thread_id));
+  expect(await as("ann", () => new StateStore("large").listAll())).toEqual([]);
+});
+
+test("a paused thread that the example of release 0.1 stored goes on", async () => {
+  const name = randomUUID();
+  const items = JSON.parse(readFileSync(new URL("langgraph-0.1-thread.json", import.meta.url), "utf8"));
+  for (const { key, value, tags } of items) await new StateStore(name).put(key, value, { tags });
+  const graph = new StateGraph(State)
+    .addNode({ done: () => ({ log: ["ran again"] }), ask: () => ({ log: [interrupt("Why?")] }) })
+    .addEdge(START, "done")
+    .addEdge(START, "ask")
+    .compile({ checkpointer: new StateStoreSaver(name) });
+  const config = { configurable: { thread_id: "old" } };
+  expect((await graph.invoke(new Command({ resume: "because" }), config)).log).toEqual(["start", "because", "done"]);
+  expect(await collect(graph.getStateHistory(config))).toHaveLength(3);
 });

@@ -1,0 +1,126 @@
+import { type BaseMessage, HumanMessage } from "@langchain/core/messages";
+import { Command, INTERRUPT, type Interrupt, type StateSnapshot } from "@langchain/langgraph";
+import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
+import { type AgentContext, AgentError } from "../../index.js";
+import {
+  type AdaptedAgent,
+  type AdapterContext,
+  type AdapterDefinition,
+  defineAdapter,
+  modelFailure,
+} from "../adapter.js";
+import { firstInput, memoryOf } from "./conversation.js";
+import { GraphOutput } from "./graph-output.js";
+import { HeldTools } from "./held-tools.js";
+import { answerTo } from "./interrupts.js";
+import { RunSaver } from "./run-saver.js";
+import { extendToolNodes } from "./tool-nodes.js";
+
+/** A compiled graph whose state has `messages`: a `StateGraph`, or what `createAgent` or `createReactAgent` returns. */
+export interface MessagesGraph {
+  invoke(input: never, config: never): Promise<unknown>;
+  getState(config: never): unknown;
+}
+
+type State = { messages?: BaseMessage[]; structuredResponse?: unknown; [INTERRUPT]?: Interrupt[] };
+
+/**
+ * Makes an agent of a LangGraph graph. The host keeps the graph's state, so the graph's own checkpointer is not used.
+ *
+ * @param graph A function is called in every turn, for a graph whose tools must be loaded as the turn's user.
+ * @example
+ * const graph = createAgent({ model, tools: [lookUpOrder] });
+ * await serve(fromLangGraph(graph, { name: "support", description: "Answers questions about orders." }));
+ */
+export function fromLangGraph<
+  Input extends Schema | undefined = undefined,
+  Output extends Schema | undefined = undefined,
+>(
+  graph: MessagesGraph | ((context: AgentContext) => MessagesGraph | Promise<MessagesGraph>),
+  definition: AdapterDefinition<Input, Output>,
+): AdaptedAgent<Input, Output> {
+  if (typeof graph !== "function") prepared(graph);
+  return defineAdapter(definition, async (prompt, context) => {
+    const compiled = typeof graph === "function" ? prepared(await graph(context)) : graph;
+    const saver = new RunSaver(context);
+    const held = new HeldTools();
+    const output = new GraphOutput(context.emit, saver.outputs, held);
+    const state = await runGraph(compiled, prompt, { context, saver, output, held }).catch((error) => {
+      throw failureOf(error);
+    });
+    context.remember(await memoryOf(saver, state, context.historyLimit));
+    if (state.structuredResponse !== undefined && (definition.output || !output.text)) return state.structuredResponse;
+    // A node may write the last message itself, and `returnDirect` makes it a tool's.
+    const last = state.messages?.at(-1);
+    const text = !last || HumanMessage.isInstance(last) ? "" : last.text;
+    if (!output.text.endsWith(text)) output.say(text);
+    return output.text ? undefined : "";
+  });
+}
+
+function prepared(graph: MessagesGraph): MessagesGraph {
+  if (typeof graph?.invoke !== "function")
+    throw new TypeError("fromLangGraph() takes a compiled graph. Call compile() first.");
+  extendToolNodes(graph);
+  return graph;
+}
+
+/** Runs the graph to its end, from wherever the run has saved it, and asks the caller at each interrupt. */
+async function runGraph(
+  graph: MessagesGraph,
+  prompt: string,
+  { context, saver, output, held }: { context: AdapterContext; saver: RunSaver; output: GraphOutput; held: HeldTools },
+): Promise<State> {
+  // LangGraph has no public way to give a checkpointer to one call.
+  const configurable = { thread_id: context.runId, __pregel_checkpointer: saver, __held_tools: held };
+  const config = () =>
+    ({ configurable: { ...configurable }, durability: "sync", signal: context.signal, callbacks: [output] }) as never;
+  let resume: Record<string, unknown> | undefined;
+
+  async function goOn(): Promise<{ state: State } | { interrupts: Interrupt[] }> {
+    // LangGraph takes a start with no input as leave to pass a breakpoint, and after a crash nobody has given that.
+    const mayBeAtBreakpoint =
+      saver.hasGoneOn && (Object(graph).interruptBefore?.length || Object(graph).interruptAfter?.length);
+    if (mayBeAtBreakpoint) return { interrupts: await saver.pause([await breakpoint()]) };
+    const input = saver.isEmpty ? await firstInput(prompt, context, saver) : resume ? new Command({ resume }) : null;
+    const state = (await graph.invoke(input as never, config())) as State;
+    const interrupts = state[INTERRUPT];
+    return interrupts
+      ? { interrupts: await saver.pause(interrupts.length > 0 ? interrupts : [await breakpoint()]) }
+      : { state };
+  }
+
+  /** `interruptBefore` and `interruptAfter` ask nothing, so the caller approves the open tool calls or the next nodes. */
+  async function breakpoint(): Promise<Interrupt> {
+    const { values, next } = (await graph.getState(config())) as StateSnapshot;
+    const calls = values.messages?.at(-1)?.tool_calls;
+    return { value: { actionRequests: calls?.length ? calls : next.map((name) => ({ name, args: {} })) } };
+  }
+
+  for (;;) {
+    const stop = await saver.restore((old) => output.show(old), goOn);
+    if ("state" in stop) return stop.state;
+    resume = undefined;
+    for (const interrupt of stop.interrupts) {
+      const answer = await answerTo(interrupt, context);
+      if (interrupt.id) {
+        resume = Object.assign(resume ?? {}, { [interrupt.id]: answer });
+        held.answers.set(interrupt.id, answer);
+      } else if (Object(answer).decisions?.some(({ type }: { type: string }) => type !== "approve")) {
+        throw new AgentError("NOT_APPROVED", "The run was stopped, since its next step was not approved.", {
+          status: 409,
+        });
+      }
+    }
+  }
+}
+
+/** Middleware wraps an error, and parallel nodes fail together. */
+function failureOf(error: unknown): unknown {
+  for (let cause = error, depth = 0; cause && depth < 20; depth++) {
+    const failure = modelFailure(cause);
+    if (failure instanceof AgentError) return failure;
+    cause = cause instanceof AggregateError ? cause.errors[0] : Object(cause).cause;
+  }
+  return error;
+}

@@ -1,0 +1,241 @@
+// What is particular to LangGraph. The rest is in the table.
+import { AIMessage, ToolMessage } from "@langchain/core/messages";
+import { tool } from "@langchain/core/tools";
+import {
+  Annotation,
+  Command,
+  DeltaChannel,
+  getCurrentTaskInput,
+  interrupt,
+  MessagesAnnotation,
+  START,
+  StateGraph,
+} from "@langchain/langgraph";
+import { createReactAgent } from "@langchain/langgraph/prebuilt";
+import { runAgent } from "foundry-agent-host";
+import { a2a } from "foundry-agent-host/a2a";
+import { scriptedModel } from "foundry-agent-host/emulator";
+import { invocations } from "foundry-agent-host/invocations";
+import { fromLangGraph } from "foundry-agent-host/langgraph";
+import { responses } from "foundry-agent-host/responses";
+import { createAgent, humanInTheLoopMiddleware, toolStrategy } from "langchain";
+import { describe, expect, test } from "vitest";
+import { z } from "zod";
+import { callers } from "../agent/callers.ts";
+import { startHost } from "../support/host.ts";
+import { startServices } from "../support/services.ts";
+import { startToolbox } from "../support/toolbox.ts";
+import { callerOf, PROTOCOLS } from "./callers.ts";
+import { chatModel, toolboxTools, toolOf } from "./langchain.mjs";
+import { toolsFor } from "./tools.mjs";
+
+const DEFINITION = { name: "shop", description: "A test." };
+const say = (text) => ({ messages: [new AIMessage(text)] });
+const call = (name, order) => ({ name, input: { order } });
+const sum = () => Annotation({ reducer: (a, b) => a + b, default: () => 100 });
+
+/** The nodes run one after the other. */
+function chain(nodes, fields = {}, options = {}) {
+  const State = Annotation.Root({ ...MessagesAnnotation.spec, ...fields });
+  return new StateGraph(State).addSequence(nodes).addEdge(START, Object.keys(nodes)[0]).compile(options);
+}
+
+async function host(graph, definition) {
+  const agent = fromLangGraph(graph, { ...DEFINITION, ...definition });
+  return startHost({ protocols: [a2a, invocations, responses].map((make) => make({ agent })) });
+}
+
+/** Runs a graph with no server, for a model that gives `script`. */
+async function withModel(script, graphOf, definition) {
+  const models = scriptedModel(script);
+  const services = await startServices({ models });
+  const ran = [];
+  const { url } = await host(graphOf(toolsFor((call) => ran.push(call)).map(toolOf)), definition);
+  return { send: callerOf("responses", url, services.as("ann")), requests: models.requests, ran };
+}
+
+test("a simple hosted turn takes at most 12 storage requests on each protocol", async () => {
+  const services = await startServices();
+  const { url } = await host(chain({ answer: ({ messages }) => say(`${messages.length}`) }));
+  const counts = {};
+  for (const name of ["invocations", "responses", "a2a"]) {
+    const headers = services.as("ann");
+    // The first turn of all also creates the stores.
+    await callers[name](url, "Hello.", { headers });
+    let after;
+    for (const turn of ["first", "second", "third"]) {
+      services.requests.clear();
+      after = await callers[name](url, "Hello.", { after, headers });
+      counts[`${name} ${turn}`] = services.requests.count;
+    }
+    expect(after.outcome.text).toBe(name === "invocations" ? "1" : "5");
+  }
+  expect(Object.entries(counts).filter(([, count]) => count > 12)).toEqual([]);
+});
+
+describe.each(PROTOCOLS)("on %s", (protocol) => {
+  test("a state of 3 MB lasts over a question and into the next turn, and is its caller's own", async () => {
+    const services = await startServices();
+    const big = "é€".repeat(600_000);
+    const fill = ({ notes }) => ({ notes: notes ?? big });
+    const ask = ({ notes, turns }) => ({ ...say(`${interrupt("Colour?")} ${notes === big} ${turns}`), turns: 1 });
+    const { url } = await host(chain({ fill, ask }, { notes: Annotation(), turns: sum() }));
+    const [ann, bob] = ["ann", "bob"].map((user) => callerOf(protocol, url, services.as(user)));
+    const asked = await ann("Start.");
+    expect(asked.question.text).toBe("Colour?");
+    const first = await ann("red", { after: asked });
+    expect(first.text).toBe("red true 100");
+    if (protocol === "invocations") return;
+    expect((await ann("blue", { after: await ann("Again.", { after: first }) })).text).toBe("blue true 101");
+    const after = protocol === "a2a" ? first : undefined;
+    expect((await bob("green", { after: await bob("Mine.", { after }) })).text).toBe("green true 100");
+  });
+
+  test.skipIf(protocol === "invocations")("a state of 3 MB lasts into the next turn without a question", async () => {
+    const services = await startServices();
+    const fill = ({ notes = "" }) => ({ notes: notes || "x".repeat(3_000_000), ...say(`${notes.length}`) });
+    const send = callerOf(protocol, (await host(chain({ fill }, { notes: Annotation() }))).url, services.as("ann"));
+    expect((await send("Again.", { after: await send("Start.") })).text).toBe("3000000");
+  });
+
+  test.skipIf(protocol === "invocations")("a failed turn leaves nothing for the next", async () => {
+    const services = await startServices();
+    function answer({ messages, turns }) {
+      if (messages.at(-1).text === "Fail.") throw new Error("It failed.");
+      return say(`${messages.map(({ text }) => text)} ${turns}`);
+    }
+    const { url } = await host(chain({ count: () => ({ turns: 1 }), answer }, { turns: sum() }));
+    const send = callerOf(protocol, url, services.as("ann"));
+    const failed = await send("Fail.", { after: await send("A") });
+    expect(failed.state).toBe("failed");
+    expect((await send("B", { after: failed })).text).toBe("A,A 101,B 102");
+  });
+});
+
+test("a DeltaChannel and a subgraph with a checkpointer of its own last from turn to turn", async () => {
+  const inner = chain(
+    { count: ({ visits }) => ({ visits: 1, ...say(`${visits}`) }) },
+    { visits: sum() },
+    { checkpointer: true },
+  );
+  const log = new DeltaChannel((all, writes) => [...all, ...writes.flat()]);
+  const visit = async ({ log }) => ({ log: ["x"], ...say(`${log} ${(await inner.invoke({ messages: [] })).visits}`) });
+  const send = callerOf("responses", (await host(chain({ visit }, { log }))).url);
+  expect((await send("3", { after: await send("2", { after: await send("1") }) })).text).toBe("x,x 103");
+});
+
+test("plain values, schemas and parallel interrupts are asked one at a time, and no finished node runs again", async () => {
+  const ran = [];
+  const responseSchema = z.object({ seats: z.number() });
+  const inner = chain({
+    twice: () => say(`${interrupt({ pick: 1 })} ${interrupt("Seats?", { responseSchema }).seats}`),
+  });
+  const graph = new StateGraph(MessagesAnnotation)
+    .addNode({
+      a: () => ran.push("a") && {},
+      b: () => say(`${interrupt("Go?", { responseSchema: z.boolean() })}`),
+      inner,
+    })
+    .addNode("end", ({ messages }) => say(messages.map(({ text }) => text).join("|")));
+  for (const name of ["a", "b", "inner"]) graph.addEdge(START, name);
+  const agent = fromLangGraph(graph.addEdge(["a", "b", "inner"], "end").compile(), DEFINITION);
+  expect((await runAgent(agent, "Hi", { answers: ["false"] })).question).toBe('{"pick":1}');
+  expect((await runAgent(agent, "Hi", { answers: ["false", "x", { seats: "2" }] })).question).toMatch(
+    /^Seats\?.*number/s,
+  );
+  ran.length = 0;
+  expect(await runAgent(agent, "Hi", { answers: ["false", "x", "many", { seats: 2 }] })).toBe("Hi|false|x 2");
+  expect(ran).toEqual(["a"]);
+});
+
+test("after a crash at any step, each node has run once and each answer goes to its own question", async () => {
+  for (let step = 0; step < 6; step++) {
+    const ran = [];
+    const work = (name) => () => ran.push(name) && {};
+    const ask = () => say(`${interrupt("First?")} ${interrupt("Second?")}`);
+    const agent = fromLangGraph(chain({ a: work("a"), ask, b: work("b"), c: work("c") }), {
+      ...DEFINITION,
+      durable: true,
+    });
+    expect(await runAgent(agent, "Hi", { answers: ["1", "2"], crashAfter: `checkpoint ${step}` })).toBe("1 2");
+    expect(ran).toEqual(["a", "b", "c"]);
+  }
+});
+
+test.each([[[]], [["checkpoint 0"]]])("a breakpoint is an approval, with crashes after %j", async (crashAfter) => {
+  const ran = [];
+  const graph = chain(
+    { plan: () => ({}), pay: () => ran.push("pay") && say("Paid.") },
+    {},
+    { interruptBefore: ["pay"] },
+  );
+  const run = (...answers) =>
+    runAgent(fromLangGraph(graph, { ...DEFINITION, durable: true }), "Hi", { answers, crashAfter });
+  expect((await run()).question).toContain("call pay");
+  await expect(run(false)).rejects.toMatchObject({ errorCode: "NOT_APPROVED" });
+  expect([ran.length, await run(true), ran]).toEqual([0, "Paid.", ["pay"]]);
+});
+
+test("the middleware's per_call mode asks for approval", async () => {
+  const middleware = [humanInTheLoopMiddleware({ interruptOn: { refund: true }, interruptMode: "per_call" })];
+  const script = [{ toolCall: [call("refund", "1"), call("refund", "2")] }, { text: "Done." }];
+  const { send, ran } = await withModel(script, (tools) => createAgent({ model: chatModel(), tools, middleware }));
+  const last = await send("yes", { after: await send("no", { after: await send("Refund.") }) });
+  expect([last.text, ran]).toEqual(["Done.", ["refund 2"]]);
+});
+
+test("parallel tools in one node read the state, and their commands last over a question", async () => {
+  const schema = z.object({ order: z.string() });
+  function note(_, { toolCallId }) {
+    const message = new ToolMessage({
+      content: `Saw ${getCurrentTaskInput().messages[0].text}`,
+      tool_call_id: toolCallId,
+    });
+    return new Command({ update: { messages: [message] } });
+  }
+  const tools = [tool(note, { name: "note", schema }), tool(() => interrupt("Why?"), { name: "ask", schema })];
+  const script = [{ toolCall: [call("note", "1"), call("ask", "2")] }, { text: "Done." }];
+  const { send, requests } = await withModel(script, () => createReactAgent({ llm: chatModel(), tools }));
+  const asked = await send("Hello");
+  expect(asked.tools).toContainEqual(expect.objectContaining({ name: "note", output: "Saw Hello" }));
+  expect((await send("Because.", { after: asked })).text).toBe("Done.");
+  expect(JSON.stringify(requests[1])).toMatch(/Saw Hello.*Because\./);
+});
+
+test("a model inside a tool, or tagged nostream, is paid for but not heard", async () => {
+  const script = [{ text: "secret" }, { toolCall: call("helper", "1") }, { text: "secret" }, { text: "Done." }];
+  const { send } = await withModel(script, () => {
+    const inner = createAgent({ model: chatModel() });
+    const consult = async () => (await inner.invoke({ messages: ["Hi"] })) && "ok";
+    const helper = tool(consult, { name: "helper", schema: z.object({ order: z.string() }) });
+    const route = async () => (await chatModel().invoke("Route.", { tags: ["nostream"] })) && {};
+    return chain({ route, agent: createAgent({ model: chatModel(), tools: [helper] }).graph });
+  });
+  const reply = await send("Hello");
+  expect([reply.text, reply.usage.outputTokens]).toEqual(["Done.", 2 + 4 + 2 + 2]);
+  expect(reply.wire).not.toContain("secret");
+});
+
+test("a structured response is the result", async () => {
+  const output = z.object({ order: z.string() }).meta({ title: "answer" });
+  const graphOf = () => createAgent({ model: chatModel(), responseFormat: toolStrategy(output) });
+  const { send } = await withModel([{ toolCall: call("answer", "7") }], graphOf, { output });
+  expect(JSON.parse((await send("Which?")).text)).toEqual({ order: "7" });
+});
+
+test("a marked toolbox tool is held back even when a node calls it by itself", async () => {
+  const services = await startServices();
+  const toolbox = await startToolbox({ services });
+  async function refund() {
+    const tools = await toolboxTools("tools");
+    return say(await tools.find(({ name }) => name.endsWith("refund")).invoke({ order: "7" }));
+  }
+  const send = callerOf("responses", (await host(chain({ refund }))).url, services.as("ann"));
+  const asked = await send("Refund.");
+  expect([asked.question.approval, toolbox.calls]).toMatchObject([call("shop___refund", "7"), []]);
+  expect((await send("yes", { after: asked })).text).toBe("Order 7 is refunded.");
+});
+
+test("a graph that is not compiled is refused with advice", () => {
+  expect(() => fromLangGraph(new StateGraph(MessagesAnnotation), DEFINITION)).toThrow("compile()");
+});
