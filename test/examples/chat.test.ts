@@ -56,7 +56,7 @@ test("a model's failure fails the turn, and the conversation stays out of the lo
   let answer = (response) => sendJson(response, { error: { message: "Rate limit" } }, 429);
   const { url, requests, output, child, exited } = await startChat((response) => answer(response));
   const codeOf = async (call) => (await call(url, "PRIVATE")).outcome.envelope?.errorCode;
-  for (const [, call] of PROTOCOLS) expect(await codeOf(call)).toBe("MODEL_BUSY");
+  for (const [, call] of PROTOCOLS) expect(await codeOf(call)).toBe("MODEL_RATE_LIMITED");
   expect(requests).toHaveLength(PROTOCOLS.length);
 
   answer = (response) => sendJson(response, { error: { message: "Broken" } }, 500);

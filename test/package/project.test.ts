@@ -3,6 +3,7 @@ import { cpSync, existsSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
+import { scriptedModel, startFoundryServices } from "foundry-agent-host/emulator";
 import { expect, onTestFinished, test } from "vitest";
 import { agentHost } from "../cli/command.ts";
 import { folderWith } from "../support/folder.ts";
@@ -11,9 +12,9 @@ import { sh, startAgent } from "./shell.ts";
 
 const ROUTED = { queue: "billing", urgent: false };
 
-async function newProject() {
+async function newProject(...options) {
   const folder = join(folderWith(), "My Agent");
-  expect((await agentHost(["init", folder])).code).toBe(0);
+  expect((await agentHost(["init", folder, ...options])).code).toBe(0);
   return folder;
 }
 
@@ -37,6 +38,18 @@ test("a new project installs, tests, starts and passes check, and its Dockerfile
   expect(JSON.parse(await sh("npm run -s check -- --json", project))).toMatchObject({ ok: true, findings: [] });
   expect(existsSync(join(project, "package-lock.json"))).toBe(true);
   await expectImageWorks(project);
+});
+
+test("a chat project installs, tests and passes check, and its image answers through a model", async () => {
+  const project = await newProject("--template", "chat");
+  await sh("npm install && npm test", project);
+  expect(JSON.parse(await sh("npm run -s check -- --json", project)).ok).toBe(true);
+  const { command, cwd, env } = await replayDockerfile(project);
+  const script = [{ toolCall: { name: "orderStatus", input: { order: "1001" } } }, { text: "Shipped." }];
+  const services = await startFoundryServices({ models: scriptedModel(script), requireCallId: false });
+  onTestFinished(() => services.close());
+  const agent = await startAgent(command, cwd, { ...env, ...services.env });
+  expect(await agent.invoke("Where is order 1001?")).toBe("Shipped.");
 });
 
 test("its Dockerfile works with no lock file", async () => {

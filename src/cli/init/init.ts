@@ -3,12 +3,12 @@ import { dirname, join, resolve } from "node:path";
 import { CommandError } from "../exit.js";
 import { paint, plain, print, shellWord, withProgress } from "../terminal.js";
 import { packLibrary } from "./library.js";
-import { agentName, projectFiles, TARBALL_PATH } from "./project.js";
+import { agentName, projectFiles, TARBALL_PATH, type Template } from "./project.js";
 
-export async function init(given: string): Promise<void> {
+export async function init(given: string, template: Template): Promise<void> {
   const folder = resolve(given);
-  const name = agentName(folder);
-  const files = new Map<string, string | Buffer>(projectFiles(name));
+  const name = agentName(folder, template);
+  const files = new Map<string, string | Buffer>(projectFiles(name, template));
   try {
     if (statSync(folder, { throwIfNoEntry: false })?.isFile()) throw new Error("it is a file.");
     const taken = [...files.keys(), TARBALL_PATH].flatMap((path) => obstacle(folder, path) ?? []);
@@ -26,7 +26,7 @@ export async function init(given: string): Promise<void> {
   for (const path of [...files.keys()].sort()) print(paint("gray", `  ${path}`));
   print("\nNext:\n");
   if (folder !== process.cwd()) print(`  cd ${shellWord(given)}`);
-  print("  npm install\n  npm test\n  npm start");
+  print(`  npm install\n  npm test\n  ${template === "chat" ? "npm run dev -- --models URL" : "npm start"}`);
 }
 
 /** What stands in a file's way: itself, or something in place of its folder. */

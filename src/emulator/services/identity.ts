@@ -6,12 +6,13 @@ import { errorReply } from "./replies.js";
 
 const TOKEN_SECONDS = 24 * 3600;
 const FOUNDRY_RESOURCE = "https://ai.azure.com";
+/** One for the process, because an agent keeps its token while each of its tests starts new services. */
+const TOKEN = `emulated-${randomText()}`;
 
 /** The agent's tokens and the callers' call ids. */
 export class Identity {
   /** What the token endpoint asks for in `X-IDENTITY-HEADER`. */
   readonly endpointSecret: string = randomText();
-  readonly #token = `emulated-${randomText()}`;
   readonly #accepted: Set<string>;
   readonly #signingKey = randomText();
   readonly #clock: Clock;
@@ -22,12 +23,12 @@ export class Identity {
   constructor(otherTokens: string[], clock: Clock, callIdSeconds: number) {
     this.#clock = clock;
     this.#callIdSeconds = callIdSeconds;
-    this.#accepted = new Set([this.#token, ...otherTokens].map((token) => `Bearer ${token}`));
+    this.#accepted = new Set([TOKEN, ...otherTokens].map((token) => `Bearer ${token}`));
   }
 
   /** The token of the named agent, or that of a host which runs without the gateway. */
   accessToken(agent?: string): AccessToken {
-    const token = agent ? `${this.#token}.${agent}` : this.#token;
+    const token = agent ? `${TOKEN}.${agent}` : TOKEN;
     return { token, expiresOnTimestamp: Date.now() + TOKEN_SECONDS * 1000 };
   }
 
@@ -37,7 +38,7 @@ export class Identity {
 
   /** The agent whose token this is, if it was issued to a named one. */
   agentOf(authorization: string | undefined): string | undefined {
-    const prefix = `Bearer ${this.#token}.`;
+    const prefix = `Bearer ${TOKEN}.`;
     return authorization?.startsWith(prefix) ? authorization.slice(prefix.length) : undefined;
   }
 
