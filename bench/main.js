@@ -1,4 +1,4 @@
-// Usage: npm run bench [-- SCENARIO...]. docs/performance.md has the method and the figures.
+// Usage: npm run bench [-- SCENARIO...]. docs/reference/performance.md has the method and the figures.
 import { availableParallelism, cpus } from "node:os";
 import { firstAnswer } from "./scenarios/first-answer.js";
 import { limits } from "./scenarios/limits.js";

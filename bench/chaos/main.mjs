@@ -1,4 +1,4 @@
-// `npm run chaos`. docs/reliability.md describes it.
+// `npm run chaos`. docs/reference/reliability.md describes it.
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, writeFileSync } from "node:fs";

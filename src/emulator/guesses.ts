@@ -1,4 +1,4 @@
-// What the emulator does where Foundry's behaviour is not documented. docs/emulator.md lists these for users.
+// What the emulator does where Foundry's behaviour is not documented. See docs/reference/unverified.md.
 import type { ManifestCard } from "../manifest/index.js";
 
 /** Foundry publishes no deadline for readiness or shutdown, and no limit on a request's size. */

@@ -143,7 +143,7 @@ describe("older formats", () => {
 
 test("the template's Application Insights and the guide's services lack only their variables", async () => {
   const traces = TEMPLATE.replace(/^ {2}# (?=app-insights:| )/gm, "  ");
-  const [, guide] = /```yaml\n(services:.*?)```/s.exec(readFileSync("docs/deploy.md", "utf8"));
+  const [, guide] = /```yaml\n(services:.*?)```/s.exec(readFileSync("docs/guides/deploying.md", "utf8"));
   const rest =
     "    host: azure.ai.agent\n    kind: hosted\n    project: .\n    protocols: [{ protocol: responses, version: 2.0.0 }]\n";
   for (const manifest of [traces, `name: mine\n${guide.replace(/^ {4}# .* as before\.\n/m, rest)}`]) {

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { collect } from "../support/sse.ts";
 import { DESK_AGENT, emulate } from "./support/emulator.ts";
 
-/** The lines of docs/emulator.md. */
+/** The lines of docs/reference/emulator.md. */
 function projectClient({ projectEndpoint }) {
   const credential = { getToken: async () => ({ token: "alice", expiresOnTimestamp: Date.now() + 3_600_000 }) };
   const sendRequest = (request, next) =>

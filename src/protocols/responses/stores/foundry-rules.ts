@@ -1,4 +1,4 @@
-// What Foundry's Responses storage is reported or assumed to do. None of it is verified: see docs/unverified.md.
+// What Foundry's Responses storage is reported or assumed to do. See docs/reference/unverified.md.
 
 /** The `limit` that asks for a whole history. */
 export const NO_LIMIT = -1;
