@@ -17,7 +17,7 @@ const graph = new StateGraph(MessagesAnnotation)
     const isSmall = args.amount <= LIMIT_WITHOUT_APPROVAL;
     const isApproved = isSmall || interrupt({ type: "tool_approval", name: "refund", args }).type === "approve";
     // A crash can make this run twice. The thread's id is the run's, so that is still one refund.
-    const id = configurable?.thread_id;
+    const id = String(configurable?.thread_id);
     if (isApproved) await refunds.put(id, args);
     return { messages: [new AIMessage(JSON.stringify({ id, ...args, status: isApproved ? "refunded" : "declined" }))] };
   })
