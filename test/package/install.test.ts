@@ -7,7 +7,8 @@ import { sh, startAgent } from "./shell.ts";
 const { name, version, exports, devDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 const TSC = resolve("node_modules/typescript/bin/tsc");
 
-const entries = Object.keys(exports).filter((entry) => !entry.endsWith(".json"));
+// An adapter needs its framework, which is an optional peer.
+const entries = Object.keys(exports).filter((entry) => !/\.json$|\/frameworks\//.test(exports[entry]));
 const PROGRAM = `${entries.map((entry, index) => `export * as entry${index} from "${name}${entry.slice(1)}";`).join("\n")}
 import { defineAgent, serve } from "${name}";
 // @ts-expect-error: this is an error only if the types were found
