@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
 import { onAll } from "./support/callers.ts";
-import { durableCases } from "./support/cases.ts";
+import { setUpWith, takeoverCases } from "./support/cases.ts";
 
-const setUp = durableCases(() => ({}));
+const setUp = setUpWith(() => ({}));
+
+takeoverCases(setUp);
 
 test("a new host resumes a lapsed run as its stored owner, with no request", async () => {
   const { jobs, start, callers } = await setUp({ LEASE_SECONDS: "2" });

@@ -3,12 +3,15 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startServices } from "../support/services.ts";
 import { newCallers, onAll } from "./support/callers.ts";
-import { durableCases } from "./support/cases.ts";
+import { reentryCases, setUpWith, takeoverCases } from "./support/cases.ts";
 
-const setUp = durableCases(async () => {
+const setUp = setUpWith(async () => {
   const services = await startServices();
   return { services, headers: () => services.as("ann"), advance: (seconds) => services.clock.advance(seconds) };
 });
+
+takeoverCases(setUp);
+reentryCases(setUp);
 
 test("a session's next message answers a question that its run asked in another sandbox", async () => {
   const { jobs, start, services } = await setUp();

@@ -1,11 +1,14 @@
 // These need a server: scripts/with-postgres.sh npx vitest run test/postgres
 import { describe, expect, test } from "vitest";
 import { newCallers, onAll } from "../durable/support/callers.ts";
-import { durableCases } from "../durable/support/cases.ts";
+import { reentryCases, setUpWith, takeoverCases } from "../durable/support/cases.ts";
 import { useDatabase } from "./database.ts";
 
 describe.skipIf(!process.env.TEST_POSTGRES_URL)("durable runs on PostgreSQL", () => {
-  const setUp = durableCases(useDatabase);
+  const setUp = setUpWith(useDatabase);
+
+  takeoverCases(setUp);
+  reentryCases(setUp);
 
   test("of three hosts on one database one is killed, and the others finish each of its runs once, with no request", async () => {
     const { jobs, start, sql } = await setUp({ LEASE_SECONDS: "3" });

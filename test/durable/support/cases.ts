@@ -18,25 +18,28 @@ function contentOf({ state, parts, usage, question }) {
  * `useStorage` prepares a test's storage, and may give a caller's `headers()`, and `advance(seconds)` for the store's
  * clock. Leases are long and lapse when that clock is moved, so that a busy machine loses none.
  */
-export function durableCases(useStorage) {
-  async function setUp(common = {}) {
+export function setUpWith(useStorage) {
+  return async function setUp(common = {}) {
     const jobs = watchJobs();
     const { headers = () => ({ "x-agent-user-id": "ann" }), advance = jobs.advance, ...storage } = await useStorage();
     const start = (own) =>
       startWorker({ AGENTSERVER_STATE_ROOT: jobs.folder, ...jobs.env, ...common, ...own }, headers);
     return { ...storage, jobs, start, lapse: () => advance(31), callers: newCallers() };
-  }
+  };
+}
 
-  /** Follows each run, and returns once each follower has seen this text. */
-  async function followUntil(callers, host, text) {
-    const views = new Map(callers.all.map((caller) => [caller, caller.newView()]));
-    const seen = (read = outcomeOf) => callers.each((caller) => read(views.get(caller).reader.reply));
-    const follow = (from) => callers.each((caller) => caller.follow(from, views.get(caller)));
-    const ended = follow(host).catch((error) => error);
-    await expect.poll(seen).toMatchObject(onAll({ text: expect.stringContaining(text) }));
-    return { seen, follow, ended };
-  }
+/** Follows each run, and returns once each follower has seen this text. */
+async function followUntil(callers, host, text) {
+  const views = new Map(callers.all.map((caller) => [caller, caller.newView()]));
+  const seen = (read = outcomeOf) => callers.each((caller) => read(views.get(caller).reader.reply));
+  const follow = (from) => callers.each((caller) => caller.follow(from, views.get(caller)));
+  const ended = follow(host).catch((error) => error);
+  await expect.poll(seen).toMatchObject(onAll({ text: expect.stringContaining(text) }));
+  return { seen, follow, ended };
+}
 
+/** The cases that depend on how the storage orders and fences writes. */
+export function takeoverCases(setUp) {
   test("ten steps and two questions cost ten executions, and eleven with a kill, which no result or follower shows", async () => {
     const { jobs, start, lapse } = await setUp();
     const [doomed, survivor] = await Promise.all([start(), start({ LEASE_SECONDS: "600" })]);
@@ -98,19 +101,6 @@ export function durableCases(useStorage) {
     }
   });
 
-  test("parallel branches that finished in another order keep their own outcomes", async () => {
-    const { jobs, start, lapse, callers } = await setUp();
-    const [first, second] = await Promise.all([start(), start()]);
-    await callers.each((caller) => caller.start(first, { job: "branches", waitsAt: "last" }));
-    await jobs.reach(callers, "last");
-    await first.stop("SIGKILL");
-    await lapse();
-    jobs.openGate();
-    const outcomes = await callers.each((caller) => caller.outcome(second));
-    expect(outcomes).toEqual(onAll({ state: "completed", text: "saved slow, saved fast" }));
-    expect(await callers.each(jobs.events)).toEqual(onAll(["slow", "fast", "save fast", "save slow", "last", "last"]));
-  });
-
   test("a frozen worker that thaws after a takeover stores nothing, and starts no step", async () => {
     const { jobs, start, lapse, callers } = await setUp();
     const [frozen, second] = await Promise.all([start(), start()]);
@@ -135,6 +125,22 @@ export function durableCases(useStorage) {
     expect(await callers.each(jobs.events)).toEqual(
       onAll(["entered", "first", "second", "entered", "second", "third"]),
     );
+  });
+}
+
+/** The cases about whether, and how, a run is entered again. */
+export function reentryCases(setUp) {
+  test("parallel branches that finished in another order keep their own outcomes", async () => {
+    const { jobs, start, lapse, callers } = await setUp();
+    const [first, second] = await Promise.all([start(), start()]);
+    await callers.each((caller) => caller.start(first, { job: "branches", waitsAt: "last" }));
+    await jobs.reach(callers, "last");
+    await first.stop("SIGKILL");
+    await lapse();
+    jobs.openGate();
+    const outcomes = await callers.each((caller) => caller.outcome(second));
+    expect(outcomes).toEqual(onAll({ state: "completed", text: "saved slow, saved fast" }));
+    expect(await callers.each(jobs.events)).toEqual(onAll(["slow", "fast", "save fast", "save slow", "last", "last"]));
   });
 
   test("an input that kills the process each time ends as failed", async () => {
@@ -189,6 +195,4 @@ export function durableCases(useStorage) {
       onAll(1),
     );
   });
-
-  return setUp;
 }
