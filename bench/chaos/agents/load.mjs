@@ -1,25 +1,42 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { exchange } from "../exchange.mjs";
 import { inParallel } from "../parallel.mjs";
 import { randomFrom } from "../random.mjs";
 import { call, PROTOCOLS } from "./client.mjs";
 import { Job } from "./job.mjs";
 
 const READS_AT_ONCE = 16;
+const PROMPT_MILLISECONDS = 100;
 
 /** Starts jobs until `isOver()`, and waits for all their calls. */
 export async function applyLoad(world, isOver) {
-  const jobs = [];
-  let number = 0;
-  await inParallel(world.settings.atOnce, async () => {
-    while (!isOver()) {
-      const together = jobsOf(world, number++);
-      jobs.push(...together);
-      await Promise.all(together.map((job) => job.run()));
+  const endings = [];
+  let open = 0;
+  for (let number = 0; !isOver(); ) {
+    if (open >= world.settings.atOnce || !(await isResponsive(world.fleet, number))) await sleep(PROMPT_MILLISECONDS);
+    else {
+      for (const job of jobsOf(world, number++)) {
+        open++;
+        endings.push(
+          job
+            .run()
+            .then(() => open--)
+            .then(() => job.settled()),
+        );
+      }
     }
-  });
-  await Promise.all(jobs.map((job) => job.settled()));
+  }
+  await Promise.all(endings);
+}
+
+/** Load is added only while the machine keeps up. Past that, every lease would lapse and nothing would be tested. */
+async function isResponsive(fleet, number) {
+  const hosts = fleet.inCondition("up");
+  const startedAt = performance.now();
+  await exchange(hosts[number % hosts.length].url, { method: "GET", path: "/readiness" }, undefined, () => {});
+  return performance.now() - startedAt < PROMPT_MILLISECONDS;
 }
 
 /** A job, and sometimes a second one at the same time that could be taken for it. */
