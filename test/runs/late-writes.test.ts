@@ -1,0 +1,111 @@
+// Writes that arrive late, or whose replies do. The chaos run brings these about by chance, and here each is staged.
+import { expect, test, vi } from "vitest";
+import { deferred } from "../support/deferred.ts";
+import { settled, startRuns } from "./ways.ts";
+
+const LEASE = 60;
+const isPage = ({ method, path }) => method === "POST" && path.endsWith("/items");
+const soon = (read) => expect.poll(read, { timeout: 8000 });
+
+/** A durable agent of one step, in a session that has the task service. */
+async function startDurable() {
+  vi.stubEnv("FOUNDRY_AGENT_SESSION_ID", "session-1");
+  const executions = [];
+  const run = (text, { step }) => step("work", () => String(executions.push(text)));
+  const host = await startRuns("hosted", "invocations", { durable: true, run }, { leaseSeconds: LEASE });
+  // The host's first look at the session's records is over before anything goes wrong.
+  await soon(() => host.services.tasks.requests.recent[0]?.status).toBe(200);
+  return { host, executions, ...host.services };
+}
+
+test("a durable run whose first page is stored, though its write failed, is resumed with no request", async () => {
+  const { host, executions, faults, clock, tasks } = await startDurable();
+  await host.send("creates the store");
+  faults.inject({ when: isPage, loseReply: true, after: () => faults.inject({ when: isPage, status: 400 }) });
+  expect(await host.send("in doubt")).toMatchObject({ state: "failed" });
+  clock.advance(LEASE + 1);
+  await soon(() => executions).toContain("in doubt");
+  await soon(() => tasks.list()).toEqual([]);
+});
+
+test("a durable run whose first page arrives after its sandbox has restarted is resumed with no request", async () => {
+  const { host, executions, faults, clock, requests } = await startDurable();
+  await host.send("creates the store");
+  const [sent, arrives] = [deferred(), deferred()];
+  const hold = () => {
+    sent.resolve();
+    return arrives.promise;
+  };
+  // The writer never hears of its page, as if it had died.
+  const die = () => {
+    clock.advance(LEASE + 1);
+    return new Promise(() => {});
+  };
+  faults.inject({ when: isPage, before: hold, after: die });
+  host.send("late").catch(() => {});
+  await sent.promise;
+  requests.clear();
+  await host.again({ run: (text) => executions.push(`resumed ${text}`) });
+  await soon(() => requests.recent.some(({ status }) => status === 404)).toBe(true);
+  arrives.resolve();
+  await soon(() => executions).toContain("resumed late");
+});
+
+test("a host that hears of its answer's page only after a takeover does not run the turn too", async () => {
+  const [entered, mayEnd, stored, replied] = [deferred(), deferred(), deferred(), deferred()];
+  let executions = 0;
+  async function run(_, { ask, step }) {
+    await ask("Go on?");
+    return step("work", async () => {
+      executions++;
+      entered.resolve();
+      await mayEnd.promise;
+      return "done";
+    });
+  }
+  const slow = await startRuns("hosted", "invocations", { durable: true, run }, { leaseSeconds: LEASE });
+  const { faults, clock } = slow.services;
+  const question = await slow.send("start");
+  const holdReply = () => {
+    stored.resolve();
+    return replied.promise;
+  };
+  faults.inject({ when: isPage, after: holdReply });
+  const answering = slow.send("yes", { after: question, background: true });
+  await stored.promise;
+  clock.advance(LEASE + 1);
+  await (await slow.again()).get(question);
+  await entered.promise;
+  await slow.get(question);
+  replied.resolve();
+  await answering;
+  mayEnd.resolve();
+  expect(await settled(slow, question)).toMatchObject({ state: "completed", text: "done" });
+  expect(executions).toBe(1);
+});
+
+test("a response that is deleted while another host stores its end stays deleted", async () => {
+  const values = new Map();
+  const [sent, arrives] = [deferred(), deferred()];
+  let ends = 0;
+  const store = {
+    get: async (key) => values.get(key),
+    delete: async (key) => values.delete(key),
+    async create(key, value) {
+      if (JSON.parse(value).status === "completed" && ++ends === 1) {
+        sent.resolve();
+        await arrives.promise;
+      }
+      return !values.has(key) && Boolean(values.set(key, value));
+    },
+  };
+  const first = await startRuns("local", "responses", { run: () => "secret" }, { responses: { store } });
+  const second = await first.again();
+  const reply = await first.send("go", { background: true });
+  await sent.promise;
+  expect((await second.delete(reply)).status).toBe(200);
+  arrives.resolve();
+  await soon(() => first.records).toHaveLength(1);
+  expect((await second.get(reply)).response.status).toBe(404);
+  expect([...values.values()].join()).not.toContain("secret");
+});
