@@ -14,8 +14,8 @@ export function agents(round) {
     program: "agents/host.mjs",
     settings: {
       durable: round.durable,
-      leaseSeconds: 6,
-      limits: { writeRetrySeconds: 8, shutdownSeconds: 1 },
+      leaseSeconds: 8,
+      limits: { writeRetrySeconds: 10, shutdownSeconds: 1 },
       faults: [...FAULTS, "long outage"],
       callsPerFault: 200,
       atOnce: 40,
