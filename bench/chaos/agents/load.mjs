@@ -8,25 +8,23 @@ import { call, PROTOCOLS } from "./client.mjs";
 import { Job } from "./job.mjs";
 
 const READS_AT_ONCE = 16;
+const LEAST_AT_ONCE = 6;
 const PROMPT_MILLISECONDS = 100;
 
 /** Starts jobs until `isOver()`, and waits for all their calls. */
 export async function applyLoad(world, isOver) {
   const endings = [];
   let open = 0;
+  async function play(job) {
+    open++;
+    await job.run();
+    open--;
+    await job.settled();
+  }
   for (let number = 0; !isOver(); ) {
-    if (open >= world.settings.atOnce || !(await isResponsive(world.fleet, number))) await sleep(PROMPT_MILLISECONDS);
-    else {
-      for (const job of jobsOf(world, number++)) {
-        open++;
-        endings.push(
-          job
-            .run()
-            .then(() => open--)
-            .then(() => job.settled()),
-        );
-      }
-    }
+    const hasRoom = open < LEAST_AT_ONCE || (open < world.settings.atOnce && (await isResponsive(world.fleet, number)));
+    if (hasRoom) endings.push(...jobsOf(world, number++).map(play));
+    else await sleep(PROMPT_MILLISECONDS);
   }
   await Promise.all(endings);
 }
