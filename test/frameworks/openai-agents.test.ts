@@ -181,3 +181,12 @@ test.each([undefined, false])("the SDK traces only if asked to (tracingDisabled:
   expect((await send("Hello.")).text).toBe("Hi.");
   expect(seen.mock.calls.length > 0).toBe(tracingDisabled === false);
 });
+
+test("the output guardrail of an agent that is handed off to holds its text back too", async () => {
+  const execute = async ({ agentOutput }) => ({ tripwireTriggered: agentOutput.includes("secret") });
+  const billing = agentWith({ name: "Billing", outputGuardrails: [{ name: "check", execute }] });
+  const script = ["The secret is 7.", "No comment."].flatMap((text) => [calls("transfer_to_Billing"), { text }]);
+  const { send } = await start(script, agentWith({ handoffs: [billing] }));
+  expect((await send("Tell me.")).wire).not.toContain("secret");
+  expect((await send("Tell me.")).text).toBe("No comment.");
+});

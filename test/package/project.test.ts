@@ -48,7 +48,7 @@ test("a chat project installs, tests and passes check, and its image answers thr
   const script = [{ toolCall: { name: "orderStatus", input: { order: "1001" } } }, { text: "Shipped." }];
   const services = await startFoundryServices({ models: scriptedModel(script), requireCallId: false });
   onTestFinished(() => services.close());
-  const agent = await startAgent(command, cwd, { ...env, ...services.env });
+  const agent = await startAgent(command, cwd, { ...env, ...services.sessionEnv("s1") });
   expect(await agent.invoke("Where is order 1001?")).toBe("Shipped.");
 });
 
