@@ -1,9 +1,10 @@
 // A Foundry toolbox, as MCP clients reach it.
-import { AsyncResource } from "node:async_hooks";
+import { AsyncLocalStorage, AsyncResource } from "node:async_hooks";
 import { requireProjectEndpoint } from "../foundry/endpoint.js";
 import { foundryFetch } from "../foundry/fetch.js";
 import { watchReply } from "../foundry/watch-reply.js";
 import { readConfig } from "../host/config.js";
+import { currentScope } from "../host/context.js";
 import { jsonIn, listAt, textAt, valueAt } from "../host/fields.js";
 import { CALL_ID_HEADER } from "../host/http/headers.js";
 import { requestConsent } from "./execute.js";
@@ -32,7 +33,9 @@ export function foundryToolbox(name: string, { version }: { version?: string | u
   };
 }
 
-const markedTools = new Set<string>();
+/** For each tool's name, the toolboxes that mark it. */
+const markedTools = new Map<string, Set<string>>();
+const unapproved = new AsyncLocalStorage<true>();
 
 /**
  * Whether a toolbox has listed a tool of this name to this process with `require_approval: always`. It serves MCP
@@ -42,11 +45,29 @@ export function toolboxRequiresApproval(toolName: string): boolean {
   return markedTools.has(toolName);
 }
 
-function noteMarkedTools(json: string): void {
+/**
+ * Runs code that cannot ask, such as an agent that is used as a tool. Its calls of a toolbox's tools that are marked
+ * `require_approval: always` throw, and are not sent.
+ */
+export function withoutToolboxApproval<Result>(work: () => Result): Result {
+  return unapproved.run(true, work);
+}
+
+function refuseMarkedCall(toolbox: string, body: unknown): void {
+  const call = typeof body === "string" ? jsonIn(body) : undefined;
+  const tool = textAt(call, "params", "name") ?? "";
+  if (textAt(call, "method") !== "tools/call" || !markedTools.get(tool)?.has(toolbox)) return;
+  const message = `${tool} needs approval, which a call from inside another tool cannot get.`;
+  currentScope().log.warn(`${message} Give it to the agent itself, or make the outer tool need approval.`);
+  throw new Error(message);
+}
+
+function noteMarkedTools(toolbox: string, json: string): void {
   if (!json.includes("require_approval")) return;
   for (const tool of listAt(jsonIn(json), "result", "tools")) {
     const isMarked = textAt(tool, "_meta", "tool_configuration", "require_approval") === "always";
-    if (isMarked) markedTools.add(textAt(tool, "name") ?? "");
+    const name = textAt(tool, "name") ?? "";
+    if (isMarked) markedTools.set(name, new Set(markedTools.get(name)).add(toolbox));
   }
 }
 
@@ -63,6 +84,7 @@ async function toolboxFetch(name: string, ...[input, init]: Parameters<typeof fe
   if (isGet && headers.get("accept") === "text/event-stream" && !headers.has("last-event-id")) {
     return new Response(null, { status: 405 });
   }
+  if (unapproved.getStore()) refuseMarkedCall(name, init?.body);
   // A call id among the client's fixed headers is that of the turn that connected.
   headers.delete(CALL_ID_HEADER);
   if (!headers.has("foundry-features")) headers.set("foundry-features", "Toolboxes=V1Preview");
@@ -72,7 +94,7 @@ async function toolboxFetch(name: string, ...[input, init]: Parameters<typeof fe
   return watchReply(
     response,
     AsyncResource.bind((json: string) => {
-      noteMarkedTools(json);
+      noteMarkedTools(name, json);
       const consent = consentIn(json, name);
       if (consent.length > 0) requestConsent(consent);
     }),

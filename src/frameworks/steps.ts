@@ -1,7 +1,7 @@
 // A framework's loop starts afresh whenever a run is entered again. Its model calls and tools are steps, so the loop
 // gets their stored outcomes and reaches the same place without paying for anything twice.
 import { AsyncLocalStorage } from "node:async_hooks";
-import { type AgentContext, AgentError } from "../index.js";
+import { type AgentContext, AgentError, withoutToolboxApproval } from "../index.js";
 
 /** A tool call of the model's. */
 export interface Call {
@@ -74,17 +74,19 @@ export class Steps {
 
   /** Asks about a call that the framework would run unasked, unless the framework has just had it approved. */
   async allows(call: Call): Promise<boolean> {
-    return (this.#approved.has(call.id) || (await this.approve(call))) && this.#approved.delete(call.id);
+    return this.#approved.has(call.id) || this.approve(call);
   }
 
   /** One execution of a tool. Callers see that it failed, and the log has the cause. */
   tool(call: Call, execute: () => unknown): Promise<unknown> {
     const { step, emit, log } = this.#context;
     const { id, name } = call;
+    // A yes covers one execution. Without one, the tool must not reach a toolbox's marked tools by itself.
+    const run = this.#approved.delete(id) ? execute : () => withoutToolboxApproval(execute);
     return step(`${name} ${id}`, async () => {
       emit({ type: "tool_call", ...call });
       try {
-        const output = storable(await runningTool.run(this, execute));
+        const output = storable(await runningTool.run(this, run));
         emit({ type: "tool_result", id, output });
         return output;
       } catch (error) {

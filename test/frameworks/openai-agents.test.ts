@@ -128,6 +128,24 @@ test("an approval inside an agent that is used as a tool fails the turn, and the
   expect(JSON.stringify(logs)).toContain("Use a handoff");
 });
 
+test.each([
+  ["is refused", false, []],
+  ["runs once the outer call is approved", true, ["shop___refund"]],
+])("a marked tool inside an agent that is used as a tool %s", async (_, needsApproval, ran) => {
+  let toolbox;
+  const inner = [calls("shop___lookup", { order: "1" }), calls("shop___refund", { order: "1" }), { text: "Tried." }];
+  const { send } = await start([calls("ask", { input: "Refund." }), ...inner, { text: "Done." }], async (services) => {
+    toolbox = await startToolbox({ services });
+    const server = new MCPServerStreamableHttp(foundryToolbox("shop"));
+    await server.connect();
+    const helper = agentWith({ name: "Helper", mcpServers: [server] });
+    return agentWith({ tools: [helper.asTool({ toolName: "ask", needsApproval })] });
+  });
+  const first = await send("Refund it.");
+  expect((needsApproval ? await send("yes", { after: first }) : first).text).toBe("Done.");
+  expect(toolbox.calls.map(({ name }) => name)).toEqual(["shop___lookup", ...ran]);
+});
+
 test("a marked tool is held back under a prefixed name, on a cached server that the application connected", async () => {
   let toolbox;
   const script = [calls("mcp_box__shop___refund", { order: "1" }), { text: "Refunded." }];
