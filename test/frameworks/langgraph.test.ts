@@ -11,7 +11,7 @@ import {
   START,
   StateGraph,
 } from "@langchain/langgraph";
-import { createReactAgent } from "@langchain/langgraph/prebuilt";
+import { createReactAgent, ToolNode } from "@langchain/langgraph/prebuilt";
 import { runAgent } from "foundry-agent-host";
 import { a2a } from "foundry-agent-host/a2a";
 import { scriptedModel } from "foundry-agent-host/emulator";
@@ -238,4 +238,19 @@ test("a marked toolbox tool is held back even when a node calls it by itself", a
 
 test("a graph that is not compiled is refused with advice", () => {
   expect(() => fromLangGraph(new StateGraph(MessagesAnnotation), DEFINITION)).toThrow("compile()");
+});
+
+test("after a crash between the parallel calls of one node, only the unfinished call runs again", async () => {
+  const ran = [];
+  function work({ order }) {
+    ran.push(order);
+    return ran.length === 2 ? new Promise(() => {}) : `Did ${order}.`;
+  }
+  const tools = new ToolNode([tool(work, { name: "work", schema: z.object({ order: z.string() }) })]);
+  const tool_calls = ["fast", "slow"].map((order) => ({ id: order, name: "work", args: { order } }));
+  const plan = () => ({ messages: [new AIMessage({ content: "", tool_calls })] });
+  const end = ({ messages }) => say(`${messages.slice(-2).map(({ text }) => text)}`);
+  const agent = fromLangGraph(chain({ plan, tools, end }), { ...DEFINITION, durable: true });
+  expect(await runAgent(agent, "Hi", { crashAfter: "checkpoint 1" })).toBe("Did fast.,Did slow.");
+  expect(ran).toEqual(["fast", "slow", "slow"]);
 });
