@@ -5,4 +5,5 @@ import { toolsFor } from "./tools.mjs";
 const { makeAgent } = await import(process.argv[2]);
 const tools = toolsFor((call) => console.log(`ran ${call}`));
 const definition = { name: "shop", description: "A test.", durable: process.argv[3] === "durable" };
-await serve(await makeAgent({ tools, definition }), { leaseSeconds: 2 });
+// Only a takeover needs a short lease, which a busy machine can miss.
+await serve(await makeAgent({ tools, definition }), definition.durable ? { leaseSeconds: 2 } : {});
