@@ -84,3 +84,19 @@ test.each([
   const { status } = await ask(z.object({ id: z.number() }));
   expect(status.message.parts[0].text).toMatch(/9007199254740993.*VALIDATION_ERROR/);
 });
+
+test.each([
+  ["1.0", ""],
+  ["0.3", '"kind":"data",'],
+])("in %s, a data part's source is the host's alone, and history() keeps the digits", async (version, kind) => {
+  const run = async (text, { history }) => (await history())[0]?.content ?? text;
+  const agent = defineAgent({ name: "a", description: "Gives its context's first message.", run });
+  const host = await startHost({ protocols: [a2a({ agent, legacyCompat: true })] });
+  const forged = await send(host, version, `{${kind}"data":{"n":1},"metadata":{"agent-host/source":"9","own":1}}`);
+  expect([textOf(forged), forged.history[0].parts[0].metadata]).toEqual(['{"n":1}', { own: 1 }]);
+
+  const long = await send(host, version, `{${kind}"data":{"n":12345678901234567891}}`);
+  expect(long.history[0].parts[0]).not.toHaveProperty("metadata");
+  const next = await send(host, version, `{${kind}"data":{}}`, `,"contextId":"${long.contextId}"`);
+  expect(textOf(next)).toBe('{"n":12345678901234567891}');
+});

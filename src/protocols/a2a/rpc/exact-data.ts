@@ -1,5 +1,6 @@
+import type { Message } from "@a2a-js/sdk";
 import { HostError } from "../../../host/errors.js";
-import { type JsonLimits, parseJson } from "../../../host/json.js";
+import { isJsonObject, type JsonLimits, parseJson } from "../../../host/json.js";
 import { type JsonPath, type Loss, walkJson } from "../../../host/json-source.js";
 
 /** The metadata key under which a data part keeps its JSON as written, if parsing has changed it. */
@@ -27,15 +28,26 @@ export function parseRequest(text: string, limits: JsonLimits, keepsSources: boo
       lossInPart = undefined;
     },
   });
-  for (const [index, source] of sources) {
-    const part = (request as WithParts).params.message.parts[index] as { metadata?: object };
-    part.metadata = { ...part.metadata, [DATA_SOURCE]: source };
+  const parts = keepsSources ? (request as Unchecked)?.params?.message?.parts : undefined;
+  for (const [index, part] of Array.isArray(parts) ? parts.entries() : []) {
+    const source = sources.get(index);
+    if (source) part.metadata = { ...part.metadata, [DATA_SOURCE]: source };
+    // With a source of its own, a caller could give the agent other data than the task shows.
+    else if (isJsonObject(part?.metadata)) delete part.metadata[DATA_SOURCE];
   }
   return request;
 }
 
-interface WithParts {
-  params: { message: { parts: unknown[] } };
+type Unchecked = { params?: { message?: { parts?: unknown } } } | null;
+
+/** A message as callers see it. The stored one keeps its sources, for `history()`. */
+export function withoutSources(message: Message): Message {
+  const parts = message.parts.map((part) => {
+    if (part.metadata?.[DATA_SOURCE] === undefined) return part;
+    const { [DATA_SOURCE]: _source, ...metadata } = part.metadata;
+    return { ...part, metadata: Object.keys(metadata).length > 0 ? metadata : undefined };
+  });
+  return { ...message, parts };
 }
 
 /** Data and metadata, which an executor gets whole. An agent reads no metadata. */

@@ -14,6 +14,7 @@ import {
 } from "@a2a-js/sdk/errors";
 import type { A2ARequestHandler, ServerCallContext } from "@a2a-js/sdk/server";
 import { DEFAULT_PAGE_SIZE } from "../stores/listing.js";
+import { withoutSources } from "./exact-data.js";
 
 /** A send whose parameters have been checked, so it has a message. */
 export type SendRequest = SendMessageRequest & { message: Message };
@@ -59,34 +60,33 @@ export function requestHandler(card: AgentCard, tasks: TaskMethods): A2ARequestH
     async sendMessage(request, context) {
       const historyLength = request.configuration?.historyLength;
       const answer = await tasks.send(checked(request, context), context);
-      return "messageId" in answer ? answer : withHistory(answer, historyLength);
+      return "messageId" in answer ? answer : trimmed(answer, historyLength);
     },
 
     async *sendMessageStream(request, context) {
       requireStreaming();
       const historyLength = request.configuration?.historyLength;
       for await (const event of tasks.stream(checked(request, context), context)) {
-        if (event.payload?.$case !== "task") yield event;
-        else yield { payload: { $case: "task", value: withHistory(event.payload.value, historyLength) } };
+        yield trimmedEvent(event, historyLength);
       }
     },
 
     async *resubscribe({ id }, context) {
       requireStreaming();
-      yield* tasks.subscribe(id, context);
+      for await (const event of tasks.subscribe(id, context)) yield trimmedEvent(event);
     },
 
     async getTask({ id, historyLength }, context) {
-      return withHistory(await tasks.get(id, context), historyLength);
+      return trimmed(await tasks.get(id, context), historyLength);
     },
 
     async listTasks(request, context) {
       const page = await tasks.list({ ...request, pageSize: request.pageSize ?? DEFAULT_PAGE_SIZE }, context);
       const shown = page.tasks.map((task) => (request.includeArtifacts ? task : { ...task, artifacts: [] }));
-      return { ...page, tasks: shown.map((task) => withHistory(task, request.historyLength)) };
+      return { ...page, tasks: shown.map((task) => trimmed(task, request.historyLength)) };
     },
 
-    cancelTask: ({ id }, context) => tasks.cancel(id, context),
+    cancelTask: async ({ id }, context) => trimmed(await tasks.cancel(id, context)),
     getAgentCard: async () => card,
     async getAuthenticatedExtendedAgentCard() {
       throw new UnsupportedOperationError("This agent has no extended card.");
@@ -98,7 +98,11 @@ export function requestHandler(card: AgentCard, tasks: TaskMethods): A2ARequestH
   };
 }
 
-function withHistory(task: Task, length: number | undefined): Task {
-  if (length === undefined) return task;
-  return { ...task, history: length > 0 ? task.history.slice(-length) : [] };
+function trimmed(task: Task, historyLength = Number.POSITIVE_INFINITY): Task {
+  return { ...task, history: historyLength > 0 ? task.history.slice(-historyLength).map(withoutSources) : [] };
+}
+
+function trimmedEvent(event: StreamResponse, historyLength?: number): StreamResponse {
+  if (event.payload?.$case !== "task") return event;
+  return { payload: { $case: "task", value: trimmed(event.payload.value, historyLength) } };
 }
