@@ -4,7 +4,16 @@ import { currentScope, Scope } from "../host/context.js";
 import { HostError, Interruption } from "../host/errors.js";
 import type { HostServices } from "../host/protocol.js";
 import type { Driver } from "./driver.js";
-import { type End, type Entry, endOf, type Question, type Shapes, type Start, type TurnStart } from "./entries.js";
+import {
+  addressIn,
+  type End,
+  type Entry,
+  endOf,
+  type Question,
+  type Shapes,
+  type Start,
+  type TurnStart,
+} from "./entries.js";
 import { failureOf, RunError } from "./errors.js";
 import { hasExpired, hasLapsed, Logs, newPage, type Page, statePages } from "./log.js";
 import { Resumer } from "./resuming.js";
@@ -164,8 +173,16 @@ export class Engine<T extends Shapes> {
     return (await this.open(address, await this.logs.create({ address, runId: "" }, 0, page))) as Run<T>;
   }
 
+  /** A request that was sent twice shows its twin's question. This gives that twin, and nothing for any other run. */
+  async askerFor({ question, address }: Run<T>): Promise<Run<T> | undefined> {
+    const asking = question && addressIn(question.id);
+    return asking && asking !== address ? this.find(asking).catch(ifGone) : undefined;
+  }
+
   /** Ends a running or paused run as canceled, in whichever process it runs. One that has ended stays as it is. */
   async cancel(run: Run<T>): Promise<void> {
+    const asker = await this.askerFor(run);
+    if (asker && asker.question?.id === run.question?.id) await this.cancel(asker);
     while (run.phase !== "ended") {
       const worker = this.workerOf(run);
       worker?.stop(new Interruption("canceled", "The run was canceled."));
@@ -282,10 +299,10 @@ export class Engine<T extends Shapes> {
     return stored === page;
   }
 
-  /** The last known page is read again, because its age is the lease. */
+  /** While the run is running, its last known page is read again, because that page's age is the lease. */
   async #read(run: Run<T>): Promise<void> {
     if (this.workerOf(run) || run.phase === "ended" || run.pages === 0) return;
-    const from = run.pages - 1;
+    const from = run.phase === "running" ? run.pages - 1 : run.pages;
     const pages = await this.logs.read(run, from);
     if (this.workerOf(run)) return;
     for (const [offset, page] of pages.entries()) run.applyPage(from + offset, page);

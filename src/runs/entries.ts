@@ -36,6 +36,8 @@ export interface TurnStart<T extends Shapes = Shapes> {
   keyDigest?: string | undefined;
   /** The id of the question that it answers. */
   answers?: string | undefined;
+  /** For an answer: the length of its request as JSON. */
+  size?: number | undefined;
   /** The conversation in which an unnamed message answers the run's question. */
   conversation?: string | undefined;
   correlationId: string | undefined;

@@ -4,6 +4,7 @@ import type { Failure } from "./entries.js";
 const CATALOGUE = {
   ALREADY_ANSWERED: [409, "user", "This question is closed: it has another answer already, or was canceled."],
   ALREADY_PAUSED: [409, "user", "Another question in this conversation is waiting for its answer."],
+  ANSWERS_TOO_LARGE: [413, "user", "The run's answers are over the limit (limits.bufferedBytes)."],
   IDEMPOTENCY_CONFLICT: [409, "user", "This idempotency key was used for a request with other content."],
   NOT_STORED: [400, "user", "A question is waiting for its answer, and a request that stores nothing cannot give it."],
   RUN_DELETED: [410, "user", "The run was deleted."],

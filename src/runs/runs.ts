@@ -64,6 +64,7 @@ export interface RunsOptions<T extends Shapes> extends Driver<T> {
 }
 
 const RELEASED_CLAIM_MILLISECONDS = 30_000;
+const SMALL_ANSWER_BYTES = 16 * 1024;
 
 /** The runs of one agent on one protocol. */
 export class Runs<T extends Shapes> {
@@ -109,7 +110,8 @@ export class Runs<T extends Shapes> {
   async findTurn(id: string): Promise<Turn<T> | undefined> {
     const [link] = (await this.engine.logs.first(turnAddress(id)))?.entries ?? [];
     const run = link?.type === "link" ? await this.engine.find(link.to) : undefined;
-    return run?.turns.findLast(({ start }) => start.id === id);
+    const asker = run && (await this.engine.askerFor(run));
+    return asker ? asker.turns[0] : run?.turns.findLast(({ start }) => start.id === id);
   }
 
   /** Makes a pause a run. The name must follow from the pause, so that all who adopt it get the same run. */
@@ -212,12 +214,13 @@ export class Runs<T extends Shapes> {
       known?.address === addressIn(answers) ? known : await this.engine.find(addressIn(answers)),
     );
     if (!run) throw new RunError("RUN_EXPIRED");
-    const next = { ...given, start: { ...given.start, answers } };
+    const next = { ...given, start: { ...given.start, answers, size: JSON.stringify(given.start.request).length } };
     const { digest } = next.start;
     for (;;) {
       const same = run.turns.findLast(({ start }) => start.answers === answers && start.digest === digest);
       if (same) return { turn: same, as: "joined" };
       if (run.question?.id !== answers) throw new RunError("ALREADY_ANSWERED");
+      checkRoom(run, next.start.size, this.engine.host.limits.bufferedBytes);
       const turn = await this.engine.resume(run, next);
       if (turn) return { turn, as: "new" };
     }
@@ -287,6 +290,14 @@ export function turnStart<T extends Shapes>(sent: Pause<T>["turn"] & { answers?:
   const { correlationId, sessionId } = currentScope().ids;
   const digest = digestOf(content);
   return { type: "turn", id, at: Date.now(), digest, answers, conversation, correlationId, sessionId, request };
+}
+
+/** A run is read whole, so all its answers must fit in memory. One large answer always does, and so do small ones. */
+function checkRoom<T extends Shapes>({ turns }: Run<T>, size: number, limit: number): void {
+  const earlier = turns.reduce((total, { start }) => total + (start.size ?? 0), 0);
+  if (earlier + size <= limit || Math.min(earlier, size) <= SMALL_ANSWER_BYTES) return;
+  const message = `With this one, the run's answers are over the limit of ${limit} bytes (limits.bufferedBytes). Send a shorter one.`;
+  throw new RunError("ANSWERS_TOO_LARGE", message);
 }
 
 function turnAddress(id: string): string {

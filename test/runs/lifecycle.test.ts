@@ -204,9 +204,33 @@ each(CHATS)("a chat client on %s, %s", (way, place) => {
     await host.send("yes", { after });
     expect(await host.send("again: yes", { after })).toMatchObject(completed("deployed api"));
   });
+
+  test("canceling the copy of a message closes the question that it shows", async () => {
+    const held = gate("start");
+    let calls = 0;
+    const { agent, deployed } = deployer((...at) => (++calls === 1 ? held.at(...at) : undefined));
+    const host = await startRuns(place, way, agent);
+    const after = { conversation: "shared" };
+    const copy = host.send("api", { after });
+    await held.entered;
+    const first = await host.send("api", { after });
+    held.release();
+    expect([(await host.cancel(await copy)).state, (await host.get(first)).state]).toEqual(["canceled", "canceled"]);
+    expect([(await host.send("yes", { after })).text, deployed]).toEqual(["new: yes", []]);
+  });
 });
 
 each(PROTOCOLS)("%s, %s", (way, place) => {
+  test("a run's answers cannot outgrow the memory limit, and a short one still gets through", async () => {
+    const run = (_text, { ask }) => ask("Which?", { schema: z.enum(["a", "b"]) });
+    const host = await startRuns(place, way, { run }, { limits: { bufferedBytes: 500_000 } });
+    const after = await host.send("go");
+    const replies = [];
+    for (const letter of "uvwxyz") replies.push(await host.send(letter.repeat(100_000), { after }));
+    expect([replies[0], replies.at(-1)]).toMatchObject([paused("Which?"), failed("ANSWERS_TOO_LARGE")]);
+    expect(await host.send("b", { after })).toMatchObject(completed("b"));
+  });
+
   test("a first message that is sent twice runs once, also while it is still running", async () => {
     const held = gate("start");
     const started = vi.fn(held.at);

@@ -110,7 +110,8 @@ async function askingRun<T extends ResponseShapes>(
   adopts: boolean,
 ): Promise<Run<T> | undefined> {
   if (isRunning(found.response)) return undefined;
-  const run = found.turn?.run ?? (await responder.releasedPause?.(found, adopts).catch(ifGone));
+  const own = found.turn?.run ?? (await responder.releasedPause?.(found, adopts).catch(ifGone));
+  const run = own && ((await responder.runs.engine.askerFor(own)) ?? own);
   const { end, index } = (await responder.runs.settled(run))?.lastTurn ?? {};
   const isAsking = end?.type === "question" && (found.turn ? end.id === found.hostFields.question : index === 0);
   return isAsking ? run : undefined;
