@@ -81,6 +81,26 @@ test.each([false, true])(
   },
 );
 
+test("a question that a host without logs has taken an answer to is that host's from then on", async () => {
+  const host = await startRuns("hosted", "a2a", asker);
+  const after = await host.send("deploy");
+  const inStore = await storeOf(host);
+  const setStatus = (status) =>
+    inStore(async (store, context) => {
+      const task = await store.load(after.id, context);
+      await store.save({ ...task, status: Task.fromJSON({ status }).status }, context);
+    });
+  await setStatus({ state: "TASK_STATE_WORKING" });
+  expect([await host.send("yes", { after }), await host.get(after)]).toMatchObject([
+    { code: -32004 },
+    { state: "working" },
+  ]);
+  const message = { messageId: "next", role: "ROLE_AGENT", parts: [{ text: "Production?" }] };
+  await setStatus({ state: "TASK_STATE_INPUT_REQUIRED", message });
+  expect((await host.get(after)).text).toBe("Production?");
+  expect((await host.send("yes", { after })).text).toBe("deploy: yes");
+});
+
 test("a result that is too large for its item leaves a valid record that says so", async () => {
   const host = await startRuns("hosted", "a2a", {
     run: async (text, { history }) => (text === "big" ? "x".repeat(800_000) : (await history()).at(-1).content.length),
@@ -94,6 +114,47 @@ test("a result that is too large for its item leaves a valid record that says so
   const { tasks } = await wireClient(host.url, host.headers).list({ includeArtifacts: true });
   expect([tasks[0].artifacts[0].parts[0].text.length, tasks[0].metadata]).toEqual([800_000, big.body.metadata]);
   expect((await host.send("how long", { after: big })).text).toBe("800000");
+});
+
+test("history() tells the agent from a caller whose answers name their question", async () => {
+  const host = await startRuns("local", "a2a", {
+    run: async (_text, { ask, history }) => [await ask("One?"), await ask("Two?")] && (await history()),
+  });
+  const { id: taskId, body } = await host.send("go");
+  const metadata = { questionId: body.status.message.metadata.questionId };
+  const message = { messageId: "m", role: "ROLE_USER", parts: [{ text: "a" }], taskId, metadata };
+  const after = await host.call("SendMessage", { message });
+  const said = JSON.parse((await host.send("b", { after })).text);
+  expect(said.map(({ role }) => role)).toEqual(["user", "assistant", "user", "assistant"]);
+});
+
+test("history() does not read the files of earlier tasks", async () => {
+  async function run(text, { history, emit }) {
+    if (text === "show") return (await history({ limit: 20 })).map(({ content }) => content);
+    emit({ type: "file", name: "a.png", mediaType: "image/png", bytes: Buffer.alloc(1_000_000) });
+    return "Here it is.";
+  }
+  const host = await startRuns("hosted", "a2a", { run });
+  async function show(length) {
+    const after = { conversation: `of ${length}` };
+    for (let turn = 0; turn < length; turn++) await host.send("draw", { after });
+    host.services.requests.clear();
+    return [JSON.parse((await host.send("show", { after })).text), host.services.requests.count];
+  }
+  await show(0);
+  const [[, base], [said, requests]] = [await show(0), await show(2)];
+  expect(said).toEqual(["draw", "Here it is.", "draw", "Here it is."]);
+  expect(requests).toBeLessThanOrEqual(base + 2);
+});
+
+test("a page of large tasks ends early, and the next goes on from there", async () => {
+  const host = await startRuns("local", "a2a", { run: () => "x".repeat(800_000) }, { limits: { bufferedBytes: 2e6 } });
+  const ids = [];
+  for (let count = 0; count < 3; count++) ids.unshift((await host.send("go")).id);
+  const client = wireClient(host.url, host.headers);
+  const first = await client.list({ includeArtifacts: true });
+  const second = await client.list({ includeArtifacts: true, pageToken: first.nextPageToken });
+  expect([first, second].map(({ tasks }) => tasks.map(({ id }) => id))).toEqual([ids.slice(0, 2), ids.slice(2)]);
 });
 
 test("a subscriber of a paused task follows its answer in another process", async () => {

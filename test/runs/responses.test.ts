@@ -89,6 +89,16 @@ test("when Responses storage fails the last write, the question and the result b
   expect(stored.body.status).toBe("completed");
 });
 
+test.each(["responses", "conversation"])("on %s history() has an output that storage found too large", async (way) => {
+  const run = async (text, { history }) => (text === "big" ? "Much text." : (await history()).at(-1).content);
+  const host = await startRuns("hosted", way, { run });
+  host.services.faults.inject({ when: isUpdate, status: 413, times: 2 });
+  const after = await host.send("big");
+  const stored = await host.services.request("GET", `responses/${after.id}`, { user: "ann" });
+  expect(JSON.stringify(stored.body.output)).toContain("too large");
+  expect((await host.send("repeat it", { after })).text).toBe("Much text.");
+});
+
 test("processes that share only a store of the user's share their runs", async () => {
   const host = await startRuns("local", "responses", twoQuestions, { responses: { store: memoryStore() } });
   const first = await host.send("go");

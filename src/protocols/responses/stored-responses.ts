@@ -13,7 +13,7 @@ import type { ResponseShapes, ResponseView, ViewOptions } from "./view.js";
 import { Refusal } from "./wire/errors.js";
 import { itemIds } from "./wire/ids.js";
 import { storedInput } from "./wire/input.js";
-import { type Item, isRunning, type ResponseObject } from "./wire/objects.js";
+import { type Item, isRunning, type ResponseObject, textOf } from "./wire/objects.js";
 
 const TOO_LARGE = "This output is too large for its stored record. The agent's own host gives the whole of it.";
 
@@ -178,6 +178,11 @@ function overruling(stored: ResponseObject | undefined): End<never> {
     ? (stored.error?.message ?? "Another process has ended the response.")
     : "The response was deleted while it ran.";
   return { ...endOf("failed", failureOf(new RunError("WORKER_LOST", message))), isCutOff: true };
+}
+
+/** Whether an item stands in for an output that is in the log only. */
+export function isOutlineNote(item: Item | undefined): boolean {
+  return item?.role === "assistant" && textOf(item) === TOO_LARGE;
 }
 
 function outlineOf(response: ResponseObject): ResponseObject {

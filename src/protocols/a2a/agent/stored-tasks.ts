@@ -2,18 +2,23 @@
 import { randomUUID } from "node:crypto";
 import { type Task, TaskState, type TaskStatus } from "@a2a-js/sdk";
 import { ServerCallContext } from "@a2a-js/sdk/server";
+import type { HistoryEntry } from "../../../agent/context.js";
 import { memoryOf } from "../../../agent/shapes.js";
 import type { Projection } from "../../../runs/driver.js";
 import { type End, endOf, type TurnEnd } from "../../../runs/entries.js";
 import { RunError } from "../../../runs/errors.js";
 import { attachCaller } from "../rpc/call.js";
 import { type TaskRecord, TaskTooLarge, type VersionedTaskStore, WriteConflict } from "../stores/versioned.js";
+import { weigh } from "../task/changes.js";
 import { hostStatus, isTerminal, outcomeOf } from "../task/states.js";
+import { transcriptOf } from "./transcript.js";
 import { type Shapes, type TaskTurn, taskOf } from "./view.js";
 
 /** The metadata key that Microsoft's hosts reserve for what callers do not see. */
 const HOST_FIELDS_KEY = "_internal_metadata";
 const ENDED = Number.MAX_SAFE_INTEGER;
+/** As JSON. The item escapes it once more, and may take six bytes for a character. */
+const TRANSCRIPT_LENGTH = 100_000;
 const TOO_LARGE = "This task is too large for its stored record. The agent's own host gives the whole of it.";
 
 /** What the host stores with a task for itself. A task that Python or release 0.1 stored has none of it. */
@@ -26,16 +31,23 @@ export interface HostFields {
   startedAt: number;
   /** Orders the writes of one run's task. */
   progress: number;
+  /** The id of the status message, while the task waits for an answer. */
+  question?: string | undefined;
   /** The task alone is enough to go on from its question, because nothing but `needsInput()` led there. */
   canAdopt?: boolean;
   /** The content is in the log only. */
   isOutline?: boolean;
+  /** What was said, for an outline that has room for it, so that `history()` does not read the task's files. */
+  transcript?: HistoryEntry[] | undefined;
   memory?: unknown;
 }
 
-export function hostFieldsOf({ metadata }: Task): HostFields | undefined {
-  const fields = metadata?.[HOST_FIELDS_KEY];
-  return typeof fields === "string" ? JSON.parse(fields) : undefined;
+/** A host that knows no logs keeps these fields when it takes an answer. The task is then its own, and they are void. */
+export function hostFieldsOf({ metadata, status }: Task): HostFields | undefined {
+  const text = metadata?.[HOST_FIELDS_KEY];
+  const fields: HostFields | undefined = typeof text === "string" ? JSON.parse(text) : undefined;
+  const isAnsweredElsewhere = fields?.question && !isTerminal(status) && status?.message?.messageId !== fields.question;
+  return isAnsweredElsewhere ? undefined : fields;
 }
 
 export function withoutHostFields(task: Task): Task {
@@ -121,7 +133,8 @@ export class StoredTasks implements Projection<Shapes> {
     };
     if (end?.type === "question") fields.canAdopt = run.entries.every(isInTask) && isInTask(end);
     const write = (written: Task, more: Partial<HostFields>) => {
-      const metadata = { ...written.metadata, [HOST_FIELDS_KEY]: JSON.stringify({ ...fields, ...more }) };
+      const question = end?.type === "question" ? written.status?.message?.messageId : undefined;
+      const metadata = { ...written.metadata, [HOST_FIELDS_KEY]: JSON.stringify({ ...fields, question, ...more }) };
       return this.#replace(
         { ...written, metadata },
         contextOf(turn),
@@ -136,7 +149,9 @@ export class StoredTasks implements Projection<Shapes> {
         ...hostStatus(task, (task.status as TaskStatus).state, TOO_LARGE),
         timestamp: task.status?.timestamp,
       };
-      return write({ ...task, status, history: [], artifacts: [] }, { isOutline: true, canAdopt: false });
+      const said = end && transcriptOf(task);
+      const transcript = isShort(said) ? said : undefined;
+      return write({ ...task, status, history: [], artifacts: [] }, { isOutline: true, canAdopt: false, transcript });
     });
     if (turn.local && version !== undefined) turn.local.version = version;
     return version !== undefined;
@@ -155,6 +170,11 @@ export class StoredTasks implements Projection<Shapes> {
       throw error;
     }
   }
+}
+
+/** The estimate comes first, because it makes no copy of a long text. */
+function isShort(transcript: HistoryEntry[] = []): boolean {
+  return weigh(transcript) <= TRANSCRIPT_LENGTH && JSON.stringify(transcript).length <= TRANSCRIPT_LENGTH;
 }
 
 function isInTask(entry: TaskTurn["entries"][number]): boolean {

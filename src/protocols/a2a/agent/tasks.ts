@@ -43,10 +43,11 @@ import { inConversation, turnAttributes } from "../rpc/tracing.js";
 import { type TaskRecord, TaskTooLarge, type VersionedTaskStore } from "../stores/versioned.js";
 import { changesBetween, weigh } from "../task/changes.js";
 import { canceledStatus, hostStatus, isPaused, isRunning, isTerminal, type TaskIds } from "../task/states.js";
-import { entriesOf, isSuccessful, listedTasks } from "./history.js";
+import { isSuccessful, listedTasks } from "./history.js";
 import { sentIn } from "./input.js";
 import { taskPages } from "./pages.js";
 import { contextOf, hostFieldsOf, progressOf, StoredTasks, TaskHasEnded, withoutHostFields } from "./stored-tasks.js";
+import { transcriptOf } from "./transcript.js";
 import { currentTask, type Shapes, type TaskData, TaskEvents, type TaskLocal, type TaskTurn, taskOf } from "./view.js";
 
 const POLL_MILLISECONDS = 500;
@@ -129,9 +130,15 @@ export class AgentTasks implements TaskMethods {
   async list(request: ListTasksRequest, context: ServerCallContext): Promise<ListTasksResponse> {
     const page = await this.#store.list(request, context);
     const tasks: Task[] = [];
+    let bytes = 0;
     for (const task of page.tasks) {
+      // Tasks can be far larger than their items, so a page of them ends early.
+      if (bytes > this.#host.limits.bufferedBytes / 2) {
+        return this.list({ ...request, pageSize: tasks.length }, context);
+      }
       const whole = await this.#whole(task, context);
       tasks.push(withoutHostFields(request.includeArtifacts ? whole : { ...whole, artifacts: [] }));
+      bytes += weigh(tasks.at(-1));
     }
     return { ...page, tasks };
   }
@@ -352,9 +359,11 @@ export class AgentTasks implements TaskMethods {
     // Code that recalls nothing often asks for the history next.
     let isOnlyTask = false;
     async function* turns() {
-      if (before) yield entriesOf(taskOf(before, before.end));
+      if (before) yield transcriptOf(taskOf(before, before.end));
       if (isOnlyTask) return;
-      for await (const task of others()) if (task.id !== id) yield entriesOf(await whole(task));
+      for await (const task of others()) {
+        if (task.id !== id) yield hostFieldsOf(task)?.transcript ?? transcriptOf(await whole(task));
+      }
     }
     return {
       history: (options) => newestEntries(turns(), options),

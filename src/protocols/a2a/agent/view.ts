@@ -47,8 +47,8 @@ export function taskOf(turn: TaskTurn, end: TurnEnd<Shapes> | undefined, outputs
   const { id, contextId } = turn.start.request.data;
   const turns = [...turn.run.turns.slice(0, turn.index), turn];
   const status = statusOf(turn, end);
-  const history: Message[] = [];
-  const files: Artifact[] = [];
+  const messagesByTurn: Message[][] = [];
+  const filesByTurn: Artifact[][] = [];
   const all: StoredOutput[][] = [];
   let text: Artifact | undefined;
   for (const each of turns) {
@@ -59,11 +59,16 @@ export function taskOf(turn: TaskTurn, end: TurnEnd<Shapes> | undefined, outputs
     const tools = own.filter(isToolEvent).map((event, count) => toolMessage(each, event, count));
     const question =
       each.end?.type === "question" && each.end !== end && !isAdopted && statusOf(each, each.end).message;
-    history.push(...messages.map((message) => Message.fromJSON(message)), ...tools, ...(question ? [question] : []));
-    files.push(...ofType(own, "file").map((file, count) => fileArtifact(each, file, count)));
+    messagesByTurn.push([
+      ...messages.map((message) => Message.fromJSON(message)),
+      ...tools,
+      ...(question ? [question] : []),
+    ]);
+    filesByTurn.push(ofType(own, "file").map((file, count) => fileArtifact(each, file, count)));
     if (textIn(own)) text = resultArtifact([textPart(textIn(own))]);
     all.push(own);
   }
+  const [history, files] = [messagesByTurn.flat(), filesByTurn.flat()];
   if (end?.type === "end" && end.result) text = resultArtifact(resultParts(turn, end, resultText(end.result, outputs)));
   if (status.message && status.message.messageId !== history.at(-1)?.messageId) history.push(status.message);
   const usage = usageIn(all.flat());

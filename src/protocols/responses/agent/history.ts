@@ -1,7 +1,9 @@
 import type { HistoryEntry, HistoryOptions } from "../../../agent/context.js";
 import { newestEntries } from "../../../agent/history.js";
 import { isJsonObject } from "../../../host/json.js";
+import { isOutlineNote } from "../stored-responses.js";
 import type { Thread } from "../stores/storage.js";
+import { withoutFileData } from "../stores/turns.js";
 import { type Item, textOf } from "../wire/objects.js";
 
 /** The name of the call pair that carries an agent's file, since the protocol has no item for one. */
@@ -10,11 +12,25 @@ export const ATTACH_FILE = "attach_file";
 /** The output of a call that had no result when its response ended. */
 export const UNFINISHED_CALL = "(This call did not finish in this turn.)";
 
-/** The history of a thread, followed by what the client sent along. */
-export function history(thread: Thread, sentAlong: Item[], options: HistoryOptions): Promise<HistoryEntry[]> {
+/**
+ * The history of a thread, followed by what the client sent along.
+ *
+ * @param outputOf Gives the whole output of a response that was too large for its record.
+ */
+export function history(
+  thread: Thread,
+  sentAlong: Item[],
+  options: HistoryOptions,
+  outputOf: (responseId: string) => Promise<Item[]>,
+): Promise<HistoryEntry[]> {
   async function* turns(): AsyncGenerator<HistoryEntry[]> {
     yield entriesOf(sentAlong);
-    for await (const { items } of thread.newestTurns(isAnswered)) yield entriesOf(items);
+    for await (const { responseId, items } of thread.newestTurns(isAnswered)) {
+      const isOutline = responseId !== undefined && isOutlineNote(items.at(-1));
+      yield entriesOf(
+        isOutline ? [...items.slice(0, -1), ...(await outputOf(responseId)).map(withoutFileData)] : items,
+      );
+    }
   }
   return newestEntries(turns(), options);
 }

@@ -149,8 +149,9 @@ export class AgentResponder implements Responder<Shapes> {
       if (found) return found;
       throw notFound(response.id);
     }
+    const outputOf = async (id: string) => (await this.stored.find(this.runs.engine, id))?.response.output ?? [];
     return {
-      history: async (options) => history(await thread(), earlier, options),
+      history: async (options) => history(await thread(), earlier, options, outputOf),
       recall: async () => {
         // The latest turn is then one that the caller sent along, and it remembered nothing.
         if (earlier.some(({ role }) => role === "assistant")) return undefined;
