@@ -99,6 +99,14 @@ test.each(["responses", "conversation"])("on %s history() has an output that sto
   expect((await host.send("repeat it", { after })).text).toBe("Much text.");
 });
 
+test("a chain that goes on from a refused answer still answers the question", async () => {
+  const host = await startRuns("local", "responses", twoQuestions);
+  const photo = [{ role: "user", content: [{ type: "input_image", image_url: "data:image/png;base64,AAAA" }] }];
+  const refused = await host.send(photo, { after: await host.send("go") });
+  expect([refused.code, (await host.get(refused)).state]).toEqual(["VALIDATION_ERROR", "failed"]);
+  expect((await host.send("a", { after: refused })).text).toBe("Two?");
+});
+
 test("processes that share only a store of the user's share their runs", async () => {
   const host = await startRuns("local", "responses", twoQuestions, { responses: { store: memoryStore() } });
   const first = await host.send("go");

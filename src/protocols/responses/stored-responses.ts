@@ -66,7 +66,8 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     const { run, local } = turn;
     const { response, state } = this.view(turn, end);
     const log = run.pages > 0 ? run.address : undefined;
-    const hostFields = { ...fieldsOf(turn), log, question: end.type === "question" ? end.id : undefined, state };
+    const question = end.type === "question" ? end.id : turn.start.request.data.openQuestion;
+    const hostFields = { ...fieldsOf(turn), log, question, state };
     const stored = await this.#finish({ response, hostFields }).catch((error) => {
       const isRefused = error instanceof StorageError && (error.code === "too_large" || error.code === "invalid");
       if (!isRefused || !log) throw error;

@@ -25,6 +25,8 @@ export interface ResponseData {
   /** The first response of the chain, unless that is this one. */
   first: string | undefined;
   isStreamed: boolean;
+  /** For an answer that was refused as bad input: its question, which a chain can still answer from this response. */
+  openQuestion?: string | undefined;
 }
 
 export interface ResponseLocal {

@@ -88,6 +88,7 @@ export class AgentResponder implements Responder<Shapes> {
       if (!isRefusal(error)) throw error;
       const refusal = asRefusal(error);
       if (refusal) throw refusal;
+      if (!(error instanceof RunError)) request.data.openQuestion = prepared.previous?.hostFields.question;
       return { turn: await this.runs.refuse({ id, request, local, terms }, error), as: "new" };
     }
   }

@@ -15,7 +15,7 @@ export interface HostFields {
   until?: number;
   /** The address of the run's log. An ended response has it only if there is a log. */
   log?: string | undefined;
-  /** The id of the question that the response asks. */
+  /** The id of the question that the response asks, or has left open. */
   question?: string | undefined;
   /** The output is in the log only. */
   isOutline?: boolean;
