@@ -48,6 +48,8 @@ export class Engine<T extends Shapes> {
   readonly #workers = new Map<string, Worker<T>>();
   /** Runs that are still in memory, so that a follower and a worker share one, and a poll reads only new pages. */
   readonly #recent = new Map<string, WeakRef<Run<T>>>();
+  /** Single flight, by run id: a log can be large, so those who read it at the same time share one copy. */
+  readonly #loading = new Map<string, Promise<Run<T> | undefined>>();
   readonly #forget = new FinalizationRegistry<string>((runId) => {
     if (!this.#recent.get(runId)?.deref()) this.#recent.delete(runId);
   });
@@ -94,11 +96,26 @@ export class Engine<T extends Shapes> {
   async find(address: string, runId?: string): Promise<Run<T> | undefined> {
     const working = runId && this.#workers.get(runId);
     if (working) return working.turn.run;
+    if (!runId) return this.#load(address);
+    const shared = this.#loading.get(runId);
+    if (!shared) {
+      const loading = this.#load(address).finally(() => this.#loading.delete(runId));
+      this.#loading.set(runId, loading);
+      return loading;
+    }
+    // That read began before this request, and can fail for a cause of its own, such as its call id.
+    const run = await shared.catch(() => undefined);
+    if (!run) return this.#load(address);
+    await this.update(run);
+    return run;
+  }
+
+  async #load(address: string): Promise<Run<T> | undefined> {
     const first = await this.logs.first(address);
     return first && this.open(address, first);
   }
 
-  /** The same, for a first page that has been read. A link is no run. */
+  /** As `find`, for a first page that has been read. A link is no run. */
   async open(address: string, first: Page<T>): Promise<Run<T> | undefined> {
     const [start] = first.entries;
     if (start?.type === "deleted") throw new RunError("RUN_DELETED");
@@ -182,7 +199,7 @@ export class Engine<T extends Shapes> {
   /** Ends a running or paused run as canceled, in whichever process it runs. One that has ended stays as it is. */
   async cancel(run: Run<T>): Promise<void> {
     const asker = await this.askerFor(run);
-    if (asker && asker.question?.id === run.question?.id) await this.cancel(asker);
+    if (asker?.question && asker.question.id === run.question?.id) await this.cancel(asker);
     while (run.phase !== "ended") {
       const worker = this.workerOf(run);
       worker?.stop(new Interruption("canceled", "The run was canceled."));

@@ -116,6 +116,7 @@ export interface Link {
   type: "link";
   /** The run's address, or the id of one of its questions. */
   to: string;
+  runId?: string | undefined;
   keyDigest?: string | undefined;
 }
 

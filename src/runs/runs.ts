@@ -109,7 +109,7 @@ export class Runs<T extends Shapes> {
   /** The caller's stored turn that has this id. */
   async findTurn(id: string): Promise<Turn<T> | undefined> {
     const [link] = (await this.engine.logs.first(turnAddress(id)))?.entries ?? [];
-    const run = link?.type === "link" ? await this.engine.find(link.to) : undefined;
+    const run = link?.type === "link" ? await this.engine.find(link.to, link.runId) : undefined;
     const asker = run && (await this.engine.askerFor(run));
     return asker ? asker.turns[0] : run?.turns.findLast(({ start }) => start.id === id);
   }
@@ -281,6 +281,7 @@ export class Runs<T extends Shapes> {
     await this.engine.logs.overwrite({ address: turnAddress(start.id), runId: "" }, 0, {
       type: "link",
       to: run.address,
+      runId: run.runId,
     });
   }
 }

@@ -63,3 +63,25 @@ test("no request ends a process with a heap of 256 MiB", { timeout: 120_000 }, a
   expect((await send(url, "a2a", rpcWith(list('{"text":"a"}', 300_000)))).said).toContain("limits.jsonValues");
   expect(child.exitCode).toBe(null);
 });
+
+const LARGE_RESULT = `
+  import { defineAgent, serve } from "foundry-agent-host";
+  await serve(defineAgent({ name: "large", description: "Says much.", run: () => "x".repeat(30_000_000) }));`;
+
+test("many reads of one large result at once do not end such a process", { timeout: 120_000 }, async () => {
+  const { url } = await startProgram(["--max-old-space-size=256", ...inline(LARGE_RESULT)]);
+  const { id } = JSON.parse((await send(url, "a2a", BODIES.a2a("go"))).said).result.task;
+  const getTask = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "GetTask", params: { id } });
+  const invoked = await send(url, "invocations", "go", { "x-client-idempotency-key": "k" });
+  const reads = [
+    async () => (await send(url, "a2a", getTask)).status,
+    async () => {
+      const response = await fetch(`${url}/invocations/${invoked.headers.get("x-agent-invocation-id")}`);
+      return (await response.arrayBuffer()) && response.status;
+    },
+  ];
+  for (const read of reads) {
+    const statuses = await Promise.all(Array.from({ length: 10 }, read));
+    expect(new Set([...statuses, 429])).toEqual(new Set([200, 429]));
+  }
+});

@@ -13,7 +13,10 @@ export class BufferPool {
   /** Throws unless a claim can grow so. One that is alone always can, or trying again would never help. */
   check(from: number, to: number): void {
     const others = this.#total - from;
-    if (others === 0 || others + to <= this.#limit) return;
+    if (others + to <= this.#limit) return;
+    // A busy host always has some small requests, so a claim beside only those counts as alone.
+    const smallOthers = this.#inSmallClaims - (this.#isSmall(from) ? from : 0);
+    if (others === smallOthers && others <= this.#limit / 4) return;
     // Small requests have a reserve, so that a few large ones cannot shut everybody out.
     if (this.#isSmall(to) && this.#inSmallClaims < this.#limit / 4) return;
     const message = `The agent is at its limit of ${this.#limit} bytes of requests and replies in memory (limits.bufferedBytes). Try again later.`;

@@ -31,6 +31,8 @@ export class Exchange {
   readonly socket: Pick<Socket, "localAddress" | "localPort" | "remoteAddress" | "remotePort"> | undefined;
   /** @internal */
   readonly limits: Limits;
+  /** @internal Set on a request that only reads although it is no GET. */
+  isRead = false;
   readonly #buffers: BufferClaim;
   #bytes: Promise<Uint8Array> | undefined;
   #json: unknown;
@@ -78,7 +80,8 @@ export class Exchange {
     const body: string | undefined = JSON.stringify(value);
     const length = body?.length ?? 0;
     // A read can be repeated at no cost. Any other reply is the outcome of work that is done.
-    if (status === 200 && length > LARGE_REPLY && this.req?.method === "GET") this.#buffers.check(length);
+    const isRead = this.isRead || this.req?.method === "GET";
+    if (status === 200 && length > LARGE_REPLY && isRead) this.#buffers.check(length);
     this.#buffers.add(length);
     this.#ownReply = new Response(body, { status, headers });
     return this.#ownReply;

@@ -21,6 +21,8 @@ import { type CallTrace, type TraceSettings, traceCall } from "./tracing.js";
 import { v1 } from "./v1.js";
 import { namedVersions, selectVersion, type Version, versionOfMethod } from "./version.js";
 
+const READS = ["GetTask", "ListTasks", "tasks/get"];
+
 export interface RpcSettings extends TraceSettings {
   handler: A2ARequestHandler;
   contextBuilder: ContextBuilder;
@@ -53,6 +55,7 @@ export async function serveRpc(settings: RpcSettings, exchange: Exchange, versio
   const request = readEnvelope(parseRequest(await exchange.text(), exchange.limits, settings.servesAgent));
   if (!("method" in request)) return exchange.reply(request);
 
+  exchange.isRead = READS.includes(request.method);
   const trace = traceCall(settings, exchange, request);
   let dialect = v1;
   let outcome: Outcome;
