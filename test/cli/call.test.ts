@@ -176,6 +176,15 @@ test("an answer on Invocations names the question that was asked", async () => {
   expect((await agentHost(["call", `${url}/responses`, "5", "--question", "q1"])).code).toBe(2);
 });
 
+test("an answer on A2A names its question, so a repeated command cannot answer the task's next one", async () => {
+  const { url } = await startAgent();
+  const asked = await agentHost(["call", url, "ask", "--protocol", "a2a"]);
+  const flags = /To answer, add: (.*)/.exec(asked.stderr)[1];
+  const stale = await agentHost(["call", url, "yes", ...flags.replace(/(--question \S+)/, "$1-other").split(" ")]);
+  expect(stale.stderr).toContain("ALREADY_ANSWERED");
+  expect((await agentHost(["call", url, "yes", ...flags.split(" ")])).stdout).toBe("You said yes\n");
+});
+
 test("an answer in a Responses conversation names its question, so it cannot answer a later one", async () => {
   const { url } = await startAgent();
   const ask = () => agentHost(["call", `${url}/responses`, "ask", "--context", "talk"]);

@@ -68,7 +68,7 @@ function howToGoOn({ protocol, state, contextId, taskId, question }: Sent): stri
   const flags = [
     contextId && `--context ${shellWord(contextId)}`,
     goesOnFromTask && taskId && `--task ${shellWord(taskId)}`,
-    protocol === "invocations" && question?.id && `--question ${shellWord(question.id)}`,
+    protocol !== "responses" && question?.id && `--question ${shellWord(question.id)}`,
   ];
   const next = flags.filter(Boolean).join(" ");
   return next && `. To ${isPaused(state) ? "answer" : "go on"}, add: --protocol ${protocol} ${next}`;

@@ -12,7 +12,7 @@ export function callCommand(): Command {
     .addOption(new Option("--protocol <name>", "default: the URL's, else the first that is served").choices(PROTOCOLS))
     .option("--context <id>", "go on in an A2A context, a Responses conversation or an Invocations session")
     .option("--task <id>", "answer a paused A2A task or response, or go on from a response")
-    .option("--question <id>", "answer this question of an Invocations session, and no other")
+    .option("--question <id>", "answer this question, and no other (A2A and Invocations)")
     .addOption(tokenOption())
     .addOption(timeoutOption("how long to wait for the whole answer", 1800))
     .option("--json", "print one JSON object when the turn has ended")

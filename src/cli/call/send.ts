@@ -13,9 +13,10 @@ export type Sent = { protocol: ProtocolName } & Outcome;
 /** Sends on the protocol that was asked for, else on the first that the agent serves. */
 export async function send(client: Client, target: Target, asked: ProtocolName | undefined, turn: Turn): Promise<Sent> {
   const { routes, cards, named } = target;
-  const protocol = asked ?? named ?? (turn.questionId ? "invocations" : undefined);
-  if (turn.questionId && protocol !== "invocations") {
-    throw new CommandError("--question is for Invocations. On this protocol --task names the question.", EXIT.usage);
+  const protocol = asked ?? named ?? (turn.questionId && (turn.taskId ? "a2a" : "invocations"));
+  if (turn.questionId && (protocol === "responses" || (protocol === "a2a" && !turn.taskId))) {
+    const advice = protocol === "a2a" ? "On A2A it goes with --task." : "On Responses --task names the question.";
+    throw new CommandError(`--question is for Invocations, and for A2A. ${advice}`, EXIT.usage);
   }
   const responses = async () => ({
     protocol: "responses" as const,

@@ -11,9 +11,11 @@ import { type Outcome, outcomeOf, POLL_MILLISECONDS, type Turn } from "./turn.js
 
 /** Sends a message, and follows its task until it ends or pauses. */
 export async function sendA2A(client: Client, route: A2ARoute, turn: Turn): Promise<Outcome> {
-  const { text, contextId, taskId, sessionId, stream } = turn;
+  const { text, contextId, taskId, sessionId, stream, questionId } = turn;
   const inSession = { ...route, url: withQuery(route.url, { agent_session_id: sessionId }) };
-  const message = { messageId: randomUUID(), role: "ROLE_USER", parts: [{ text }], contextId, taskId };
+  // One task can ask several questions, so its id alone would let a repeated answer go to the next.
+  const metadata = questionId ? { questionId } : undefined;
+  const message = { messageId: randomUUID(), role: "ROLE_USER", parts: [{ text }], contextId, taskId, metadata };
   const method = stream && route.streams ? "SendStreamingMessage" : "SendMessage";
   const reader = new A2AReader(turn.onEvent);
   const { reply } = reader;
