@@ -25,7 +25,11 @@ export function isEnvelope(body: unknown): boolean {
 /** The names in an error's body, the most specific first. A2A 1.0 has them in a list of details, and 0.3 in an object. */
 export function errorCodes(body: unknown): string[] {
   const error = valueAt(body, ["error"]);
-  const details = listAt(error, "data").flatMap((info) => [textAt(info, "metadata", "code"), textAt(info, "reason")]);
+  const details = listAt(error, "data").flatMap((info) => [
+    textAt(info, "metadata", "errorCode"),
+    textAt(info, "metadata", "code"),
+    textAt(info, "reason"),
+  ]);
   const codes = [textAt(body, "errorCode"), ...details, textAt(error, "data", "code"), textAt(error ?? body, "code")];
   return codes.filter((code) => code !== undefined);
 }

@@ -47,6 +47,7 @@ export class InvocationsReader extends ReplyReader {
   readEvent(event: ServerEvent): void {
     const { type, text, body } = event;
     if (text === "[DONE]") this.endStream();
+    else if (type === "error" && textAt(body, "errorCode") === "CANCELED") this.setState("canceled");
     else if (type === "error" || valueAt(body, ["error"]))
       this.setState("failed", { failure: failureIn(shown(event)) });
     else if (type === "result" || type === "input_required" || isPause(body)) this.#value(event);

@@ -32,12 +32,14 @@ export function failureOf(response: unknown): Failure | undefined {
 
 /** Reads a response and its events. A text is known by its item's place in the output. */
 export class ResponsesReader extends ReplyReader {
-  readonly #fileCalls = new Set<string>();
+  /** The arguments of each call that carries a file, which name it. */
+  readonly #fileCalls = new Map<string, unknown>();
 
   readEvent({ type, text, body }: ServerEvent): void {
     const id = String(valueAt(body, ["output_index"]) ?? 0);
     const delta = textAt(body, "delta") ?? "";
-    switch (textAt(body, "type") ?? type) {
+    const name = textAt(body, "type") ?? String(type);
+    switch (name) {
       case "error":
         this.setState("failed", { failure: failureIn(text) });
         break;
@@ -53,8 +55,11 @@ export class ResponsesReader extends ReplyReader {
         // Only the last snapshot tells whether a message is output, a question or an envelope.
         if (!isMessage(valueAt(body, ["item"]))) this.#item(valueAt(body, ["item"]), id);
         break;
-      default:
-        this.read(valueAt(body, ["response"]));
+      default: {
+        // An event that lacks its snapshot still has the state in its name.
+        const state = STATES.get(name.replace("response.", ""));
+        if (!this.read(valueAt(body, ["response"])) && state) this.setState(state);
+      }
     }
   }
 
@@ -77,6 +82,7 @@ export class ResponsesReader extends ReplyReader {
 
     if (question) this.setState(question.consent ? "auth_required" : "input_required", { question });
     else this.setState(state, { failure: failureOf(response) });
+    if (state === "working") this.setProgress(textAt(response, "metadata", "progress") ?? "");
     return true;
   }
 
@@ -100,7 +106,7 @@ export class ResponsesReader extends ReplyReader {
         this.setText("reasoning", id, textOf(item, "summary") || textOf(item));
         break;
       case "function_call":
-        if (textAt(item, "name") === ATTACH_FILE) this.#fileCalls.add(callId);
+        if (textAt(item, "name") === ATTACH_FILE) this.#fileCalls.set(callId, decoded(valueAt(item, ["arguments"])));
         else this.addToolCall(callId, textAt(item, "name") ?? "", decoded(valueAt(item, ["arguments"])));
         break;
       case "function_call_output":
@@ -116,7 +122,9 @@ export class ResponsesReader extends ReplyReader {
     const [prefix = "", mediaType] = /^data:([^,]*);base64,/.exec(source) ?? [];
     const url = prefix ? undefined : link;
     const base64 = url ? undefined : source.slice(prefix.length);
-    this.addFile(id, { name: textAt(part, "filename"), mediaType, base64, url });
+    const named = this.#fileCalls.get(id);
+    const name = textAt(part, "filename") ?? textAt(named, "name");
+    this.addFile(id, { name, mediaType: mediaType ?? textAt(named, "mediaType"), base64, url });
   }
 }
 

@@ -92,6 +92,7 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
   }
 
   const journal = new Journal(options.onEvent);
+  services.onWrite((callId, value) => journal.noteWrite(callId, value));
   async function openAgent(settings: Settings): Promise<Platform> {
     const homes = await mkdtemp(join(tmpdir(), "agent-host-homes-"));
     const hostedVariables = (id: string) => ({

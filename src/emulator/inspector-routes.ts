@@ -3,8 +3,10 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Hono } from "hono";
 import { type AgentView, type Overview, PROTOCOLS } from "../inspector/view.js";
-import { allSessions, findSession, type Platform, type Project } from "./gateway/platform.js";
+import { CARD_SESSION } from "./gateway/a2a/card.js";
+import { agentNamed, allSessions, findSession, type Platform, type Project } from "./gateway/platform.js";
 import type { NodeApp } from "./gateway/routes.js";
+import { guidFor } from "./guid.js";
 import { PACKAGE_ROOT } from "./package-root.js";
 import { endpointPath } from "./paths.js";
 
@@ -18,9 +20,17 @@ const FILES = [
   ["/inspector/icon.svg", "icon.svg", "image/svg+xml"],
 ] as const;
 
+const DOWNLOAD = {
+  "content-type": "application/octet-stream",
+  "content-disposition": 'attachment; filename="body"',
+  "x-content-type-options": "nosniff",
+};
+
 const POLICY = [
   "default-src 'none'",
-  ...["script", "style", "img", "connect"].map((kind) => `${kind}-src 'self'`),
+  ...["script", "style", "connect"].map((kind) => `${kind}-src 'self'`),
+  // An agent's own files can be previewed, and no image is fetched from elsewhere.
+  "img-src 'self' data:",
   "base-uri 'none'",
   "form-action 'none'",
   "frame-ancestors 'none'",
@@ -49,6 +59,15 @@ export function inspectorRoutes(project: Project): NodeApp {
     const call = journal.call(context.req.param("id"));
     return call ? context.json(call) : context.notFound();
   });
+  app.get("/inspector/calls/:id/body", (context) => {
+    const body = journal.body(context.req.param("id"));
+    return body ? new Response(body, { headers: DOWNLOAD }) : context.notFound();
+  });
+  app.get("/inspector/search", (context) => context.json(journal.search(context.req.query("text") ?? "")));
+  app.post("/inspector/agents/:name/openapi", async (context) => {
+    const agent = agentNamed(project, context.req.param("name"));
+    return context.json((agent && (await openApiOf(agent).catch(() => undefined))) ?? {});
+  });
   app.post("/inspector/sandboxes/:id/kill", async (context) => {
     await findSession(project, context.req.param("id"), context.req.query("agent"))?.kill();
     return context.body(null, 204);
@@ -65,18 +84,36 @@ function overviewOf(project: Project): Overview {
   const { agents, journal } = project;
   return {
     revision: journal.revision,
-    agent: agentView(agents[0]),
+    instance: journal.instance,
     agents: agents.map(agentView),
     calls: journal.calls(),
-    tasks: journal.tasks(),
+    tasks: journal.tasks.list(),
+    dropped: { calls: journal.dropped, tasks: journal.tasks.dropped },
     sandboxes: allSessions(project)
       .map(({ view }) => view)
       .reverse(),
   };
 }
 
-function agentView({ settings }: Platform): AgentView {
-  const { name, a2a, identity, maxSandboxes, endpointProtocols } = settings;
+/** The input's schema is in the Invocations document, which the card's sandbox serves even where callers cannot read it. */
+async function openApiOf({ sessions }: Platform): Promise<unknown> {
+  const session = sessions.open(CARD_SESSION);
+  const release = session.hold();
+  try {
+    const { url } = await session.sandbox();
+    const signal = AbortSignal.timeout(WAIT_MILLISECONDS);
+    const response = await fetch(`${url}/invocations/docs/openapi.json`, { signal, redirect: "error" });
+    return await response.json();
+  } finally {
+    release();
+  }
+}
+
+function agentView({ settings, journal }: Platform): AgentView {
+  const { name, a2a, identity, maxSandboxes, endpointProtocols, card, state, version } = settings;
   const protocols = PROTOCOLS.filter((protocol) => endpointProtocols.includes(protocol));
-  return { name, endpoint: endpointPath(name), protocols, a2a, identity, maxSandboxes };
+  const revision = guidFor(
+    JSON.stringify([journal.instance, journal.sourceChanges, a2a, protocols, card, state, version]),
+  );
+  return { name, endpoint: endpointPath(name), protocols, a2a, identity, maxSandboxes, revision };
 }

@@ -20,6 +20,7 @@ export function restartOnChange(
       return views.some(({ requests }) => requests > 0) ? "serving" : "none";
     },
     changed([first, ...others]) {
+      journal.sourceChanges++;
       tell(`${first}${others.length > 0 ? ` and ${others.length} more` : ""} changed.`);
       for (const session of allSessions(project)) session.retire("The source changed.");
       try {

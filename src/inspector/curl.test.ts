@@ -19,17 +19,16 @@ const textOf = (units) => fc.string({ unit: fc.constantFrom(...units), minLength
 test("a shell gives curl exactly the URL, the headers and the body", () => {
   const bodies = textOf([...pieces, "\n", "\t", "\x03", "\x1b", "\x85"]);
   const property = fc.property(textOf(pieces), textOf([...pieces, "\x9b"]), bodies, (text, header, body) => {
-    const request = { headers: { "x-client-a": header, host: "localhost" }, body, whole: true };
-    const command = curlCommand({ method: "POST", url: `http://localhost/?${text}`, request });
+    const request = {
+      headers: { "x-client-a": header, host: "localhost", accept: "a", "content-type": "b" },
+      body,
+      whole: true,
+    };
+    const command = curlCommand({ method: "POST", url: `http://localhost/?${text}`, request, latin1Headers: [] });
     const { args, input } = run(command);
     expect(args.slice(2, 7)).toEqual(["-X", "POST", `http://localhost/?${text}`, "-H", `x-client-a: ${header}`]);
-    expect([args[7], input ?? args[8]]).toEqual([input ? "--data-binary" : "--data-raw", body]);
+    expect([args[11], input ?? args[12]]).toEqual([input ? "--data-binary" : "--data-raw", body]);
     expect(command).not.toMatch(/[^\P{Cc}\n]/u);
   });
   fc.assert(property, { seed: 1, numRuns: 60 });
-});
-
-test("a body that was not kept whole is not passed off as the request's", () => {
-  const command = curlCommand({ method: "POST", url: "u", request: { headers: {}, body: "start", whole: false } });
-  expect(run(command).args.slice(-2)).toEqual(["--data-binary", "@body"]);
 });

@@ -1,6 +1,6 @@
 // The page's line to the emulator itself. Calls to the agent go through talk/gateway.ts.
-import { useEffect, useState } from "preact/hooks";
-import type { CallDetail, Overview } from "./view.js";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { isRunning, type Overview, type SandboxView, type TaskView } from "./view.js";
 
 const PAUSE_MILLISECONDS = 150;
 const RETRY_MILLISECONDS = 1000;
@@ -9,9 +9,10 @@ export function sleep(milliseconds: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, milliseconds));
 }
 
-async function read<T>(path: string): Promise<T | undefined> {
+/** It gives `undefined` for what the emulator does not have, and when that is gone. */
+export async function read<T>(path: string, method = "GET"): Promise<T | undefined> {
   try {
-    const response = await fetch(`/inspector/${path}`);
+    const response = await fetch(`/inspector/${path}`, { method });
     return response.ok ? await response.json() : undefined;
   } catch {
     return undefined;
@@ -39,15 +40,41 @@ export function useOverview(): { overview: Overview | undefined; offline: boolea
   return { overview, offline };
 }
 
-/** One call in full, read again at each revision. */
-export function useCall(id: string | undefined, revision: string): CallDetail | undefined {
-  const [call, setCall] = useState<CallDetail>();
+/** What a path gives, read again whenever `version` changes. It never gives the value of an earlier path. */
+export function useRead<T>(path: string | undefined, version: unknown): T | undefined {
+  const [latest, setLatest] = useState<{ path: string; value: T }>();
+  // One read at a time, so that a value which changes faster than it can be read still shows.
+  const reading = useRef<Promise<unknown>>(Promise.resolve());
   useEffect(() => {
     let isWanted = true;
-    if (id) void read<CallDetail>(`calls/${id}`).then((found) => isWanted && found && setCall(found));
+    reading.current = reading.current.then(async () => {
+      const value = path && isWanted ? await read<T>(path) : undefined;
+      if (path && value) setLatest({ path, value });
+    });
     return () => {
       isWanted = false;
     };
-  }, [id, revision]);
-  return id ? call : undefined;
+  }, [path, version]);
+  return latest?.path === path ? latest?.value : undefined;
+}
+
+/** The sandbox of a call or a task. */
+export function sandboxOf(
+  { sandboxes }: Overview,
+  agent: string,
+  sessionId: string | undefined,
+): SandboxView | undefined {
+  return sandboxes.find((sandbox) => sandbox.agent === agent && sandbox.sessionId === sessionId);
+}
+
+/** Whether the process that last worked on a task is still there. */
+export function hasWorker(overview: Overview, { agent, sessionId, updatedAt }: TaskView): boolean {
+  const sandbox = sandboxOf(overview, agent, sessionId);
+  return sandbox?.pid !== undefined && sandbox.startedAt <= updatedAt;
+}
+
+/** Skipping time would lapse the lease of a living worker too. */
+export function canSkipTime(overview: Overview): boolean {
+  const isWorked = (task: TaskView) => isRunning(task.state) && hasWorker(overview, task);
+  return !overview.calls.some(({ isWorking }) => isWorking) && !overview.tasks.some(isWorked);
 }

@@ -1,3 +1,5 @@
+import { valueAt } from "../host/fields.js";
+
 export function duration(milliseconds: number): string {
   if (milliseconds < 1) return "<1 ms";
   return milliseconds < 1000 ? `${Math.round(milliseconds)} ms` : `${(milliseconds / 1000).toFixed(2)} s`;
@@ -14,6 +16,20 @@ export function shortId(id: string): string {
 /** A value as text. */
 export function show(value: unknown): string {
   return typeof value === "string" ? value : (JSON.stringify(value, undefined, 2) ?? "");
+}
+
+export function size(bytes: number): string {
+  if (bytes < 1024) return `${bytes} B`;
+  return bytes < 1024 * 1024 ? `${Math.round(bytes / 1024)} KiB` : `${(bytes / 1024 / 1024).toFixed(1)} MiB`;
+}
+
+/** An error of a log record and each of its causes, outermost first. */
+export function causesOf(error: unknown): string[] {
+  if (!error) return [];
+  const [type, code, message] = ["type", "code", "message"].map((field) => valueAt(error, [field]));
+  const name = [type, !String(message).includes(String(code)) && code].filter(Boolean).join(" ");
+  const own = typeof error === "string" ? error : [name, message].filter(Boolean).join(": ");
+  return [own || show(error), ...causesOf(valueAt(error, ["cause"]))];
 }
 
 export const PROTOCOL_LABELS = { a2a: "A2A", responses: "Responses", invocations: "Invocations" } as const;

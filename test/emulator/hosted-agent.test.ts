@@ -52,7 +52,7 @@ test("a turn's record has the gateway's spans over the agent's, its logs once, a
 
   const { spans, logs } = await read();
   const parentOf = (name) => spans.find(({ id }) => id === spans.find((span) => span.name === name).parentId)?.name;
-  expect(["Start the sandbox", "look up", "Hi"].map(parentOf)).toEqual(["Gateway", "Gateway", "look up"]);
+  expect(["Start the sandbox", "look up", "Hi"].map(parentOf)).toEqual(["Gateway", "invoke_agent agent", "look up"]);
   expect(
     logs
       .map(({ message }) => message)

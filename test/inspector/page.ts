@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { delimiter, join, resolve } from "node:path";
 import { chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { emulate } from "../emulator/support/emulator.ts";
@@ -13,6 +13,14 @@ const FLAGS = [
   "--disable-component-update",
   "--disable-sync",
 ];
+
+export const PROTOCOLS = ["A2A", "Responses", "Invocations"];
+
+/** The options for the agent beside this file. */
+export const workshop = (env = {}) => ({
+  command: [process.execPath, resolve("test/inspector/workshop-agent.mjs")],
+  env: { LOG_LEVEL: "info", ...env },
+});
 
 function findChromium() {
   const folders = process.env.PATH.split(delimiter);
@@ -31,12 +39,16 @@ afterAll(() => browser?.close());
 /** Opens the inspector of a new emulator. The test fails if the page throws, breaks its policy or asks another origin. */
 export async function inspect(options, pageOptions = {}) {
   const emulator = await emulate(options);
-  const viewport = { width: 1360, height: 820 };
+  const viewport = { width: 1280, height: 720 };
   const page = await browser.newPage({ viewport, permissions: ["clipboard-read", "clipboard-write"], ...pageOptions });
+  page.setDefaultTimeout(20_000);
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => /Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
-  page.on("request", (request) => request.url().startsWith(emulator.url) || faults.push(request.url()));
+  page.on(
+    "request",
+    (request) => request.url().replace("blob:", "").startsWith(emulator.url) || faults.push(request.url()),
+  );
   onTestFinished(async () => {
     await page.close();
     expect(faults).toEqual([]);
@@ -48,6 +60,10 @@ export async function inspect(options, pageOptions = {}) {
     emulator,
     page,
     region,
+    box: page.getByRole("textbox", { name: "Message" }),
+    rows: page.getByRole("group", { name: "Request", exact: true }).locator("label"),
+    click: (name, within = page) => within.getByRole("button", { name, exact: true }).click(),
+    clipboard: () => page.evaluate(() => navigator.clipboard.readText()),
     lastTurn: page.getByRole("article").last(),
     /** For `expect`: the text of a part of the page, as it changes. */
     textIn: (locator) => expect.poll(() => locator.innerText()),

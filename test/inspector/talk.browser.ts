@@ -19,7 +19,7 @@ test.each(["A2A", "Responses", "Invocations"])(
     await say("billing");
     await textIn(lastTurn).toMatch(/You chose billing.\s+completed/);
     await say("fail");
-    await textIn(lastTurn).toMatch(/^fail\s+INTERNAL_ERROR\s[^{]*failed/);
+    await textIn(lastTurn).toMatch(/^fail\s+INTERNAL_ERROR\s[^{]*The queue is on fire.\s+failed/);
     await textIn(region("Logs")).toContain("Error: The queue is on fire.");
 
     await say("wait");

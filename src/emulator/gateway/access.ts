@@ -4,6 +4,7 @@ import type { Access } from "../options.js";
 import { Refusal } from "../refusal.js";
 import type { Settings } from "../settings.js";
 import type { Call } from "./call.js";
+import { headerText } from "./header-text.js";
 import { statusOf } from "./records.js";
 
 const BEARER = /^Bearer +(\S.*)$/i;
@@ -40,7 +41,7 @@ export function admit(call: Call, area: Area): void {
 function authenticate({ headers, platform, record }: Call): Access {
   const agent = platform.services.agentOf(headers.authorization);
   // Foundry may find the end user from the call id. The harsher reading is that a callee sees only the calling agent.
-  const token = agent ? `agent:${agent}` : BEARER.exec(headers.authorization ?? "")?.[1];
+  const token = agent ? `agent:${agent}` : BEARER.exec(headerText(headers.authorization ?? ""))?.[1];
   if (!token) throw new Refusal("unauthorized", "Send the header Authorization: Bearer NAME. Any name is a user here.");
   // A real token must reach neither the container nor the screen.
   record.user = !agent && token.length > LONGEST_NAME ? `user-${digest(token)}` : token;

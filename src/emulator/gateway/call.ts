@@ -11,19 +11,16 @@ import { type HeaderMap, SESSION_ID_HEADER } from "../../host/http/headers.js";
 import type { CallDetail, ProtocolName, SpanView } from "../../inspector/view.js";
 import { BODY_BYTES } from "../guesses.js";
 import { summaryOf } from "../journal/journal.js";
-import { Lines } from "../lines.js";
 import { shorten } from "../recent.js";
 import { Refusal } from "../refusal.js";
 import { excerptInto } from "./excerpt.js";
+import { isLatin1, shownHeaders } from "./header-text.js";
+import { OutcomeWatch } from "./outcome.js";
 import { agentNamed, type Platform, type Project } from "./platform.js";
 import type { Reply } from "./reply.js";
 
 const TRACEPARENT = /^[\da-f]{2}-(?!0{32})([\da-f]{32})-[\da-f]{16}-/;
 const SHARED_PREFIX = /^\/api\/projects\/local\/(agents\/[^/]+\/endpoint\/(protocols\/(openai\/)?)?)?/;
-const SECRET_HEADER = /^(authorization|cookie|proxy-authorization|(x-)?api-key)$/;
-/** How a stream of Responses or Invocations ends its turn. */
-const LAST_EVENT = /^(event: ?(result|input_required|error|response\.(completed|failed|incomplete))|data: ?\[DONE\])$/;
-const LAST_EVENT_LENGTH = 64;
 
 export type NodeContext = Context<{ Bindings: HttpBindings }>;
 
@@ -40,11 +37,12 @@ export class Call {
   readonly record: CallDetail;
   /** Aborts when the reply has been sent or the caller has left. */
   readonly ended: AbortSignal;
-  /** Whether the reply has carried the end of its turn. Clients stop reading there, before the stream closes. */
+  /** Set for a reply that has no end of its own, so that its caller has to leave. */
   isAnswered = false;
   readonly #outgoing: ServerResponse;
   readonly #root: SpanView;
   #body: Promise<Buffer> | undefined;
+  #watch: OutcomeWatch | undefined;
 
   constructor(project: Project, { req, env }: NodeContext, protocol: ProtocolName | undefined) {
     this.agentName = req.param("agent") ?? req.param("agentAction")?.split(":")[0];
@@ -57,9 +55,12 @@ export class Call {
     this.#outgoing = env.outgoing;
     const label = shorten(`${req.method} ${req.path.replace(SHARED_PREFIX, "")}`, 100);
     this.#root = gatewaySpan("Gateway", undefined);
+    const traceId = TRACEPARENT.exec(this.headers.traceparent ?? "")?.[1] ?? randomBytes(16).toString("hex");
     this.record = {
       id: this.#root.id,
-      traceId: TRACEPARENT.exec(this.headers.traceparent ?? "")?.[1] ?? randomBytes(16).toString("hex"),
+      traceId,
+      correlationId: traceId,
+      clientRequestId: this.headers["x-ms-client-request-id"]?.slice(0, 100),
       agent: agent?.settings.name,
       label,
       protocol,
@@ -68,11 +69,18 @@ export class Call {
       startedAt: this.#root.start,
       durationMs: undefined,
       status: undefined,
+      isTurn: false,
+      turnId: undefined,
+      outcome: undefined,
+      isWorking: false,
+      attachments: 0,
       problem: undefined,
       notes: [],
       method: req.method,
       url: req.url,
       request: { headers: shownHeaders(this.headers), body: "", whole: true },
+      latin1Headers: Object.keys(this.headers).filter((name) => isLatin1(String(this.headers[name]))),
+      hasBody: true,
       forwarded: undefined,
       reply: { headers: {}, body: "", whole: true },
       spans: [this.#root],
@@ -90,6 +98,11 @@ export class Call {
   /** The caller. Routes run only once there is one. */
   get user(): string {
     return this.record.user as string;
+  }
+
+  /** Marks the call as one that carries a message for the agent. */
+  beginTurn(): void {
+    Object.assign(this.record, { isTurn: true, isWorking: true });
   }
 
   body(): Promise<Buffer> {
@@ -123,6 +136,7 @@ export class Call {
     const excerpt = excerptInto(this.record.request);
     excerpt.write(bytes);
     excerpt.end();
+    if (!this.record.request.whole) this.project.journal.keepBody(this.record.id, bytes);
     return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   }
 
@@ -151,19 +165,20 @@ export class Call {
     this.#outgoing.setHeader("content-security-policy", "sandbox");
     this.#outgoing.writeHead(status, record.reply.headers).flushHeaders();
     const excerpt = excerptInto(record.reply);
-    const lines = new Lines(LAST_EVENT_LENGTH, (line) => {
-      this.isAnswered ||= LAST_EVENT.test(line);
-    });
+    if (record.protocol) this.#watch = new OutcomeWatch(record, record.protocol, this.platform.journal);
     try {
       for await (const chunk of body) {
         excerpt.write(chunk);
-        lines.write(chunk);
+        this.#watch?.write(chunk);
         this.platform.journal.changed();
         if (!this.#outgoing.write(chunk)) await once(this.#outgoing, "drain", { signal: this.ended });
       }
       excerpt.end();
+      await this.#watch?.end();
+      if (status >= 400) record.problem ??= `The agent answered ${status}.`;
       this.#outgoing.end();
     } catch {
+      this.#watch?.abandon();
       if (!this.ended.aborted) record.problem = "The sandbox broke off its reply.";
       this.#outgoing.socket?.destroySoon();
     }
@@ -171,7 +186,10 @@ export class Call {
 
   #finish(): void {
     const { record } = this;
-    if (!this.#outgoing.writableEnded && !this.isAnswered) record.problem ??= "The caller left.";
+    const isAnswered = this.isAnswered || this.#watch?.isAnswered;
+    if (!this.#outgoing.writableEnded && !isAnswered) record.problem ??= "The caller left.";
+    // Only on A2A is a turn sure to go on without its caller.
+    if (record.problem && (record.protocol !== "a2a" || !record.turnId)) record.isWorking = false;
     const { label, user, sessionId, status, problem } = record;
     const attributes = Object.entries({ request: label, user, session: sessionId, status, problem }).filter(
       ([, value]) => value,
@@ -186,10 +204,4 @@ export class Call {
 function gatewaySpan(name: string, parentId: string | undefined): SpanView {
   const id = randomBytes(8).toString("hex");
   return { id, parentId, name, source: "gateway", start: Date.now(), end: undefined, failed: false, attributes: {} };
-}
-
-/** Node reads a header's bytes as Latin-1, and people type UTF-8. */
-export function shownHeaders(headers: HeaderMap): Record<string, string> {
-  const shown = Object.entries(headers).filter(([name]) => !SECRET_HEADER.test(name));
-  return Object.fromEntries(shown.map(([name, value]) => [name, Buffer.from(String(value), "latin1").toString()]));
 }

@@ -1,4 +1,5 @@
 import { type IncomingMessage, request } from "node:http";
+import { correlationIdIn } from "../../host/http/headers.js";
 import { finishesWithin } from "../../host/time.js";
 import type { ProtocolName } from "../../inspector/view.js";
 import { BODY_BYTES } from "../guesses.js";
@@ -6,7 +7,8 @@ import { Refusal } from "../refusal.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
 import { type Session, type SessionRequest, sessionNotReady } from "../sessions/session.js";
 import { requireActive } from "./access.js";
-import { type Call, shownHeaders } from "./call.js";
+import type { Call } from "./call.js";
+import { shownHeaders } from "./header-text.js";
 import { headersForCaller, headersForContainer } from "./headers.js";
 import type { Reply } from "./reply.js";
 
@@ -35,6 +37,7 @@ export async function enterSession(
   ended.throwIfAborted();
   const session = sessions.open(wanted);
   call.record.sessionId = session.id;
+  call.platform.journal.changed();
   ended.addEventListener("abort", session.hold());
   const isWarm = session.view.status === "running";
   return [session, await (isWarm ? session.sandbox() : call.span("Start the sandbox", () => session.sandbox()))];
@@ -46,12 +49,15 @@ export async function forward(call: Call, wanted: SessionRequest, sent: Containe
   const [, sandbox] = await enterSession(call, wanted, ended);
   const headers = { ...headersForContainer(call, sent.protocol), ...sent.headers };
   call.record.forwarded = shownHeaders(headers);
+  // A caller's own correlation id does not arrive on every route.
+  call.record.correlationId = correlationIdIn(headers) ?? call.record.traceId;
   try {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const target = { host: "127.0.0.1", port: sandbox.port, path: sent.path, method: call.req.method };
       request({ ...target, headers, agent: false, signal: ended }, resolve)
         .on("error", reject)
-        .end(sent.body);
+        // With a text, Node would write the headers as UTF-8 too.
+        .end(typeof sent.body === "string" ? Buffer.from(sent.body) : sent.body);
     });
     return { status: response.statusCode as number, headers: headersForCaller(response.headers), body: response };
   } catch (error) {

@@ -3,6 +3,7 @@ import { CALL_ID_HEADER, SESSION_ID_HEADER, USER_ID_HEADER } from "../../host/ht
 import type { ProtocolName } from "../../inspector/view.js";
 import { A2A_HEADERS, FORWARDED_HEADERS, RETURNED_HEADERS } from "../guesses.js";
 import type { Call } from "./call.js";
+import { headerValue } from "./header-text.js";
 
 /** The headers for the container, on a route of the protocol `served`. */
 export function headersForContainer(call: Call, served: ProtocolName): Record<string, string> {
@@ -25,7 +26,7 @@ export function headersForContainer(call: Call, served: ProtocolName): Record<st
   // Version 1.0.0 of Responses and Invocations is from before these headers.
   const isOutdated = served !== "a2a" && platform.settings.protocols.get(served) === "1.0.0";
   if (platform.settings.identity && !isOutdated) {
-    headers[USER_ID_HEADER] = call.user;
+    headers[USER_ID_HEADER] = headerValue(call.user);
     headers[CALL_ID_HEADER] = platform.services.callIdFor(call.user);
   }
   return headers;

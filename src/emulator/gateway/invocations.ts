@@ -12,6 +12,8 @@ export async function serveInvocations(call: Call): Promise<Reply> {
   const path = pathname.replace(/^.*?\/endpoint\/protocols/, "");
   const id = namedSession(searchParams.get("agent_session_id")) ?? newSessionId();
   const session = { id, user: call.user, purpose: "Invocations", disposable: path !== "/invocations" };
+  if (path === "/invocations") call.beginTurn();
+  call.record.turnId = call.req.param("id");
   const body = call.req.method === "POST" ? await call.body() : undefined;
   return forward(call, session, { protocol: "invocations", path: path + search, body });
 }

@@ -31,6 +31,8 @@ export class ResponsesGateway {
     const named = namedSession(body.agent_session_id);
     const sessionId = conversationId ? this.#bind(call, conversationId, named) : (named ?? newSessionId());
     const responseId = newResponseId({ conversationId, previousResponseId: textAt(body, "previous_response_id") });
+    call.beginTurn();
+    call.record.turnId = responseId;
     const sent = {
       protocol: "responses",
       path: `/responses${call.url.search}`,
@@ -45,7 +47,8 @@ export class ResponsesGateway {
   /** Get, cancel, delete and the input items go to the session that made the response. */
   followUp(call: Call): Promise<Reply> {
     requireOnVersion(call.platform.settings, "responses");
-    const made = this.#responses.get(call.req.param("id") ?? "");
+    call.record.turnId = call.req.param("id");
+    const made = this.#responses.get(call.record.turnId ?? "");
     const id = (made?.user === call.user && made.sessionId) || newSessionId();
     const path = call.url.pathname.replace(/^.*?\/protocols\/openai(\/v1)?/, "") + call.url.search;
     const session = { id, user: call.user, purpose: "Responses", disposable: true };

@@ -123,10 +123,9 @@ async function serve(project: Project, context: NodeContext, area: Area, handler
   try {
     admit(call, area);
     reply = await handler(call);
-    if (reply.status >= 400) call.record.problem ??= `The agent answered ${reply.status}.`;
   } catch (error) {
     const refusal = error instanceof Refusal ? error : new Refusal("emulator_error", String(error));
-    call.record.problem ??= refusal.message;
+    call.record.problem ??= `${refusal.code}: ${refusal.message}`;
     // The record should show what was refused.
     await call.body().catch(() => {});
     reply = refusalReply(refusal, area === "a2a");

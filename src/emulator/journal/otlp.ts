@@ -20,9 +20,25 @@ export function readSpans(body: unknown): { traceId: string; span: SpanView }[] 
         start: timeAt(span, "startTimeUnixNano"),
         end: timeAt(span, "endTimeUnixNano"),
         failed: valueAt(span, ["status", "code"]) === STATUS_ERROR,
+        error: errorOf(span),
+        step: stepOf(attributesOf(span)),
         attributes: attributesOf(span),
       },
     }));
+}
+
+function errorOf(span: unknown): string | undefined {
+  const exceptions = listAt(span, "events")
+    .filter((event) => textAt(event, "name") === "exception")
+    .map(attributesOf)
+    .map((fields) => fields["exception.stacktrace"] ?? fields["exception.message"] ?? fields["exception.type"]);
+  const said = [textAt(span, "status", "message") ?? attributesOf(span)["error.type"], ...exceptions];
+  return shorten(said.filter(Boolean).join("\n"), VALUE_LENGTH) || undefined;
+}
+
+function stepOf(attributes: Record<string, string>): SpanView["step"] {
+  const name = attributes["agent_host.step.name"];
+  return name === undefined ? undefined : { name, isReplayed: attributes["agent_host.step.replayed"] === "true" };
 }
 
 /** The host's own records are left out: each has already come as a line of output. */

@@ -37,6 +37,8 @@ export function sandboxVariables(place: SandboxPlace, own: Variables, hosted: Va
     ...pathToNode(),
     // Set rather than absent, because a `.env` file fills in only what is absent.
     AGENTSERVER_STATE_ROOT: join(place.home, ".agentserver"),
+    // The inspector shows a step as it ends, and a sandbox that is killed takes few spans with it.
+    OTEL_BSP_SCHEDULE_DELAY: "100",
     ...own,
     ...Object.fromEntries(TELEMETRY_DESTINATIONS.map((name) => [name, ""])),
     AGENTSERVER_PUBLIC_URL: "",

@@ -12,6 +12,7 @@ import { type Models, modelServerOf } from "./models/upstream.js";
 import { errorReply } from "./replies.js";
 import { RequestLog } from "./request-log.js";
 import { createStorageApp } from "./storage-app.js";
+import type { WriteListener } from "./storage-types.js";
 import { createTaskApp } from "./tasks/task-app.js";
 import { type EmulatedTasks, TaskTable } from "./tasks/task-table.js";
 import { createToolboxApp } from "./toolbox-app.js";
@@ -76,6 +77,8 @@ export interface ProjectServices extends FoundryServices {
   agentOf(authorization: string | undefined): string | undefined;
   /** What an agent has stored for a user on Responses. */
   responsesOf(agent: string, user: string): EmulatedResponses;
+  /** Adds a listener for writes to the state stores. */
+  onWrite(listener: WriteListener): void;
 }
 
 /**
@@ -106,11 +109,24 @@ export async function startProjectServices(
 
   const responses = new ResponsePartitions();
 
+  const writeListeners: WriteListener[] = [];
+  const onWrite: WriteListener = (...write) => {
+    for (const listener of writeListeners) listener(...write);
+  };
+
   const app = new Hono();
   app.get(`${TOKEN_PATH}/:agent?`, (context) => identity.answerTokenRequest(context));
   app.route(
     "/",
-    createStorageApp({ ...controls, basePath: `${PROJECT_PATH}/storage`, identity, responses, requireCallId, cursors }),
+    createStorageApp({
+      ...controls,
+      basePath: `${PROJECT_PATH}/storage`,
+      identity,
+      responses,
+      requireCallId,
+      cursors,
+      onWrite,
+    }),
   );
   app.route("/", createTaskApp({ basePath: `${PROJECT_PATH}/tasks`, identity, tasks, clock, taskTimes }));
   app.use(`${PROJECT_PATH}/*`, (_, next) => {
@@ -147,6 +163,7 @@ export async function startProjectServices(
     envFor: (agent) => ({ ...env, IDENTITY_ENDPOINT: `${env.IDENTITY_ENDPOINT}/${agent}` }),
     agentOf: (authorization) => identity.agentOf(authorization),
     responsesOf: (agent, user) => responses.of(agent, identity.callerFor(user)),
+    onWrite: (listener) => void writeListeners.push(listener),
     credential: { getToken: async () => identity.accessToken() },
     callIdFor: (user) => identity.callIdFor(user),
     expireCallIds: () => identity.expireCallIds(),

@@ -1,5 +1,6 @@
 import type { Context } from "hono";
 import { StorageError } from "../../foundry/storage-error.js";
+import { CALL_ID_HEADER } from "../../host/http/headers.js";
 import { EmulatedStore, type StoredItem } from "./emulated-store.js";
 import { pageOf } from "./paging.js";
 import { errorReply, objectBody } from "./replies.js";
@@ -49,7 +50,7 @@ function addStoreRoutes(app: StorageApp, stores: Stores, { clock, cursors }: Sto
 }
 
 // A handler has no `await` between reading an item and writing it, which makes a conditional write atomic.
-function addItemRoutes(app: StorageApp, stores: Stores, { cursors }: StorageSettings): void {
+function addItemRoutes(app: StorageApp, stores: Stores, { cursors, onWrite }: StorageSettings): void {
   function open(context: Context): { store: EmulatedStore; caller: string } {
     const store = storeOf(context, stores);
     return { store, caller: store.descriptor.user_isolation ? context.get("caller")() : "everyone" };
@@ -61,6 +62,7 @@ function addItemRoutes(app: StorageApp, stores: Stores, { cursors }: StorageSett
     const key = readField("key", body.key);
     if (store.get(caller, key)) throw new StorageError("conflict", "An item with this key already exists.");
     const { ref } = store.put(caller, key, body);
+    onWrite(context.req.header(CALL_ID_HEADER), body.value);
     return context.json(ref, 201, { etag: ref.etag });
   });
   app.put("/state_stores/:name/items/:key", async (context) => {
@@ -71,6 +73,7 @@ function addItemRoutes(app: StorageApp, stores: Stores, { cursors }: StorageSett
     const refusal = checkIfMatch(context, current);
     if (refusal) return refusal;
     const { ref } = store.put(caller, key, body);
+    onWrite(context.req.header(CALL_ID_HEADER), body.value);
     return context.json(ref, current ? 200 : 201, { etag: ref.etag });
   });
   app.get("/state_stores/:name/items/:key", (context) => {

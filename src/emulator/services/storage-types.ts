@@ -15,9 +15,13 @@ export type StorageApp = Hono<{
   };
 }>;
 
+/** Is given the value of an item that has been written to a state store, and the call id of its request. */
+export type WriteListener = (callId: string | undefined, value: unknown) => void;
+
 export interface StorageSettings extends ServiceControls {
   identity: Identity;
   responses: ResponsePartitions;
   requireCallId: boolean;
   cursors: "id" | "key";
+  onWrite: WriteListener;
 }

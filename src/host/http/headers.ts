@@ -36,13 +36,17 @@ export function readRequestIds(headers: HeaderMap, sessionId: string | undefined
     callId: headers[CALL_ID_HEADER] || undefined,
     userId: headers[USER_ID_HEADER] || undefined,
     sessionId,
-    correlationId:
-      echoable(headers[CORRELATION_ID_HEADER]) || correlationIn(headers.baggage) || traceId || randomUUID(),
+    correlationId: correlationIdIn(headers) || traceId || randomUUID(),
     requestId: traceId || echoable(headers["x-request-id"]) || randomUUID().replaceAll("-", ""),
     clientRequestId: echoable(headers["x-ms-client-request-id"]),
     clientHeaders,
     headers,
   };
+}
+
+/** The correlation id that the caller chose. */
+export function correlationIdIn(headers: HeaderMap): string | undefined {
+  return echoable(headers[CORRELATION_ID_HEADER]) || correlationIn(headers.baggage);
 }
 
 /** The id that a calling agent's `foundryFetch` put into the baggage. */

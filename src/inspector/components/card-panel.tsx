@@ -1,17 +1,19 @@
 import type { JSX } from "preact";
 import { listAt, textAt } from "../../host/fields.js";
 import { show } from "../format.js";
-import type { CardState } from "../talk/card.js";
+import type { Card } from "../talk/card.js";
 import type { AgentView } from "../view.js";
 import { Panel } from "./panel.js";
 
 interface Props {
   agent: AgentView;
-  state: CardState;
+  card: Card;
   onExample(text: string): void;
 }
 
-export function CardPanel({ agent, state: { card, problem, loading, reload }, onExample }: Props): JSX.Element {
+export function CardPanel({ agent, card: source, onExample }: Props): JSX.Element {
+  const { card, problem, readAt } = source;
+  const isLoading = readAt === undefined;
   if (!agent.protocols.includes("a2a")) {
     return (
       <Panel title="Card">
@@ -20,20 +22,20 @@ export function CardPanel({ agent, state: { card, problem, loading, reload }, on
     );
   }
   const button = (
-    <button type="button" class="link" aria-label="Reload the card" onClick={reload}>
+    <button type="button" class="link" aria-label="Reload the card" onClick={() => source.reload(agent)}>
       Reload
     </button>
   );
   return (
     <Panel title="Card" extra={button}>
-      {problem && <p class="problem">{problem}</p>}
-      {loading && <p class="hint">Reading the card…</p>}
-      {card !== undefined && <Card card={card} onExample={onExample} />}
+      {problem && !isLoading && <p class="problem">{problem}</p>}
+      {isLoading && <p class="hint">Reading the card…</p>}
+      {card !== undefined && <CardView card={card} onExample={onExample} />}
     </Panel>
   );
 }
 
-function Card({ card, onExample }: { card: unknown } & Pick<Props, "onExample">): JSX.Element {
+function CardView({ card, onExample }: { card: unknown } & Pick<Props, "onExample">): JSX.Element {
   return (
     <div class="card">
       <h3>

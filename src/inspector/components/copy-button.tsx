@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { sleep } from "../emulator.js";
 
-export function CopyButton({ label, text }: { label: string; text: () => string }): JSX.Element {
+export function CopyButton({ label, text, look }: { label: string; text: () => string; look?: "link" }): JSX.Element {
   const [outcome, setOutcome] = useState<string>();
   async function copy(): Promise<void> {
     const writing = navigator.clipboard.writeText(text());
@@ -16,7 +16,7 @@ export function CopyButton({ label, text }: { label: string; text: () => string 
     setOutcome(undefined);
   }
   return (
-    <button type="button" aria-live="polite" onClick={copy}>
+    <button type="button" class={look} aria-live="polite" onClick={copy}>
       {outcome ?? label}
     </button>
   );

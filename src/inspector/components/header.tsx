@@ -10,7 +10,13 @@ const THEMES = [
   { value: "dark", label: "Dark" },
 ];
 
-export function Header({ agent }: { agent: AgentView }): JSX.Element {
+interface Props {
+  agent: AgentView;
+  agents: AgentView[];
+  onAgent(name: string): void;
+}
+
+export function Header({ agent, agents, onAgent }: Props): JSX.Element {
   const [theme, setTheme] = useState(localStorage.getItem("theme") ?? "system");
   useLayoutEffect(() => {
     document.documentElement.dataset.theme = theme;
@@ -21,6 +27,13 @@ export function Header({ agent }: { agent: AgentView }): JSX.Element {
     <header class="top">
       <img src="/inspector/icon.svg" alt="" width="24" height="24" />
       <h1>{agent.name}</h1>
+      {agents.length > 1 && (
+        <select aria-label="Agent" value={agent.name} onChange={(event) => onAgent(event.currentTarget.value)}>
+          {agents.map(({ name }) => (
+            <option key={name}>{name}</option>
+          ))}
+        </select>
+      )}
       <span class="tag">Local Foundry</span>
       {agent.protocols.includes("a2a") && (
         <span class={`tag ${agent.a2a === "refused" ? "warn" : ""}`}>A2A {agent.a2a}</span>

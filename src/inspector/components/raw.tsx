@@ -5,10 +5,19 @@ import { Empty } from "./empty.js";
 import { Facts } from "./facts.js";
 import { Panel } from "./panel.js";
 
-export function RawRequest({ call: { method, url, request, forwarded } }: { call: CallDetail }): JSX.Element {
+export function RawRequest({ call, bodyUrl }: { call: CallDetail; bodyUrl: string | undefined }): JSX.Element {
+  const { method, url, request, forwarded, correlationId, sessionId, turnId } = call;
   return (
     <>
       <pre>{`${method} ${url}`}</pre>
+      <Facts
+        facts={{ "correlation id": correlationId, session: sessionId ?? "none", ...(turnId && { turn: turnId }) }}
+      />
+      {bodyUrl && (request.body || !request.whole) && (
+        <a href={bodyUrl} download="body">
+          Download the body
+        </a>
+      )}
       <Body message={request} />
       {forwarded && (
         <Panel title="Headers that reached the agent">

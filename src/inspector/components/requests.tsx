@@ -1,9 +1,11 @@
 import type { JSX } from "preact";
-import { useCall } from "../emulator.js";
+import { useContext, useState } from "preact/hooks";
+import { useRead } from "../emulator.js";
 import { clockTime, duration } from "../format.js";
-import type { CallView, Overview } from "../view.js";
+import type { CallDetail, CallView, Overview } from "../view.js";
 import { CallPanel } from "./call-panel.js";
 import { Empty } from "./empty.js";
+import { IsStale } from "./state.js";
 
 interface Props {
   overview: Overview;
@@ -12,48 +14,91 @@ interface Props {
   onCall(id: string | undefined): void;
 }
 
-export function Requests({ overview: { calls, revision }, callId, onCall }: Props): JSX.Element {
-  const chosen = calls.find(({ id }) => id === callId) ?? calls[0];
-  const call = useCall(chosen?.id, revision);
+export function Requests({ overview: { calls, revision, dropped, agents }, callId, onCall }: Props): JSX.Element {
+  const [text, setText] = useState("");
+  const [onlyFailed, setOnlyFailed] = useState(false);
+  const [isTall, setTall] = useState(false);
+  const wanted = text.trim();
+  const found = useRead<string[]>(wanted ? `search?text=${encodeURIComponent(wanted)}` : undefined, revision);
+  const isMatch = ({ id, problem }: CallView) => (!wanted || found?.includes(id)) && (!onlyFailed || problem);
+  const matches = calls.filter(isMatch);
+  const chosenId = callId ?? matches[0]?.id;
+  const call = useRead<CallDetail>(chosenId && `calls/${chosenId}`, revision);
+  // A call that has only just begun is not listed yet.
+  const isGone = callId !== undefined && dropped.calls > 0 && !calls.some(({ id }) => id === callId);
+  const rows = isGone && call && isMatch(call) ? [...matches, call] : matches;
+
   return (
     <section class="requests" aria-label="Requests">
       <div class="bar">
         <h2>Requests</h2>
-        <span class="spacer" />
-        {callId && (
-          <button type="button" class="link" onClick={() => onCall(undefined)}>
-            Follow the latest
-          </button>
-        )}
+        <input
+          type="search"
+          class="spacer search"
+          aria-label="Search the requests"
+          placeholder="Correlation id, user or text"
+          maxLength={500}
+          value={text}
+          onInput={(event) => setText(event.currentTarget.value)}
+        />
+        <label class="check">
+          <input type="checkbox" checked={onlyFailed} onChange={() => setOnlyFailed(!onlyFailed)} />
+          Failed only
+        </label>
+        <button type="button" class="link" onClick={() => setTall(!isTall)}>
+          {isTall ? "Shorter" : "Taller"}
+        </button>
       </div>
       {calls.length === 0 ? (
         <Empty title="No requests yet">
           Calls from this page and from any other client show here, with their traces.
         </Empty>
       ) : (
-        <fieldset class="calls" aria-label="Request">
-          {calls.map((each) => (
-            <Row key={each.id} call={each} chosen={each === chosen} onChoose={() => onCall(each.id)} />
+        <fieldset key={isTall} class={`calls ${isTall ? "tall" : ""}`} aria-label="Request">
+          {rows.map((each) => (
+            <Row
+              key={each.id}
+              call={each}
+              namesAgent={agents.length > 1}
+              chosen={each.id === chosenId}
+              onChoose={() => onCall(each.id)}
+            />
           ))}
+          {rows.length === 0 && (!wanted || found) && <p class="hint">No request matches.</p>}
         </fieldset>
       )}
-      {call && <CallPanel call={call} />}
+      {dropped.calls > 0 && (
+        <small class="cut">{`The list is cut: ${dropped.calls} older requests were dropped. Failures are kept longer.`}</small>
+      )}
+      {chosenId && <CallPanel call={call} isGone={isGone} onFollow={callId ? () => onCall(undefined) : undefined} />}
     </section>
   );
 }
 
-function Row({ call, chosen, onChoose }: { call: CallView; chosen: boolean; onChoose(): void }): JSX.Element {
-  const { status, problem, label, user, durationMs, startedAt } = call;
+interface RowProps {
+  call: CallView;
+  namesAgent: boolean;
+  chosen: boolean;
+  onChoose(): void;
+}
+
+function Row({ call, namesAgent, chosen, onChoose }: RowProps): JSX.Element {
+  const { status, problem, label, agent, user, durationMs, startedAt } = call;
+  const isStale = useContext(IsStale);
+  const tone = problem ? "bad" : durationMs !== undefined ? "good" : isStale ? "" : "busy";
+  // A click on the row that is shown as the latest picks it too, which is no change to its radio button.
   return (
-    <label>
-      <input type="radio" name="call" checked={chosen} onChange={onChoose} />
-      <span class={`code ${problem ? "bad" : durationMs === undefined ? "busy" : "good"}`}>{status ?? "···"}</span>
+    <label title={problem}>
+      <input type="radio" name="call" checked={chosen} onClick={onChoose} />
+      <span class={`code ${tone}`}>{status ?? "···"}</span>
       <span class="label">
-        {label} {problem && <small class="bad">{problem}</small>}
+        {namesAgent && agent && <small>{agent} </small>}
+        {label}
       </span>
       <small>{user}</small>
-      <small class="number">{durationMs === undefined ? "open" : duration(durationMs)}</small>
+      <small class="number">{durationMs !== undefined ? duration(durationMs) : isStale ? "cut off" : "open"}</small>
       <small class="number">{clockTime(startedAt)}</small>
+      {problem && <small class="bad failure">{call.outcome === "canceled" ? problem : `Failed. ${problem}`}</small>}
     </label>
   );
 }

@@ -1,49 +1,49 @@
-import { A2AReader, rpcErrorIn } from "../../client/a2a.js";
-import { eventsOf, isStream } from "../../client/stream.js";
-import { valueAt } from "../../host/fields.js";
-import { sleep } from "../emulator.js";
-import { callGateway, type GatewayRequest, openTurn, Refused, readJson } from "./gateway.js";
-import { type Caller, type Exchange, isRunning, showReply } from "./turn.js";
+import { Refused } from "../../client/read.js";
+import { base64Of } from "../files.js";
+import { isRunning } from "../view.js";
+import { askAbout, type Exchange, type GatewayRequest, remoteId, sendTurn, type Wire } from "./gateway.js";
 
-const POLL_MILLISECONDS = 1000;
+export const a2a: Wire = {
+  async send(exchange, answers) {
+    const { turn } = exchange;
+    const files = turn.files.map(async (file) => ({
+      raw: await base64Of(file),
+      filename: file.name,
+      mediaType: file.type,
+    }));
+    const message = {
+      messageId: turn.id,
+      role: "ROLE_USER",
+      parts: [...(turn.sent ? [{ text: turn.sent }] : []), ...(await Promise.all(files))],
+      // With a context from the start, every turn reaches the same sandbox.
+      contextId: await remoteId(exchange),
+      taskId: answers?.taskId,
+      metadata: answers?.question?.id && { questionId: answers.question.id },
+    };
+    // A send that blocks would not give the task's id, without which it cannot be canceled.
+    const request =
+      (await exchange.streams()) && !turn.isBackground
+        ? rpcRequest("SendStreamingMessage", { message })
+        : rpcRequest("SendMessage", { message, configuration: { returnImmediately: true } });
+    await sendTurn(exchange, "a2a", request);
+  },
 
-export async function sendA2A(exchange: Exchange): Promise<void> {
-  const { thread, turn, streams, answers, agent } = exchange;
-  // With a context from the start, every turn reaches the same sandbox.
-  thread.id ??= crypto.randomUUID();
-  const parts = [{ text: turn.sent }];
-  const message = { messageId: turn.id, role: "ROLE_USER", parts, contextId: thread.id, taskId: answers?.taskId };
-  // Only a task whose id is known can be canceled.
-  const configuration = streams || agent.a2a !== "native" ? undefined : { returnImmediately: true };
-  const request = rpcRequest(streams ? "SendStreamingMessage" : "SendMessage", { message, configuration });
-  const response = await openTurn(exchange, "a2a", request);
-  const reader = new A2AReader();
-  function read(result: unknown): void {
-    reader.read(result);
-    showReply(exchange, reader.reply);
-  }
-  if (isStream(response)) for await (const { body } of eventsOf(response)) read(resultOf(body));
-  else read(resultOf(await readJson(response)));
-  while (!streams && turn.taskId && isRunning(turn.state)) {
-    await sleep(POLL_MILLISECONDS);
-    exchange.signal.throwIfAborted();
-    // Without the session's id, each poll would start a sandbox.
-    const query = `?agent_session_id=${response.headers.get("x-agent-session-id")}`;
-    read({ task: await callTask(exchange, "GetTask", turn.taskId, query) });
-  }
+  async follow(exchange) {
+    const get = () => callTask(exchange, "GetTask");
+    if (!(await exchange.streams()) || !isRunning(exchange.turn.state)) return get();
+    // A task that has ended takes no subscriber.
+    await callTask(exchange, "SubscribeToTask").catch((error) =>
+      error instanceof Refused ? get() : Promise.reject(error),
+    );
+  },
+
+  cancel: (exchange) => callTask(exchange, "CancelTask"),
+};
+
+function callTask(exchange: Exchange, method: string): Promise<void> {
+  return askAbout(exchange, "a2a", rpcRequest(method, { id: exchange.turn.reply?.taskId }));
 }
 
-export async function callTask(caller: Caller, method: "GetTask" | "CancelTask", id: string, query = "") {
-  return resultOf(await readJson(await callGateway(caller, `a2a${query}`, rpcRequest(method, { id }))));
-}
-
-function rpcRequest(method: string, params: object): GatewayRequest {
+export function rpcRequest(method: string, params: object): GatewayRequest {
   return { headers: { "a2a-version": "1.0" }, body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }) };
-}
-
-function resultOf(reply: unknown): unknown {
-  const result = valueAt(reply, ["result"]);
-  if (result !== undefined) return result;
-  const error = rpcErrorIn(reply);
-  throw new Refused(error ? `${error.code}: ${error.message}` : "The reply is not JSON-RPC.");
 }

@@ -1,30 +1,34 @@
-import { InvocationsReader, QUESTION_ID_HEADER, shown } from "../../client/invocations.js";
-import { eventsOf, isStream } from "../../client/stream.js";
+import { QUESTION_ID_HEADER } from "../../client/invocations.js";
 import { jsonIn } from "../../host/fields.js";
-import { openTurn, readContent } from "./gateway.js";
-import { type Exchange, showReply } from "./turn.js";
+import type { Turn } from "./conversation.js";
+import { askAbout, type Exchange, remoteId, sendTurn, type Wire } from "./gateway.js";
 
-export async function sendInvocations(exchange: Exchange): Promise<void> {
-  const { thread, turn, answers } = exchange;
-  thread.id ??= crypto.randomUUID();
-  const headers = {
-    "content-type": jsonIn(turn.sent) === undefined ? "text/plain" : "application/json",
-    accept: "text/event-stream, */*",
-    ...(answers?.question?.id && { [QUESTION_ID_HEADER]: answers.question.id }),
-  };
-  const response = await openTurn(exchange, `invocations?agent_session_id=${thread.id}`, { body: turn.sent, headers });
-  const reader = new InvocationsReader();
-  if (!isStream(response)) {
-    const content = await readContent(response);
-    reader.readBody(content, response.status, response.headers);
-    showReply(exchange, reader.reply);
-    if (reader.reply.state === "accepted") turn.answer = shown(content);
-    return;
-  }
-  for await (const event of eventsOf(response)) {
-    reader.readEvent(event);
-    showReply(exchange, reader.reply);
-  }
-  reader.endStream();
-  showReply(exchange, reader.reply);
+const EVENTS = { accept: "text/event-stream, */*" };
+
+export const invocations: Wire = {
+  async send(exchange, answers) {
+    const { turn } = exchange;
+    const hasFiles = turn.files.length > 0;
+    const headers = {
+      ...EVENTS,
+      ...(!hasFiles && { "content-type": jsonIn(turn.sent) === undefined ? "text/plain" : "application/json" }),
+      ...(answers?.question?.id && { [QUESTION_ID_HEADER]: answers.question.id }),
+      ...(turn.isBackground && { "x-client-background": "true" }),
+    };
+    const body = hasFiles ? formOf(turn) : turn.sent;
+    await sendTurn(exchange, "invocations", { body, headers, sessionId: await remoteId(exchange) });
+  },
+  follow: (exchange) => askAbout(exchange, pathOf(exchange), { headers: EVENTS }),
+  cancel: (exchange) => askAbout(exchange, `${pathOf(exchange)}/cancel`, { body: "{}" }),
+};
+
+function pathOf({ turn }: Exchange): string {
+  return `invocations/${encodeURIComponent(turn.reply?.taskId ?? "")}`;
+}
+
+function formOf({ sent, files }: Turn): FormData {
+  const form = new FormData();
+  if (sent) form.append("message", sent);
+  for (const file of files) form.append("file", file);
+  return form;
 }

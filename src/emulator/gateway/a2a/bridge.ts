@@ -80,6 +80,8 @@ export class Bridge {
     };
     const texts = listAt(params, "message", "parts").map((part) => textAt(part, "text"));
     const responding = respond(call, task, texts.join("\n"));
+    const note = () => platform.journal.tasks.note(call.record, { ...task, isStored: true });
+    note();
     // A 1.0 caller waits unless it says otherwise, and a 0.3 caller only if it says so.
     const asks = (option: string) => valueAt(params, ["configuration", option]) === true;
     if (version === "1.0" ? asks("returnImmediately") : !asks("blocking")) {
@@ -89,12 +91,20 @@ export class Bridge {
         .then((outcome) => {
           if (!task.work.signal.aborted) Object.assign(task, outcome);
           task.work.abort();
+          call.record.isWorking = false;
+          note();
         });
       return { ...task, state: "submitted" };
     }
 
     call.ended.addEventListener("abort", () => task.work.abort());
-    Object.assign(task, await responding.finally(() => task.work.abort()));
+    try {
+      Object.assign(task, await responding);
+    } finally {
+      if (task.state === "working") task.state = call.ended.aborted ? "canceled" : "failed";
+      task.work.abort();
+      note();
+    }
     if (JSON.stringify(task).length <= TASK_LENGTH) this.#tasks.set(task.id, task);
     else call.record.notes.push("The task is too large for the emulator to keep, so GetTask will not find it.");
     return task;

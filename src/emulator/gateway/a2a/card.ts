@@ -3,13 +3,19 @@ import { isJsonObject } from "../../../host/json.js";
 import { KEPT_CARD_FIELDS, NATIVE_STREAMING } from "../../guesses.js";
 import { CARD_PATH, endpointPath } from "../../paths.js";
 import { Refusal } from "../../refusal.js";
+import type { SessionRequest } from "../../sessions/session.js";
 import type { Settings } from "../../settings.js";
 import type { Call } from "../call.js";
 import { forward, replyText } from "../forward.js";
 import { jsonReply, type Reply } from "../reply.js";
 
 // No caller can name this session, and it is in nobody's list.
-const CARD_SESSION = { id: "_card", user: undefined, purpose: "Serves the card", disposable: true };
+export const CARD_SESSION: SessionRequest = {
+  id: "_card",
+  user: undefined,
+  purpose: "Serves the card",
+  disposable: true,
+};
 
 type Card = Record<string, unknown>;
 

@@ -8,7 +8,6 @@ import { jsonReply, type Reply } from "../reply.js";
 import { namedSession } from "../session-id.js";
 import type { Bridge } from "./bridge.js";
 import { errorReply, type RpcError, type RpcRequest, readRequest } from "./json-rpc.js";
-import { watchTasks } from "./watch-tasks.js";
 
 const TURN_METHOD = /^(Send(Streaming)?Message|message\/(send|stream))$/;
 
@@ -16,9 +15,12 @@ const TURN_METHOD = /^(Send(Streaming)?Message|message\/(send|stream))$/;
 export async function serveRpc(call: Call, bridge: Bridge): Promise<Reply> {
   const bytes = await call.body();
   const request = readRequest(await call.text().catch(() => undefined));
-  if (!("method" in request)) return watchTasks(call, jsonReply(request), false);
+  if (!("method" in request)) return jsonReply(request);
   call.record.label = shorten(request.method, 100);
-  return watchTasks(call, await answer(call, request, bytes, bridge), TURN_METHOD.test(request.method));
+  const taskId = textAt(request.params, "message", "taskId") ?? textAt(request.params, "id");
+  call.record.turnId = taskId && shorten(taskId, 256);
+  if (TURN_METHOD.test(request.method)) call.beginTurn();
+  return answer(call, request, bytes, bridge);
 }
 
 async function answer(call: Call, request: RpcRequest, bytes: Buffer, bridge: Bridge): Promise<Reply> {
