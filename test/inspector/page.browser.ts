@@ -69,10 +69,12 @@ test("it follows the system's theme, remembers a choice, and fits a narrow windo
 
 test("a crash at start shows its cause and output, and the page outlives its emulator", async () => {
   const broken = { command: [process.execPath, "-e", "throw new Error('No key.')"] };
-  const { emulator, page, region, textIn } = await inspect(broken);
+  const { emulator, page, region, lastTurn, textIn, say } = await inspect(broken);
   await textIn(region("Card")).toMatch(/424.*exited with code 1/);
   await textIn(region("Logs")).toContain("Error: No key.");
   await textIn(region("Sandboxes")).toContain("failed");
+  await say("Hi");
+  await textIn(lastTurn).toMatch(/exited with code 1.*Error: No key.\s+failed/s);
 
   await emulator.close();
   await textIn(page.getByRole("alert")).toContain("not answering");

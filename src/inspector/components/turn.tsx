@@ -60,7 +60,7 @@ export function TurnView(props: Props): JSX.Element {
           />
         )}
         {failure && <Message look="problem" text={[failure.code, failure.message].filter(Boolean).join("\n")} />}
-        {failure && <Causes causes={turn.trace?.causes ?? []} />}
+        {(failure || turn.state === "lost") && <Causes causes={turn.trace?.causes ?? []} />}
         {isRunning(turn.state) && !isInterrupted(turn) && reply?.progress && <p class="aside">{reply.progress}</p>}
         {turn.remark && <p class="aside">{turn.remark}</p>}
         {isLive && isInterrupted(turn) && (
