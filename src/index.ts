@@ -14,12 +14,8 @@ export { type NeedsInput, needsInput } from "./agent/needs-input.js";
 export type { AgentOutput, FileOutput, Reasoning, ToolCall, ToolResult, Usage } from "./agent/output.js";
 export type { Approval } from "./agent/questions.js";
 export { type RunAgentOptions, runAgent } from "./agent/run-agent.js";
-export {
-  type FoundryToolbox,
-  foundryToolbox,
-  toolboxRequiresApproval,
-  withoutToolboxApproval,
-} from "./agent/toolbox.js";
+export { type FoundryToolbox, foundryToolbox } from "./agent/toolbox.js";
+export { guardToolboxes, toolboxRequiresApproval } from "./agent/toolbox-marks.js";
 export { type FoundryOpenAIOptions, foundryFetch, foundryOpenAI } from "./foundry/fetch.js";
 export { getRequestContext, type RequestContext } from "./host/context.js";
 export type { AccessToken, TokenCredential } from "./host/credential.js";

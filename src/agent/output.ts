@@ -8,6 +8,8 @@ export interface ToolCall {
   name: string;
   /** A JSON value. */
   input: unknown;
+  /** `true` keeps it from callers and from history. It still gets its span. */
+  hidden?: boolean | undefined;
 }
 
 /** What the tool call with this `id` gave. */
@@ -16,6 +18,8 @@ export interface ToolResult {
   id: string;
   /** A JSON value. */
   output: unknown;
+  /** `true` keeps it from callers and from history. It still gets its span. */
+  hidden?: boolean | undefined;
 }
 
 /** The tokens of one model call. The host adds them up. */
@@ -77,11 +81,12 @@ export function storedOutput(output: AgentOutput): StoredOutput {
     if (!(field in fields)) throw wrong(field, "a JSON value");
     return copyJson(fields[field], `The ${field} of a ${(output as ToolCall).type}`) ?? null;
   }
+  const hidden = fields.hidden ? { hidden: true } : undefined;
   switch (output?.type) {
     case "tool_call":
-      return { type: "tool_call", id: text("id"), name: text("name"), input: json("input") };
+      return { type: "tool_call", id: text("id"), name: text("name"), input: json("input"), ...hidden };
     case "tool_result":
-      return { type: "tool_result", id: text("id"), output: json("output") };
+      return { type: "tool_result", id: text("id"), output: json("output"), ...hidden };
     case "usage": {
       const tokens = { inputTokens: count("inputTokens"), outputTokens: count("outputTokens") };
       return { type: "usage", ...tokens, ...(output.model !== undefined && { model: text("model", true) }) };

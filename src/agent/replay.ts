@@ -10,6 +10,7 @@ import { type StoredMessage, withoutAgain } from "./message.js";
 import { copyJson, type StoredOutput, sizeOf } from "./output.js";
 import { CONSENT_REQUIRED, type StoredQuestion } from "./questions.js";
 import { ReleaseOrder } from "./release-order.js";
+import { Repeats } from "./repeats.js";
 import type { AgentShapes } from "./shapes.js";
 import { revivedError, storedError } from "./step-errors.js";
 import { errorTypeOf, outputTracer, thrownType } from "./tracing.js";
@@ -66,6 +67,8 @@ export class Replay {
   /** Until the code has passed this answer, or reached this step, its output was sent in an earlier turn. */
   #mutedUntil: string | undefined;
   #muted: StoredOutput[] = [];
+  /** Set after a consent link that came outside a step, where the code has no place to pass. */
+  #repeats: Repeats | undefined;
   /** How many steps and answers are on their way to the code. */
   #busy = 0;
   #questionsAsked = 0;
@@ -83,9 +86,10 @@ export class Replay {
     let outputs = new Map<string | undefined, StoredOutput[]>();
     let asked: StoredQuestion | undefined;
     for (const [index, entry] of run.entries.entries()) {
+      const lastTurnOutputs = outputs.get(undefined) ?? [];
       if (entry.type === "takeover" || entry.type === "turn") outputs = new Map();
       if (entry.type === "question") asked = entry.body;
-      else if (entry.type === "output" && entry.step) {
+      else if (entry.type === "output") {
         outputs.set(entry.step, outputs.get(entry.step) ?? []);
         outputs.get(entry.step)?.push(entry.value);
       } else if (entry.type === "step") {
@@ -95,7 +99,11 @@ export class Replay {
       } else if (entry.type === "turn" && entry.answers && lastAnswers.get(entry.answers) === entry) {
         if (asked?.kind === "returned") this.returned = { question: asked.text, answer: answerIn(entry) };
         else if (asked?.kind !== "consent") this.#addAnswer(entry.answers, answerIn(entry));
-        else this.#mutedUntil = asked.step ?? this.#mutedUntil;
+        else if (asked.step) [this.#mutedUntil, this.#repeats] = [asked.step, undefined];
+        else {
+          this.#repeats ??= new Repeats();
+          this.#repeats.add(lastTurnOutputs);
+        }
       }
     }
   }
@@ -112,13 +120,14 @@ export class Replay {
     const step = this.#currentStep()?.id;
     // The MCP client still throws the consent error, and what the code makes of that is not for the caller.
     if (this.#awaitsConsent && step === undefined) return;
-    const isOld = step === undefined && this.#mutedUntil !== undefined;
+    const isOld = step === undefined && (this.#mutedUntil !== undefined || this.#isRepeat(output));
     if (!isOld && this.#attempt.isOpen) this.#traceOutput?.(output);
-    this.#deliver(output, step, isOld);
+    if (typeof output === "string" || !("hidden" in output)) this.#deliver(output, step, isOld);
   }
 
   /** The code has ended without passing the last answer, so what was taken for old output is this turn's. */
   unmute(): void {
+    this.#endRepeats();
     for (const output of this.#muted.splice(0)) this.#send(output, undefined);
   }
 
@@ -137,6 +146,7 @@ export class Replay {
     const stored = this.#steps.get(id);
     if (!stored && this.#question) return never();
     this.#reach(id);
+    if (!stored) this.#repeats = undefined;
     this.#runningNames.add(name);
     this.#busy++;
     let outcome: { entry: Step; thrown?: unknown } | undefined;
@@ -195,7 +205,19 @@ export class Replay {
   #addAnswer(id: string, answer: StoredMessage): void {
     this.#answers.set(id, answer);
     this.#order.add(id);
-    this.#mutedUntil = id;
+    [this.#mutedUntil, this.#repeats] = [id, undefined];
+  }
+
+  #isRepeat(output: StoredOutput): boolean {
+    if (this.#repeats?.take(output)) return true;
+    if (typeof output === "string") this.#endRepeats();
+    return false;
+  }
+
+  #endRepeats(): void {
+    const text = this.#repeats?.mistakenText;
+    this.#repeats = undefined;
+    if (text) this.#send(text, undefined);
   }
 
   /** Runs a step and stores its outcome. It gives none if the step was dropped. */

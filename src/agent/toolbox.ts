@@ -1,14 +1,14 @@
 // A Foundry toolbox, as MCP clients reach it.
-import { AsyncLocalStorage, AsyncResource } from "node:async_hooks";
+import { AsyncResource } from "node:async_hooks";
 import { requireProjectEndpoint } from "../foundry/endpoint.js";
 import { foundryFetch } from "../foundry/fetch.js";
 import { watchReply } from "../foundry/watch-reply.js";
 import { readConfig } from "../host/config.js";
-import { currentScope } from "../host/context.js";
 import { jsonIn, listAt, textAt, valueAt } from "../host/fields.js";
 import { CALL_ID_HEADER } from "../host/http/headers.js";
 import { requestConsent } from "./execute.js";
 import { CONSENT_REQUIRED, type Consent } from "./questions.js";
+import { checkCalls, noteMarks } from "./toolbox-marks.js";
 
 /** What an MCP client needs for its Streamable HTTP transport. */
 export interface FoundryToolbox {
@@ -27,48 +27,8 @@ export interface FoundryToolbox {
  */
 export function foundryToolbox(name: string, { version }: { version?: string | undefined } = {}): FoundryToolbox {
   const path = segment(name, "name") + (version === undefined ? "" : `/versions/${segment(version, "version")}`);
-  return {
-    url: `${requireProjectEndpoint(readConfig())}/toolboxes/${path}/mcp?api-version=v1`,
-    fetch: (input, init) => toolboxFetch(name.trim(), input, init),
-  };
-}
-
-/** For each tool's name, the toolboxes that mark it. */
-const markedTools = new Map<string, Set<string>>();
-const unapproved = new AsyncLocalStorage<true>();
-
-/**
- * Whether a toolbox has listed a tool of this name to this process with `require_approval: always`. It serves MCP
- * clients that drop a tool's `_meta`, as LangChain's does.
- */
-export function toolboxRequiresApproval(toolName: string): boolean {
-  return markedTools.has(toolName);
-}
-
-/**
- * Runs code that cannot ask, such as an agent that is used as a tool. Its calls of a toolbox's tools that are marked
- * `require_approval: always` throw, and are not sent.
- */
-export function withoutToolboxApproval<Result>(work: () => Result): Result {
-  return unapproved.run(true, work);
-}
-
-function refuseMarkedCall(toolbox: string, body: unknown): void {
-  const call = typeof body === "string" ? jsonIn(body) : undefined;
-  const tool = textAt(call, "params", "name") ?? "";
-  if (textAt(call, "method") !== "tools/call" || !markedTools.get(tool)?.has(toolbox)) return;
-  const message = `${tool} needs approval, which a call from inside another tool cannot get.`;
-  currentScope().log.warn(`${message} Give it to the agent itself, or make the outer tool need approval.`);
-  throw new Error(message);
-}
-
-function noteMarkedTools(toolbox: string, json: string): void {
-  if (!json.includes("require_approval")) return;
-  for (const tool of listAt(jsonIn(json), "result", "tools")) {
-    const isMarked = textAt(tool, "_meta", "tool_configuration", "require_approval") === "always";
-    const name = textAt(tool, "name") ?? "";
-    if (isMarked) markedTools.set(name, new Set(markedTools.get(name)).add(toolbox));
-  }
+  const url = `${requireProjectEndpoint(readConfig())}/toolboxes/${path}/mcp?api-version=v1`;
+  return { url, fetch: (input, init) => toolboxFetch({ name: name.trim(), url }, input, init) };
 }
 
 function segment(text: string, what: string): string {
@@ -76,7 +36,10 @@ function segment(text: string, what: string): string {
   throw new TypeError(`foundryToolbox() needs the toolbox's ${what} as text.`);
 }
 
-async function toolboxFetch(name: string, ...[input, init]: Parameters<typeof fetch>): Promise<Response> {
+async function toolboxFetch(
+  { name, url }: { name: string; url: string },
+  ...[input, init]: Parameters<typeof fetch>
+): Promise<Response> {
   const request = input instanceof Request ? input : undefined;
   const headers = new Headers(init?.headers ?? request?.headers);
   // MCP's optional standing stream would outlive its turn, and reconnect for ever with that turn's call id.
@@ -84,21 +47,29 @@ async function toolboxFetch(name: string, ...[input, init]: Parameters<typeof fe
   if (isGet && headers.get("accept") === "text/event-stream" && !headers.has("last-event-id")) {
     return new Response(null, { status: 405 });
   }
-  if (unapproved.getStore()) refuseMarkedCall(name, init?.body);
   // A call id among the client's fixed headers is that of the turn that connected.
   headers.delete(CALL_ID_HEADER);
   if (!headers.has("foundry-features")) headers.set("foundry-features", "Toolboxes=V1Preview");
-  const response = await foundryFetch(input, { ...init, headers });
-
   // Bound to this turn and step, since a stream's callbacks run in the context of whoever reads it.
-  return watchReply(
-    response,
-    AsyncResource.bind((json: string) => {
-      noteMarkedTools(name, json);
-      const consent = consentIn(json, name);
-      if (consent.length > 0) requestConsent(consent);
-    }),
-  );
+  const see = AsyncResource.bind((json: string) => {
+    noteMarks(url, json);
+    const consent = consentIn(json, name);
+    if (consent.length > 0) requestConsent(consent);
+  });
+  /** A message of our own, in the client's session. */
+  async function post(message: object): Promise<unknown[]> {
+    const own = new Headers(headers);
+    // Newer versions of MCP repeat a request's method and name in headers.
+    if (own.has("mcp-method")) own.set("mcp-method", String(textAt(message, "method")));
+    own.delete("mcp-name");
+    const sent = { method: "POST", headers: own, body: JSON.stringify(message), signal: init?.signal };
+    const replies: string[] = [];
+    await (await watchReply(await foundryFetch(url, sent), (json) => replies.push(json))).arrayBuffer();
+    for (const json of replies) see(json);
+    return replies.map((json) => jsonIn(json));
+  }
+  await checkCalls(url, () => new Request(request?.clone() ?? input, { ...init, signal: null }).text(), post);
+  return watchReply(await foundryFetch(input, { ...init, headers }), see);
 }
 
 /** Only the toolbox can set an error's code. A link anywhere else, such as in a tool's result, could be anyone's. */

@@ -1,6 +1,7 @@
 // What the adapters share. Like them, it uses only the package's public API.
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
 import { type Agent, type AgentContext, type AgentDefinition, AgentError, defineAgent } from "../index.js";
+import { Approvals } from "./approvals.js";
 
 /** What an adapter takes: `defineAgent()`'s definition without `run`, and two options. */
 export interface AdapterDefinition<Input extends Schema | undefined, Output extends Schema | undefined>
@@ -17,9 +18,11 @@ export type AdaptedAgent<Input extends Schema | undefined, Output extends Schema
   Output extends Schema ? Schema.InferOutput<Output> : unknown
 >;
 
-/** The context of an adapter's run. Its `emit` leaves out tool details if the definition says so. */
+/** The context of an adapter's run. Its `emit` hides tool details if the definition says so. */
 export interface AdapterContext extends AgentContext {
   readonly historyLimit: number;
+  /** What its `approve` has got a yes to. */
+  readonly approvals: Approvals;
 }
 
 /**
@@ -38,10 +41,18 @@ export function defineAdapter<Input extends Schema | undefined, Output extends S
     async run(input: unknown, context: AgentContext) {
       const emit: AgentContext["emit"] = (output) => {
         const isTool = typeof output !== "string" && (output.type === "tool_call" || output.type === "tool_result");
-        if (showTools || !isTool) context.emit(output);
+        context.emit(isTool && !showTools ? { ...output, hidden: true } : output);
+      };
+      const approvals = new Approvals();
+      const approve: AgentContext["approve"] = async (call) => {
+        const isApproved = await context.approve(call);
+        if (isApproved) approvals.add(call);
+        return isApproved;
       };
       const prompt = typeof input === "string" ? input : JSON.stringify(input);
-      return (await run(prompt, { ...context, emit, historyLimit })) as never;
+      return (await approvals.guard(() =>
+        run(prompt, { ...context, emit, approve, approvals, historyLimit }),
+      )) as never;
     },
   }) as AdaptedAgent<Input, Output>;
 }
@@ -59,4 +70,16 @@ export function modelFailure(error: unknown): unknown {
 /** Whether an MCP tool, as `tools/list` gives it, needs an approval. A Foundry toolbox marks it, but runs it anyway. */
 export function requiresApproval(tool: object | undefined): boolean {
   return Object(tool)._meta?.tool_configuration?.require_approval === "always";
+}
+
+/** What the model is told of a call that was not approved. */
+export const DENIED = "The user did not approve this call, so it was not made.";
+
+/** A tool's input from its JSON. A model can write arguments that are not JSON. */
+export function inputOf(json = "{}"): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    return json;
+  }
 }

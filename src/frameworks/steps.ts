@@ -1,7 +1,8 @@
 // A framework's loop starts afresh whenever a run is entered again. Its model calls and tools are steps, so the loop
 // gets their stored outcomes and reaches the same place without paying for anything twice.
 import { AsyncLocalStorage } from "node:async_hooks";
-import { type AgentContext, AgentError, withoutToolboxApproval } from "../index.js";
+import { AgentError } from "../index.js";
+import type { AdapterContext } from "./adapter.js";
 
 /** A tool call of the model's. */
 export interface Call {
@@ -15,11 +16,11 @@ const runningTool = new AsyncLocalStorage<Steps>();
 
 /** The steps of one entry into a run. */
 export class Steps {
-  readonly #context: AgentContext;
+  readonly #context: AdapterContext;
   readonly #approved = new Set<string>();
   #hasSpoken = false;
 
-  constructor(context: AgentContext) {
+  constructor(context: AdapterContext) {
     this.#context = context;
   }
 
@@ -79,14 +80,12 @@ export class Steps {
 
   /** One execution of a tool. Callers see that it failed, and the log has the cause. */
   tool(call: Call, execute: () => unknown): Promise<unknown> {
-    const { step, emit, log } = this.#context;
+    const { step, emit, log, approvals } = this.#context;
     const { id, name } = call;
-    // A yes covers one execution. Without one, the tool must not reach a toolbox's marked tools by itself.
-    const run = this.#approved.delete(id) ? execute : () => withoutToolboxApproval(execute);
-    return step(`${name} ${id}`, async () => {
+    const run = async () => {
       emit({ type: "tool_call", ...call });
       try {
-        const output = storable(await runningTool.run(this, run));
+        const output = storable(await runningTool.run(this, execute));
         emit({ type: "tool_result", id, output });
         return output;
       } catch (error) {
@@ -94,12 +93,12 @@ export class Steps {
         emit({ type: "tool_result", id, output: { error: "The tool failed." } });
         throw error;
       }
-    });
+    };
+    this.#approved.delete(id);
+    // Around the step, so that a replay uses up the yes too.
+    return approvals.guardTool(call, () => step(`${name} ${id}`, run));
   }
 }
-
-/** What the model is told of a call that was not approved. */
-export const DENIED = "The user did not approve this call, so it was not made.";
 
 /** The model has stopped before its answer was whole. */
 export function incomplete(reason: string): AgentError {

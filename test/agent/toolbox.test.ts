@@ -85,6 +85,37 @@ describe.each(Object.entries(ways))("consent on %s", (_, send) => {
   });
 });
 
+test.each([
+  ["the same", ["Look", "ing. "], ""],
+  ["other", ["Look", "s odd. "], "Looks odd. "],
+])("after a link outside a step, a turn that first gives %s text sends only what is new", async (_, again, sent) => {
+  const toolbox = await startToolbox();
+  const pieces = [["Looking. "], ["Looking. "], again];
+  const { url, records } = await startAgent({
+    async *run(order) {
+      yield { type: "usage", inputTokens: 1, outputTokens: 1 };
+      yield* pieces.shift();
+      yield await lookUp(await connectToolbox(), order);
+    },
+  });
+  toolbox.refuse("tools/call");
+  const second = await ways.responses(url, "Not yet.", await ways.responses(url, "7"));
+  toolbox.consent();
+  expect((await ways.responses(url, "Done.", second)).text).toBe(`${sent}Order 7 is shipped.`);
+  expect(records.map(({ usage }) => usage?.inputTokens)).toEqual([1, undefined, undefined]);
+});
+
+test("an agent that is written by hand calls a marked tool as it likes", async () => {
+  const toolbox = await startToolbox();
+  async function run(order) {
+    const client = await connectToolbox();
+    await client.listTools();
+    return client.callTool({ name: "shop___refund", arguments: { order } });
+  }
+  await ways.responses((await startAgent({ run })).url, "7");
+  expect(toolbox.calls).toHaveLength(1);
+});
+
 test("steps that wait for one connection all run again after consent", async () => {
   const toolbox = await startToolbox();
   const { url } = await startAgent({

@@ -130,7 +130,7 @@ test("an approval inside an agent that is used as a tool fails the turn, and the
 
 test.each([
   ["is refused", false, []],
-  ["runs once the outer call is approved", true, ["shop___refund"]],
+  ["is refused after a yes to the outer call, which did not show its input", true, []],
 ])("a marked tool inside an agent that is used as a tool %s", async (_, needsApproval, ran) => {
   let toolbox;
   const inner = [calls("shop___lookup", { order: "1" }), calls("shop___refund", { order: "1" }), { text: "Tried." }];

@@ -17,15 +17,20 @@ function turnOf(span) {
 for (const file of readdirSync(new URL("fixtures/", import.meta.url))) {
   const { makeAgent, isSupported = true } = await import(new URL(`fixtures/${file}`, import.meta.url).href);
 
-  test.runIf(isSupported)(`${file}: each model call and tool has one span, under the turn that made it`, async () => {
-    exporter.reset();
-    const script = [{ toolCall: { name: "refund", input: { order: "PRIVATE" } } }, { text: "Refunded." }];
-    const { send } = await hostOnScript(script, () => makeAgent({ tools: toolsFor(() => {}), definition: DEFINITION }));
-    await send("yes", { after: await send("Refund it.") });
-    await expect.poll(() => named("invoke_agent")).toHaveLength(2);
-    const places = (name) => named(name).map((span) => named("invoke_agent").indexOf(turnOf(span)));
-    expect([places("chat test-model"), places("execute_tool refund")]).toEqual([[0, 1], [1]]);
-    expect(named("chat")[1].attributes["gen_ai.usage.output_tokens"]).toBe(3);
-    expect(JSON.stringify(named("").map(({ name, attributes }) => [name, attributes]))).not.toContain("PRIVATE");
-  });
+  test.runIf(isSupported).each([true, false])(
+    `${file}: each model call and tool has one span, under its turn (showTools: %s)`,
+    async (showTools) => {
+      exporter.reset();
+      const script = [{ toolCall: { name: "refund", input: { order: "PRIVATE" } } }, { text: "Refunded." }];
+      const { send } = await hostOnScript(script, () =>
+        makeAgent({ tools: toolsFor(() => {}), definition: { ...DEFINITION, showTools } }),
+      );
+      await send("yes", { after: await send("Refund it.") });
+      await expect.poll(() => named("invoke_agent")).toHaveLength(2);
+      const places = (name) => named(name).map((span) => named("invoke_agent").indexOf(turnOf(span)));
+      expect([places("chat test-model"), places("execute_tool refund")]).toEqual([[0, 1], [1]]);
+      expect(named("chat")[1].attributes["gen_ai.usage.output_tokens"]).toBe(3);
+      expect(JSON.stringify(named("").map(({ name, attributes }) => [name, attributes]))).not.toContain("PRIVATE");
+    },
+  );
 }

@@ -211,7 +211,10 @@ for (const file of readdirSync(FIXTURES)) {
         const paused = await send("Where is it?");
         expect(paused.question.consent.link).toBe(CONSENT_LINK);
         toolbox.consent();
-        expect(await send("Done.", { after: paused })).toMatchObject({ state: "completed", text: "Shipped." });
+        const reply = await send("Done.", { after: paused });
+        expect(reply).toMatchObject({ state: "completed", text: "Shipped." });
+        // A task's usage is that of all its turns.
+        if (method === "tools/call" && protocol !== "a2a") expect(reply.usage.outputTokens).toBe(2);
         expect([toolbox.calls.length, requests.length]).toEqual([1, 2]);
         expect(sent(requests[1])).toContain("Order 1 is shipped.");
       });

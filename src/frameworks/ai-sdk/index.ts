@@ -8,8 +8,8 @@ import {
   type ToolSet,
 } from "ai";
 import type { AgentContext } from "../../index.js";
-import { type AdaptedAgent, type AdapterDefinition, defineAdapter, modelFailure } from "../adapter.js";
-import { DENIED, incomplete, Steps } from "../steps.js";
+import { type AdaptedAgent, type AdapterDefinition, DENIED, defineAdapter, modelFailure } from "../adapter.js";
+import { incomplete, Steps } from "../steps.js";
 import { openTranscript } from "../transcript.js";
 import { MESSAGES } from "./messages.js";
 import { type Settings, stepped } from "./stepped.js";

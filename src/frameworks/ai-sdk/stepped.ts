@@ -1,8 +1,8 @@
 // Makes steps of the model calls, tools and approval rules in an agent's settings.
 import { gateway, type LanguageModel, type Tool, type ToolLoopAgentSettings, type ToolSet } from "ai";
 import type { AgentContext } from "../../index.js";
-import { requiresApproval } from "../adapter.js";
-import { DENIED, overriding, type Steps } from "../steps.js";
+import { DENIED, requiresApproval } from "../adapter.js";
+import { overriding, type Steps } from "../steps.js";
 
 type Model = Extract<LanguageModel, { specificationVersion: "v3" }>;
 type Part = Awaited<ReturnType<Model["doStream"]>>["stream"] extends ReadableStream<infer Chunk> ? Chunk : never;

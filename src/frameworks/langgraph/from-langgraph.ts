@@ -1,7 +1,7 @@
 import { type BaseMessage, HumanMessage } from "@langchain/core/messages";
 import { Command, INTERRUPT, type Interrupt, type StateSnapshot } from "@langchain/langgraph";
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
-import { type AgentContext, AgentError } from "../../index.js";
+import { type AgentContext, AgentError, type AgentOutput, type Approval } from "../../index.js";
 import {
   type AdaptedAgent,
   type AdapterContext,
@@ -43,7 +43,7 @@ export function fromLangGraph<
   return defineAdapter(definition, async (prompt, context) => {
     const compiled = typeof graph === "function" ? prepared(await graph(context)) : graph;
     const saver = new RunSaver(context);
-    const held = new HeldTools();
+    const held = new HeldTools(context.approvals);
     const output = new GraphOutput(context.emit, saver.outputs, held);
     const state = await runGraph(compiled, prompt, { context, saver, output, held }).catch((error) => {
       throw failureOf(error);
@@ -97,8 +97,17 @@ async function runGraph(
     return { value: { actionRequests: calls?.length ? calls : next.map((name) => ({ name, args: {} })) } };
   }
 
+  const starts = new Map<string, Approval[]>();
+  /** A call that has finished has used up its yeses. It has started once for each time that it was asked about. */
+  function showAgain(old: AgentOutput): void {
+    output.show(old);
+    if (typeof old === "string") return;
+    if (old.type === "tool_call") starts.set(old.id, [...(starts.get(old.id) ?? []), old]);
+    if (old.type === "tool_result") for (const call of starts.get(old.id) ?? []) context.approvals.take(call);
+  }
+
   for (;;) {
-    const stop = await saver.restore((old) => output.show(old), goOn);
+    const stop = await saver.restore(showAgain, goOn);
     if ("state" in stop) return stop.state;
     resume = undefined;
     for (const interrupt of stop.interrupts) {

@@ -5,7 +5,8 @@ import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messag
 import type { ChatGeneration, LLMResult } from "@langchain/core/outputs";
 import { isCommand, isGraphBubbleUp } from "@langchain/langgraph";
 import type { AgentOutput } from "../../index.js";
-import { DENIED, type HeldTools } from "./held-tools.js";
+import { DENIED, inputOf } from "../adapter.js";
+import type { HeldTools } from "./held-tools.js";
 
 type Callback<Name extends keyof BaseCallbackHandler> = Parameters<
   Extract<BaseCallbackHandler[Name], (...args: never) => unknown>
@@ -144,10 +145,6 @@ function taskIdIn(metadata: Record<string, unknown>): string {
 
 /** LangChain gives a tool's input as JSON, unless it is plain text. */
 function inputIn(text: string): unknown {
-  try {
-    const value = JSON.parse(text);
-    return value?.type === "tool_call" && "args" in value ? value.args : value;
-  } catch {
-    return text;
-  }
+  const value = inputOf(text);
+  return Object(value).type === "tool_call" ? Object(value).args : value;
 }

@@ -2,8 +2,7 @@
 import { createHash } from "node:crypto";
 import { GraphInterrupt } from "@langchain/langgraph";
 import { toolboxRequiresApproval } from "../../index.js";
-
-export const DENIED = "The user did not approve this call.";
+import type { Approvals } from "../approvals.js";
 
 export type ToolCall = { id?: string | undefined; name: string; args: unknown };
 
@@ -12,6 +11,11 @@ export class HeldTools {
   /** By the id of their interrupt. */
   readonly answers = new Map<string, unknown>();
   readonly #unnamedCalls = new Map<string, number>();
+  readonly approvals: Approvals;
+
+  constructor(approvals: Approvals) {
+    this.approvals = approvals;
+  }
 
   /**
    * Whether a call may run. It interrupts the graph if the caller has yet to say.
@@ -29,6 +33,8 @@ export class HeldTools {
       .update(`${call} ${callId || this.#unnamedCalls.get(call)}`)
       .digest("hex")
       .slice(0, 32);
+    // The graph may have asked about this very call already, as its middleware does.
+    if (!this.answers.has(id) && this.approvals.has({ name, input: args })) this.answers.set(id, { type: "approve" });
     if (this.answers.has(id)) return Object(this.answers.get(id)).type === "approve";
     const interrupt = new GraphInterrupt([{ id, value: { type: "tool_approval", name, args } }]);
     // LangChain may print the message, which would hold the input.

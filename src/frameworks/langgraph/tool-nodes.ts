@@ -2,7 +2,8 @@
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { Command, getConfig, getCurrentTaskInput, task } from "@langchain/langgraph";
-import { DENIED, type HeldTools, type ToolCall } from "./held-tools.js";
+import { DENIED } from "../adapter.js";
+import type { HeldTools, ToolCall } from "./held-tools.js";
 
 type RunTool = (call: ToolCall, config: RunnableConfig, state: unknown) => Promise<unknown>;
 
@@ -31,7 +32,7 @@ function hosted(runTool: RunTool): RunTool {
     if (!held) return runTool(call, config, state);
     const runAllowed = async (config: RunnableConfig) =>
       held.allows(call, config.metadata)
-        ? runTool(call, config, state)
+        ? held.approvals.guardTool({ name: call.name, input: call.args }, () => runTool(call, config, state))
         : new ToolMessage({ status: "error", content: DENIED, name: call.name, tool_call_id: call.id ?? "" });
     const input = getCurrentTaskInput(config);
     if (!runsSeveralCalls(input)) return runAllowed(config);

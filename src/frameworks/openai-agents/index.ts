@@ -10,11 +10,11 @@ import {
 } from "@openai/agents";
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
 import { type AgentContext, AgentError } from "../../index.js";
-import { type AdaptedAgent, type AdapterDefinition, defineAdapter, modelFailure } from "../adapter.js";
-import { DENIED, incomplete, Steps } from "../steps.js";
+import { type AdaptedAgent, type AdapterDefinition, DENIED, defineAdapter, inputOf, modelFailure } from "../adapter.js";
+import { incomplete, Steps } from "../steps.js";
 import { openTranscript } from "../transcript.js";
 import { MESSAGES } from "./messages.js";
-import { type AnyAgent, inputOf, SteppedAgents } from "./stepped.js";
+import { type AnyAgent, SteppedAgents } from "./stepped.js";
 
 export type { AdaptedAgent, AdapterDefinition };
 

@@ -1,6 +1,7 @@
 // Makes steps of an agent's model calls, tools and guardrails, and of those of the agents that it hands off to.
 import { type Agent, getHandoff, type Model, type StreamEventResponseCompleted, type Tool } from "@openai/agents";
 import type { AgentContext } from "../../index.js";
+import { inputOf } from "../adapter.js";
 import { incomplete, overriding, type Steps } from "../steps.js";
 import { APPROVAL_MARK, hostedServer } from "./mcp.js";
 
@@ -104,14 +105,5 @@ export class SteppedAgents {
         return steps.tool(call, () => tool.invoke(context, json, details));
       },
     };
-  }
-}
-
-/** A model can write arguments that are not JSON. */
-export function inputOf(json = "{}"): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return json;
   }
 }
