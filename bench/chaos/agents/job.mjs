@@ -98,7 +98,9 @@ export class Job {
       const replies = (await Promise.all(sends)).map(({ seen }) => seen);
       const rank = ({ state }) => PROGRESS.indexOf(state);
       const [furthest] = replies.toSorted((a, b) => rank(b) - rank(a));
-      if (furthest.state) return furthest;
+      // A client whose reply was lost on the way sends its message again, when the next question is open already.
+      const isLost = furthest.state === "paused" && tries === 0 && random.chance(0.25);
+      if (furthest.state && !isLost) return furthest;
       if (replies.every(({ problem }) => problem === "refused" || problem === "missing")) break;
       await sleep(random.between(200, 1500));
     }
@@ -115,11 +117,11 @@ export class Job {
   }
 
   /** What others do once an id is known. */
-  #attract(target) {
+  #attract({ id: target, state }) {
     const random = this.#random;
     const { protocol } = this.#brief;
     if (random.chance(0.15)) this.#later(200, () => this.#follow(target, this.#user));
-    if (random.chance(0.06)) this.#later(400, () => this.#call("cancel", { target }));
+    if (random.chance(state === "running" ? 0.15 : 0.04)) this.#later(400, () => this.#call("cancel", { target }));
     if (random.chance(0.05) && PROTOCOLS[protocol].delete) this.#later(400, () => this.#call("delete", { target }));
     if (random.chance(0.1)) this.#later(5000, () => this.#call("read", { target }));
     if (random.chance(0.15)) this.#later(100, () => this.#probe(target));
@@ -160,6 +162,6 @@ export class Job {
     if (seen.state === "paused") this.#question = seen;
     if (!seen.id || this.#ids.has(seen.id)) return;
     this.#ids.add(seen.id);
-    this.#attract(seen.id);
+    this.#attract(seen);
   }
 }
