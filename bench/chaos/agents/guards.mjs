@@ -1,10 +1,10 @@
 /** For each invariant, one guard that upholds it, the round that tests it, and the edit that takes the guard away. */
 export const GUARDS = {
   lost: {
-    guard: "a question is stored before its caller sees it",
+    guard: "an invocation's id is stored before its caller learns it",
     round: { store: "emulated", durable: false },
-    file: "runs/worker.ts",
-    edit: [/await this\.#write\(end\);/, 'if (end.type === "end" || this.#hasLog) $&'],
+    file: "runs/runs.ts",
+    edit: [/if \(!this\.#options\.findsTurns\) return;/, "return;"],
   },
   outcome: {
     guard: "a worker stops when another process has written its next page",
