@@ -109,3 +109,15 @@ test("a response that is deleted while another host stores its end stays deleted
   expect((await second.get(reply)).response.status).toBe(404);
   expect([...values.values()].join()).not.toContain("secret");
 });
+
+test("a background answer that is refused has failed on every host by the time its caller has the id", async () => {
+  const first = await startRuns("hosted", "responses", { run: (_, { ask }) => ask("Which?") });
+  const question = await first.send("go");
+  await first.send("this", { after: question });
+  const isEnd = ({ method, path }) => method === "POST" && path.startsWith("responses/");
+  first.services.faults.inject({ when: isPage, times: Number.POSITIVE_INFINITY, delayMs: 200 });
+  first.services.faults.inject({ when: isEnd, delayMs: 200 });
+  const second = await first.again();
+  const late = await first.send("that", { after: question, background: true });
+  expect(await second.get(late)).toMatchObject({ state: "failed", code: "ALREADY_ANSWERED" });
+});

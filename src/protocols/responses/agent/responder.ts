@@ -89,7 +89,10 @@ export class AgentResponder implements Responder<Shapes> {
       const refusal = asRefusal(error);
       if (refusal) throw refusal;
       if (!(error instanceof RunError)) request.data.openQuestion = prepared.previous?.hostFields.question;
-      return { turn: await this.runs.refuse({ id, request, local, terms }, error), as: "new" };
+      const turn = await this.runs.refuse({ id, request, local, terms }, error);
+      // An answer that lost a race has left a record that names another run, so its id is given only after its end.
+      if (terms.isBackground) await this.runs.ending(turn, exchange.delivery);
+      return { turn, as: "new" };
     }
   }
 
