@@ -6,10 +6,11 @@ import { startup } from "./scenarios/startup.js";
 import { steps } from "./scenarios/steps.js";
 import { heap, hosted, listing } from "./scenarios/storage.js";
 import { openStreams, scaling, streaming } from "./scenarios/streaming.js";
-import { throughput, tracing } from "./scenarios/throughput.js";
+import { agents, throughput, tracing } from "./scenarios/throughput.js";
 
 const SCENARIOS = {
   throughput: [throughput, "SendMessage, a four-event task, 32 connections"],
+  agents: [agents, "An agent on each protocol, 32 connections"],
   streaming: [streaming, "2,000 streamed chunks"],
   scaling: [scaling, "10,000 and 100,000 chunks"],
   startup: [startup, "From the start of the process"],

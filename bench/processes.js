@@ -29,7 +29,7 @@ async function stop(child) {
 }
 
 /** Runs `work` against a fresh process of one of the servers, or of a path, which has default settings and logs to a file. */
-export async function withServer(name, { env = {}, flags = [], probe = true }, work) {
+export async function withServer(name, { env = {}, flags = [], probe = true, readiness = "/readiness" }, work) {
   const folder = mkdtempSync(join(tmpdir(), "bench-"));
   const log = openSync(join(folder, "log"), "w");
   const port = await freePort();
@@ -40,7 +40,7 @@ export async function withServer(name, { env = {}, flags = [], probe = true }, w
     stdio: ["ignore", log, "inherit", ...(probe ? ["ipc"] : [])],
   });
   try {
-    await untilReady(port, child);
+    await untilReady(port, child, readiness);
     const readyMs = performance.now() - startedAt;
     return await work({ port, child, startedAt, readyMs, usage: (collect = false) => ask(child, { collect }) });
   } finally {
@@ -50,10 +50,10 @@ export async function withServer(name, { env = {}, flags = [], probe = true }, w
   }
 }
 
-async function untilReady(port, child) {
+async function untilReady(port, child, readiness) {
   for (const deadline = Date.now() + 30_000; Date.now() < deadline && child.exitCode === null; await sleep(2)) {
     const connection = new Connection(port);
-    const answer = await connection.exchange(get("/readiness")).catch(() => undefined);
+    const answer = await connection.exchange(get(readiness)).catch(() => undefined);
     connection.close();
     if (answer?.status === 200) return;
   }

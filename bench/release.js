@@ -1,11 +1,12 @@
-// The last release as a baseline, and projects as `agent-host init` makes them.
+// The last release and a peer as baselines, and projects as `agent-host init` makes them.
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const RELEASE_COMMIT = "63d52da";
+const AGENTCORE_VERSION = "0.4.4";
 
 export const CHECKOUT = fileURLToPath(new URL("..", import.meta.url));
 
@@ -21,6 +22,15 @@ export function release() {
   sh(`git archive ${RELEASE_COMMIT} | tar -x -C "${built}"`, CHECKOUT);
   sh("npm ci --loglevel error --no-audit --no-fund", built);
   return built;
+}
+
+/** Amazon's host. It brings the AWS SDK and wants Node 22, so it is installed on first use and is no dependency. */
+export function agentCore() {
+  const folder = join(CHECKOUT, `node_modules/.cache/agentcore-${AGENTCORE_VERSION}`);
+  const runtime = join(folder, "node_modules/bedrock-agentcore/dist/src/runtime/index.js");
+  const options = "--ignore-scripts --loglevel error --no-audit --no-fund --prefer-offline";
+  if (!existsSync(runtime)) sh(`npm install --prefix "${folder}" ${options} bedrock-agentcore@${AGENTCORE_VERSION}`);
+  return runtime;
 }
 
 /** Makes, installs and builds a project in `folder` with the command of a built library. Gives its main file. */

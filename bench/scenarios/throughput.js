@@ -1,6 +1,9 @@
+import { join } from "node:path";
+import { post } from "../connection.js";
 import { inTurn, report, show, target } from "../figures.js";
-import { measureRate } from "../load.js";
+import { measureRate, TEXT, tasks } from "../load.js";
 import { withServer, withServices } from "../processes.js";
+import { agentCore, release } from "../release.js";
 
 const line = ({ rate, p50, p99, cpu }) =>
   `${show(rate)} calls/s, p50 ${show(p50)} ms, p99 ${show(p99)} ms, ${show(cpu)} µs of processor time a call`;
@@ -15,6 +18,41 @@ export async function throughput() {
     `${show(ours.rate / stock.rate)} times the stock rate (at least 3; bare is ${show(bare.rate / stock.rate)})`,
   );
   target(ours.p99 < stock.p99, "a lower p99 than stock");
+}
+
+const invocations = (headers) => ({
+  request: post("/invocations", TEXT, { "content-type": "text/plain", ...headers }),
+  isAnswer: (result, text) => result === `Echo ${text}`,
+});
+
+const responses = (store) => ({
+  request: post("/responses", JSON.stringify({ input: TEXT, store })),
+  isAnswer: ({ status, output }, text) => status === "completed" && output[0].content[0].text === `Echo ${text}`,
+});
+
+export async function agents() {
+  const ours = { label: "ours", name: "agent" };
+  const released = { label: "the release", name: "agent", env: { LIBRARY: join(release(), "dist/index.js") } };
+  const env = { LIBRARY: agentCore(), NODE_NO_WARNINGS: 1 };
+  const amazon = { label: "AgentCore", name: "agentcore", env, readiness: "/ping" };
+  const bare = { label: "bare", name: "bare" };
+  const session = { "x-amzn-bedrock-agentcore-runtime-session-id": "bench" };
+  // Each row has its load, its number of calls, the lead that it aims for, and the servers that ours is compared with.
+  const rows = {
+    Invocations: [invocations(session), 30_000, 1.2, amazon, released, bare],
+    "Responses, store: false": [responses(false), 15_000, 2, released],
+    "Responses on files": [responses(true), 3000, 4, released],
+    "A2A on files": [tasks({}, "Echo "), 3000, 4, released],
+  };
+  for (const [row, [load, calls, aim, ...others]] of Object.entries(rows)) {
+    const servers = [ours, ...others];
+    const results = await inTurn(3, servers, ({ name, ...options }) =>
+      withServer(name, options, (server) => measureRate(server, calls, load)),
+    );
+    for (const [index, { label }] of servers.entries()) report(`${row}, ${label}: ${line(results[index])}`);
+    const lead = results[0].rate / results[1].rate;
+    target(lead >= aim, `${show(lead)} times the rate of ${others[0].label} (at least ${aim})`);
+  }
 }
 
 export async function tracing() {

@@ -18,6 +18,7 @@ createServer((request, response) => {
   });
   request.on("end", () => {
     response.setHeader("content-type", "application/json");
-    response.end(pieces.join(/"text":"(.*?)"/.exec(body)?.[1]));
+    if (request.url === "/invocations") response.end(JSON.stringify(`Echo ${body}`));
+    else response.end(pieces.join(/"text":"(.*?)"/.exec(body)?.[1]));
   });
 }).listen(Number(process.env.PORT), "127.0.0.1");
