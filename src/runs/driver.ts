@@ -37,8 +37,12 @@ export type Ending<T extends Shapes> = (Pick<Question<T>, "type" | "id" | "body"
  * start holds the first lease, and its end is the commit point. After that it is a copy, which any reader repairs.
  */
 export interface Projection<T extends Shapes> {
-  /** Stores a turn's start, before the log has the turn. If it throws, nothing runs. */
-  begin(turn: Turn<T>): Promise<void>;
+  /**
+   * Stores a turn's start, before the log has the turn. If it throws, nothing runs.
+   *
+   * @param end Of a turn whose start was deferred, and that has ended meanwhile.
+   */
+  begin(turn: Turn<T>, end?: End<T>): Promise<void>;
   /** Stores a turn's end. If somebody else has ended the record first, that wins, and it gives that end. */
   publish(turn: Turn<T>, end: TurnEnd<T>): Promise<End<T> | undefined>;
   /** The end that somebody else has given to the record of a running turn. */

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { currentScope, Scope } from "../host/context.js";
 import { HostError, Interruption } from "../host/errors.js";
 import type { HostServices } from "../host/protocol.js";
+import { DeferredStarts } from "./deferred-starts.js";
 import type { Driver } from "./driver.js";
 import {
   addressIn,
@@ -41,6 +42,7 @@ export function newAddress(): string {
 export class Engine<T extends Shapes> {
   readonly host: HostServices;
   readonly logs: Logs<T>;
+  readonly starts: DeferredStarts<T> | undefined;
   readonly #driver: Driver<T>;
   readonly #services: WorkerServices<T>;
   readonly #resumer: Resumer;
@@ -56,7 +58,9 @@ export class Engine<T extends Shapes> {
 
   constructor(host: HostServices, driver: Driver<T>, naming: Naming<T>) {
     this.host = host;
-    this.#driver = driver;
+    // Hosted, the first write is also what refuses a caller, so it comes before the turn's code.
+    this.starts = driver.projection && !host.config.hosted ? new DeferredStarts(driver.projection) : undefined;
+    this.#driver = { ...driver, projection: this.starts ?? driver.projection };
     this.logs = new Logs(driver.pages ?? statePages(), [driver.agent, driver.protocol]);
     this.#resumer = new Resumer(host, driver, async (address) => {
       const run = await this.find(address).catch(ifGone);
@@ -65,13 +69,19 @@ export class Engine<T extends Shapes> {
     });
     this.#services = {
       host,
-      driver,
+      driver: this.#driver,
       logs: this.logs,
       ...naming,
+      beforeLog: async (turn) => {
+        // Only the protocol's record leads a reader to the log.
+        await this.starts?.store(turn);
+        await naming.beforeLog(turn);
+      },
       hold: (run) => (run.start.durable ? this.#resumer.hold(run) : this.#resumer.keepAwake()),
       noteExpiredCall: (run) => this.#resumer.noteExpiredCall(run, run.pages),
       released: (run, isInDoubt) => {
         this.#workers.delete(run.runId);
+        this.starts?.forget(run.lastTurn);
         if (isInDoubt) this.#recent.delete(run.runId);
         else if (run.pages > 0) this.#remember(run);
       },
@@ -232,7 +242,8 @@ export class Engine<T extends Shapes> {
     let isAccepted = false;
     try {
       turn.start.span = worker.openSpan({ isResumed: false });
-      if (worker.isStored) await this.#driver.projection?.begin(turn);
+      const isDeferred = !store && worker.mayDeferStart && this.starts?.defer(turn, worker.scope);
+      if (worker.isStored && !isDeferred) await this.#driver.projection?.begin(turn);
       if (store) await Promise.all([worker.prepare(), this.#services.beforeLog(turn)]);
       isAccepted = !store || (await store());
       return isAccepted;

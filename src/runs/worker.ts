@@ -44,6 +44,8 @@ export interface TurnTerms {
   outlivesCaller?: boolean;
   /** Whether another process can cancel it while it has no log. */
   isCancelable?: boolean;
+  /** Its caller learns its id only with its end, and its record is in a store of the host's own. */
+  mayDeferStart?: boolean;
 }
 
 /** What a worker needs from the engine. */
@@ -120,6 +122,10 @@ export class Worker<T extends Shapes> implements Attempt<T> {
 
   get isStored(): boolean {
     return this.#terms.log !== "never";
+  }
+
+  get mayDeferStart(): boolean {
+    return this.isStored && this.#terms.mayDeferStart === true;
   }
 
   get #run(): Run<T> {

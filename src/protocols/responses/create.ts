@@ -53,6 +53,7 @@ async function prepare<T extends ResponseShapes>(
   if (!thread || (previousResponseId && !previous)) throw notFound(previousResponseId, "previous_response_id");
   const response = initialResponse(request, exchange.scope.ids.sessionId ?? "");
   const first = previous?.hostFields.first ?? request.previousResponseId;
+  const mayDeferStart = service.ownsStore && !request.isIdGiven && !request.stream && !conversationId;
   return {
     exchange,
     request,
@@ -60,7 +61,7 @@ async function prepare<T extends ResponseShapes>(
     key: retryKeyIn(exchange.headers),
     data: { response, agentReference, first, isStreamed: request.stream },
     local: { thread, input, previous },
-    terms: { log: store ? (background ? "at once" : "when needed") : "never", isBackground: background },
+    terms: { log: store ? (background ? "at once" : "when needed") : "never", isBackground: background, mayDeferStart },
   };
 }
 

@@ -35,6 +35,8 @@ export interface Service<T extends ResponseShapes> {
   host: HostServices;
   responder: Responder<T>;
   replayBytes: number;
+  /** False with a `store` of the user's. */
+  ownsStore: boolean;
   /** Throws unless storage can tell this caller from the others. */
   requireCaller(scope: Scope): void;
 }

@@ -61,7 +61,7 @@ function pagesIn(store: ResponseStore): PageStore {
 
 function mountRoutes<T extends ResponseShapes>(
   host: HostServices,
-  { allowAnonymous, replayBytes = 128 * 1024 * 1024 }: ResponsesOptions,
+  { allowAnonymous, store, replayBytes = 128 * 1024 * 1024 }: ResponsesOptions,
   responder: Responder<T>,
   usesFoundry: boolean,
 ): MountedProtocol {
@@ -71,6 +71,7 @@ function mountRoutes<T extends ResponseShapes>(
     host,
     responder,
     replayBytes,
+    ownsStore: !store,
     requireCaller: usesFoundry ? requireCallId : (scope) => requireCaller(scope, rules),
   };
 

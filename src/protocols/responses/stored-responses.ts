@@ -46,10 +46,12 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     return view;
   }
 
-  async begin(turn: Turn<T>): Promise<void> {
+  async begin(turn: Turn<T>, end?: End<T>): Promise<void> {
     const local = turn.local as T["local"];
+    const record = end ? this.#ended(turn, end) : this.#started(turn);
     // An answer that has lost a race is refused in the response that it has begun.
-    local.isBegun ||= await this.#add(turn, local);
+    local.isBegun ||= await this.#add(record, local);
+    if (local.isBegun && end) local.stored = record.response;
     if (local.isBegun) return;
     const message = `The response id '${turn.start.id}' is already in use.`;
     throw new Refusal({ code: "conflict", message, param: "response_id" }, 409);
@@ -64,13 +66,10 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     // A stored response cannot change, so the cancel of its question is read from the log.
     if (turn.end && turn.end !== end) return undefined;
     const { run, local } = turn;
-    const { response, state } = this.view(turn, end);
-    const log = run.pages > 0 ? run.address : undefined;
-    const question = end.type === "question" ? end.id : turn.start.request.data.openQuestion;
-    const hostFields = { ...fieldsOf(turn), log, question, state };
+    const { response, hostFields } = this.#ended(turn, end);
     const stored = await this.#finish({ response, hostFields }).catch((error) => {
       const isRefused = error instanceof StorageError && (error.code === "too_large" || error.code === "invalid");
-      if (!isRefused || !log) throw error;
+      if (!isRefused || !hostFields.log) throw error;
       return this.#finish({
         response: outlineOf(response),
         hostFields: { ...hostFields, state: undefined, isOutline: true },
@@ -91,6 +90,7 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
 
   /** Storage is asked first, also about a run of this process: only it knows whose response this is. */
   async find(engine: Engine<T>, id: string): Promise<Found<T> | undefined> {
+    await engine.starts?.storeAll();
     const stored = await this.#get(id);
     if (!stored) return undefined;
     const { response, hostFields } = stored;
@@ -114,11 +114,21 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     return { response: current, hostFields: fields, turn, wasRepaired: isBehind ?? false };
   }
 
-  /** A write can fail or conflict after it has worked, if its reply was lost. So what is stored decides. */
-  async #add(turn: Turn<T>, { thread, input }: T["local"]): Promise<boolean> {
-    const { response } = turn.start.request.data;
+  #started(turn: Turn<T>): StoredResponse {
     // Responses storage shows no clock, so the first lease is on this machine's.
     const hostFields = { ...fieldsOf(turn), log: turn.run.address, lapsesAt: Date.now() + this.#leaseSeconds * 1000 };
+    return { response: turn.start.request.data.response, hostFields };
+  }
+
+  #ended(turn: Turn<T>, end: TurnEnd<T>): StoredResponse {
+    const { response, state } = this.view(turn, end);
+    const log = turn.run.pages > 0 ? turn.run.address : undefined;
+    const question = end.type === "question" ? end.id : turn.start.request.data.openQuestion;
+    return { response, hostFields: { ...fieldsOf(turn), log, question, state } };
+  }
+
+  /** A write can fail or conflict after it has worked, if its reply was lost. So what is stored decides. */
+  async #add({ response, hostFields }: StoredResponse, { thread, input }: T["local"]): Promise<boolean> {
     const isStored = async () => {
       const stored = (await this.#get(response.id).catch(() => undefined))?.hostFields;
       return stored?.run === hostFields.run && stored?.lapsesAt === hostFields.lapsesAt;

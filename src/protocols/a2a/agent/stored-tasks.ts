@@ -73,8 +73,8 @@ export class StoredTasks implements Projection<Shapes> {
   }
 
   /** For an answer this write is also the claim that keeps a sandbox of release 0.1 from taking another. */
-  async begin(turn: TaskTurn): Promise<void> {
-    if (await this.#write(turn, undefined, turn.local?.version)) return;
+  async begin(turn: TaskTurn, end?: End<Shapes>): Promise<void> {
+    if (await this.#write(turn, end, turn.local?.version)) return;
     const record = await this.#read(turn);
     const fields = record && hostFieldsOf(record.task);
     const hasEnded = isTerminal(record?.task.status);
@@ -83,6 +83,8 @@ export class StoredTasks implements Projection<Shapes> {
     if (fields?.log !== turn.run.address || (hasEnded && fields.progress !== ENDED))
       throw new RunError("ALREADY_ANSWERED");
     if (turn.local) turn.local.version = undefined;
+    // An earlier try has stored the start after all.
+    if (end) await this.publish(turn, end);
   }
 
   async publish(turn: TaskTurn, end: TurnEnd<Shapes> | undefined): Promise<End<Shapes> | undefined> {

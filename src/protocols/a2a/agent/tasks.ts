@@ -97,6 +97,7 @@ export class AgentTasks implements TaskMethods {
     const started = await this.#start(request, context, {
       log: isBackground ? "at once" : "when needed",
       isBackground,
+      mayDeferStart: this.#versioned.shared && !request.message.contextId,
     });
     if ("task" in started) return started.task;
     const { turn, isNew, local } = started;
@@ -128,6 +129,7 @@ export class AgentTasks implements TaskMethods {
   }
 
   async list(request: ListTasksRequest, context: ServerCallContext): Promise<ListTasksResponse> {
+    await this.runs.engine.starts?.storeAll();
     const page = await this.#store.list(request, context);
     const tasks: Task[] = [];
     let bytes = 0;
@@ -274,6 +276,7 @@ export class AgentTasks implements TaskMethods {
    * by call id look alike, and only the store can tell whose task it is.
    */
   async #find(id: string, context: ServerCallContext): Promise<Found | undefined> {
+    await this.runs.engine.starts?.storeAll();
     for (let isSecondLook = false; ; isSecondLook = true) {
       const record = await this.#versioned.read(id, context);
       if (!record) return undefined;

@@ -1,5 +1,5 @@
 import { isResponseId, type Link, responseTag, tagInItemId } from "../wire/ids.js";
-import type { Item, ResponseObject } from "../wire/objects.js";
+import { type Item, isRunning, type ResponseObject } from "../wire/objects.js";
 import { type ItemPage, type PageQuery, pageOf } from "../wire/paging.js";
 import { completeItem, completeResponse } from "../wire/response.js";
 import { Conversations } from "./conversations.js";
@@ -52,7 +52,7 @@ export class KeyedStorage implements ResponseStorage {
   async finish(response: ResponseObject): Promise<boolean> {
     const tag = responseTag(response.id);
     const stored = await this.#records.get("start", tag);
-    if (!stored) return false;
+    if (!stored || !isRunning(stored.response)) return false;
     const { input, startedAt, position } = stored;
     const start = { input: input.map(withoutFileData), startedAt, position };
     if (!(await this.#records.create("end", tag, { ...response, start }))) return false;

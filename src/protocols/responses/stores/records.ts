@@ -20,6 +20,7 @@ export interface TurnStart {
 
 /** What a `ResponseStore` holds. The first three are named by a response's tag. */
 export interface Kinds {
+  /** The response of a turn that was over before its start was stored has ended already, and there is no `end`. */
   start: TurnStart & { response: ResponseObject };
   /** With a copy of the start that lacks its file data, so that a history reads one small record for each turn. */
   end: ResponseObject & { start?: TurnStart };

@@ -1,0 +1,94 @@
+// A turn's start is stored so that others can find the turn while it runs. If nobody has its id yet, that can wait a
+// moment. The turn then runs beside the write, and one that has ended by then is stored in one write instead of two.
+import type { Scope } from "../host/context.js";
+import type { Projection } from "./driver.js";
+import type { End, Shapes, TurnEnd } from "./entries.js";
+import type { Turn } from "./run.js";
+
+const DEFER_MILLISECONDS = 5;
+
+interface Deferred {
+  scope: Scope;
+  timer: NodeJS.Timeout;
+  writing?: Promise<void> | undefined;
+}
+
+/** A projection whose starts can be deferred. */
+export class DeferredStarts<T extends Shapes> implements Projection<T> {
+  readonly #projection: Projection<T>;
+  readonly #deferred = new Map<Turn<T>, Deferred>();
+  /** Whether the latest write worked. Unless it did, a start is stored first, so that no turn runs in vain. */
+  #isWorking = false;
+
+  constructor(projection: Projection<T>) {
+    this.#projection = projection;
+  }
+
+  /** Takes the place of `begin`, unless it gives false. */
+  defer(turn: Turn<T>, scope: Scope): boolean {
+    if (!this.#isWorking) return false;
+    this.#deferred.set(turn, { scope, timer: setTimeout(() => this.#tryToStore(turn), DEFER_MILLISECONDS) });
+    return true;
+  }
+
+  begin(turn: Turn<T>, end?: End<T>): Promise<void> {
+    return this.#watch(this.#projection.begin(turn, end));
+  }
+
+  async publish(turn: Turn<T>, end: TurnEnd<T>): Promise<End<T> | undefined> {
+    const deferred = this.#deferred.get(turn);
+    while (deferred?.writing) await deferred.writing.catch(() => {});
+    // A question is in the log by now, and so its start has been stored.
+    if (!this.#deferred.has(turn) || end.type === "question") return this.#watch(this.#projection.publish(turn, end));
+    await this.store(turn, end);
+    return undefined;
+  }
+
+  async check(turn: Turn<T>): Promise<End<T> | undefined> {
+    await this.store(turn);
+    return this.#projection.check(turn);
+  }
+
+  /** Stores the turn's start now, if it was deferred. */
+  store(turn: Turn<T>, end?: End<T>): Promise<void> | undefined {
+    const deferred = this.#deferred.get(turn);
+    if (!deferred) return undefined;
+    clearTimeout(deferred.timer);
+    deferred.writing ??= deferred.scope.run(async () => {
+      try {
+        await this.begin(turn, end);
+        this.#deferred.delete(turn);
+      } finally {
+        deferred.writing = undefined;
+      }
+    });
+    return deferred.writing;
+  }
+
+  /** Await this before a read, so that it finds every turn that runs in this process. */
+  async storeAll(): Promise<void> {
+    await Promise.all(Array.from(this.#deferred.keys(), (turn) => this.#tryToStore(turn)));
+  }
+
+  forget(turn: Turn<T>): void {
+    clearTimeout(this.#deferred.get(turn)?.timer);
+    this.#deferred.delete(turn);
+  }
+
+  /** The turn goes on, and fails if its end or its log cannot be stored either. */
+  async #tryToStore(turn: Turn<T>): Promise<void> {
+    const scope = this.#deferred.get(turn)?.scope;
+    await this.store(turn)?.catch((err) => scope?.log.warn({ err }, "The start of the turn could not be stored yet."));
+  }
+
+  async #watch<Result>(write: Promise<Result>): Promise<Result> {
+    try {
+      const result = await write;
+      this.#isWorking = true;
+      return result;
+    } catch (error) {
+      this.#isWorking = false;
+      throw error;
+    }
+  }
+}
