@@ -1,5 +1,6 @@
 // Usage: npm run bench [-- SCENARIO...]. docs/reference/performance.md has the method and the figures.
 import { availableParallelism, cpus } from "node:os";
+import { adapters, dev, features } from "./scenarios/features.js";
 import { firstAnswer } from "./scenarios/first-answer.js";
 import { limits } from "./scenarios/limits.js";
 import { startup } from "./scenarios/startup.js";
@@ -18,6 +19,9 @@ const SCENARIOS = {
   hosted: [hosted, "Hosted SendMessage with 10 ms storage latency"],
   listing: [listing, "ListTasks"],
   steps: [steps, "The steps of a durable agent"],
+  features: [features, "Each feature on local files, small and ten times as large"],
+  adapters: [adapters, "Each adapter beside its bare framework"],
+  dev: [dev, "From the start of `dev` to its first answer"],
   tracing: [tracing, "The cost of telemetry"],
   "open-streams": [openStreams, "5,000 open streams"],
   heap: [heap, "200,000 calls with tasks stored elsewhere"],
@@ -33,5 +37,7 @@ console.log(`Node ${process.version}, ${availableParallelism()} cores of ${cpus(
 for (const name of names) {
   const [run, title] = SCENARIOS[name];
   console.log(`\n${title} (${name})`);
+  const startedAt = performance.now();
   await run();
+  console.log(`  (${Math.round((performance.now() - startedAt) / 1000)} s)`);
 }

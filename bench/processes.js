@@ -9,7 +9,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { Connection, get } from "./connection.js";
 
-const serverPath = (name) => (isAbsolute(name) ? name : fileURLToPath(new URL(`servers/${name}.js`, import.meta.url)));
+export const serverPath = (name) =>
+  isAbsolute(name) ? name : fileURLToPath(new URL(`servers/${name}.js`, import.meta.url));
 
 async function freePort() {
   const server = createServer();
@@ -24,30 +25,43 @@ async function ask(child, question) {
   return (await once(child, "message"))[0];
 }
 
-async function stop(child) {
-  if (child.kill("SIGKILL")) await once(child, "exit");
+async function stop(child, signal = "SIGKILL") {
+  if (child.kill(signal)) await once(child, "exit");
+}
+
+/** Runs `work` with a folder that is removed afterwards. */
+export async function withFolder(work) {
+  const folder = mkdtempSync(join(tmpdir(), "bench-"));
+  try {
+    return await work(folder);
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
 }
 
 /** Runs `work` against a fresh process of one of the servers, or of a path, which has default settings and logs to a file. */
-export async function withServer(name, { env = {}, flags = [], probe = true, readiness = "/readiness" }, work) {
-  const folder = mkdtempSync(join(tmpdir(), "bench-"));
-  const log = openSync(join(folder, "log"), "w");
-  const port = await freePort();
-  const preload = probe ? ["--expose-gc", "--import", new URL("servers/probe.js", import.meta.url).href] : [];
-  const startedAt = performance.now();
-  const child = spawn(process.execPath, [...flags, ...preload, serverPath(name)], {
-    env: { PORT: port, AGENTSERVER_STATE_ROOT: folder, ...env },
-    stdio: ["ignore", log, "inherit", ...(probe ? ["ipc"] : [])],
+export function withServer(name, options, work) {
+  const { env = {}, flags = [], args, cwd, probe = true, readiness = "/readiness", signal } = options;
+  return withFolder(async (folder) => {
+    const log = openSync(join(folder, "log"), "w");
+    const port = await freePort();
+    const preload = probe ? ["--expose-gc", "--import", new URL("servers/probe.js", import.meta.url).href] : [];
+    const startedAt = performance.now();
+    const child = spawn(process.execPath, [...flags, ...preload, serverPath(name), ...(args?.(port) ?? [])], {
+      cwd,
+      env: { PORT: port, AGENTSERVER_STATE_ROOT: folder, ...env },
+      stdio: ["ignore", log, "inherit", ...(probe ? ["ipc"] : [])],
+    });
+    try {
+      await untilReady(port, child, readiness);
+      const readyMs = performance.now() - startedAt;
+      const usage = (collect = false) => ask(child, { collect });
+      return await work({ port, child, folder, startedAt, readyMs, usage });
+    } finally {
+      await stop(child, signal);
+      closeSync(log);
+    }
   });
-  try {
-    await untilReady(port, child, readiness);
-    const readyMs = performance.now() - startedAt;
-    return await work({ port, child, startedAt, readyMs, usage: (collect = false) => ask(child, { collect }) });
-  } finally {
-    await stop(child);
-    closeSync(log);
-    rmSync(folder, { recursive: true });
-  }
 }
 
 async function untilReady(port, child, readiness) {
@@ -61,16 +75,16 @@ async function untilReady(port, child, readiness) {
 }
 
 /** Runs `work` with the emulated services. Their `state({ latencyMs })` sets the latency and gives the counters. */
-export async function withServices(work) {
-  const folder = mkdtempSync(join(tmpdir(), "bench-"));
-  const child = fork(serverPath("services"), [folder], { execArgv: ["--import", import.meta.resolve("tsx")] });
-  const state = (settings = {}) => ask(child, settings);
-  try {
-    return await work({ ...(await state()), state });
-  } finally {
-    await stop(child);
-    rmSync(folder, { recursive: true });
-  }
+export function withServices(work) {
+  return withFolder(async (folder) => {
+    const child = fork(serverPath("services"), [folder], { execArgv: ["--import", import.meta.resolve("tsx")] });
+    const state = (settings = {}) => ask(child, settings);
+    try {
+      return await work({ ...(await state()), state });
+    } finally {
+      await stop(child);
+    }
+  });
 }
 
 /** Runs `work` with the URL of a throwaway PostgreSQL server. */

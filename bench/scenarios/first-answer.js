@@ -1,10 +1,8 @@
 import assert from "node:assert/strict";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Connection, message, post, rpc } from "../connection.js";
 import { inTurn, report, show, target } from "../figures.js";
-import { withServer, withServices } from "../processes.js";
+import { withFolder, withServer, withServices } from "../processes.js";
 import { CHECKOUT, generateProject, release } from "../release.js";
 
 const TICKET = "I was charged twice for one invoice.";
@@ -13,13 +11,10 @@ const REQUESTS = {
   Responses: (headers) => post("/responses", JSON.stringify({ input: TICKET }), headers),
 };
 
-export async function firstAnswer() {
-  const folder = mkdtempSync(join(tmpdir(), "bench-"));
-  try {
-    await compare(generateProject(release(), join(folder, "old")), generateProject(CHECKOUT, join(folder, "new")));
-  } finally {
-    rmSync(folder, { recursive: true });
-  }
+export function firstAnswer() {
+  return withFolder((folder) =>
+    compare(generateProject(release(), join(folder, "old")), generateProject(CHECKOUT, join(folder, "new"))),
+  );
 }
 
 async function compare(released, ours) {

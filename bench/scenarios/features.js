@@ -1,0 +1,132 @@
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { RPC_HEADERS, rpcBody } from "../connection.js";
+import { inTurn, report, show, target } from "../figures.js";
+import { serverPath, withFolder, withServer } from "../processes.js";
+import { CHECKOUT } from "../release.js";
+
+/** Each makes the request for a message of a conversation. `last` is the reply whose question it answers. */
+const PROTOCOLS = {
+  A2A(text, { conversation: contextId, key: messageId, last }) {
+    const message = { messageId, contextId, taskId: last?.result.task.id, role: "ROLE_USER", parts: [{ text }] };
+    return ["/a2a", rpcBody("SendMessage", { message }), RPC_HEADERS];
+  },
+  Responses(input, { conversation, key }) {
+    return ["/responses", JSON.stringify({ input, conversation }), { "idempotency-key": key }];
+  },
+  Invocations(text, { conversation, key }) {
+    return [`/invocations?agent_session_id=${conversation}`, text, { "idempotency-key": key }];
+  },
+};
+
+/** Gives a function that sends the messages of one conversation. It checks the count, if it is given one. */
+function chat(protocol, conversation = randomUUID()) {
+  return async (port, text, { counted, key = randomUUID(), last } = {}) => {
+    const [path, body, headers] = PROTOCOLS[protocol](text, { conversation, key, last });
+    const reply = await (await fetch(`http://127.0.0.1:${port}${path}`, { method: "POST", body, headers })).text();
+    if (counted !== undefined) assert.ok(reply.includes(`counted ${counted}.`), reply.slice(0, 1000));
+    return JSON.parse(reply);
+  };
+}
+
+async function timed(work) {
+  const startedAt = performance.now();
+  await work();
+  return { ms: performance.now() - startedAt };
+}
+
+const oneTurn = (feature) => (send, size, port) => timed(() => send(port, `${feature} ${size}`, { counted: size }));
+
+/** The small size of each job, and how it is timed. `other` is the port of a second host on the same files. */
+const JOBS = {
+  "turns of history": [
+    20,
+    async (send, size, port) => {
+      for (let turn = 0; turn < size; turn++) await send(port, "nothing 0");
+      return oneTurn("history")(send, size, port);
+    },
+  ],
+  steps: [50, oneTurn("steps")],
+  "steps read by another process": [
+    50,
+    async (send, size, port, other) => {
+      const retry = { counted: size, key: randomUUID() };
+      await send(port, `steps ${size}`, retry);
+      return timed(() => send(other, `steps ${size}`, retry));
+    },
+  ],
+  questions: [
+    10,
+    (send, size, port) =>
+      timed(async () => {
+        let last = await send(port, `questions ${size}`);
+        for (let asked = 1; asked <= size; asked++) {
+          last = await send(port, `yes ${asked}`, { last, counted: asked === size ? size : undefined });
+        }
+      }),
+  ],
+  "tool calls": [500, oneTurn("tools")],
+  "files of 50 kB": [10, oneTurn("files")],
+};
+
+function reportGrowth(job, size, small, large) {
+  const figures = `${show(size)} ${job} in ${show(small.ms)} ms, ten times as many in ${show(large.ms)} ms`;
+  target(large.ms <= 15 * small.ms, `${figures}: ${show(large.ms / small.ms)} times (at most 15)`);
+}
+
+export async function features() {
+  await withServer("features", {}, ({ port, folder }) =>
+    withServer("features", { env: { AGENTSERVER_STATE_ROOT: folder } }, async (other) => {
+      for (const protocol of Object.keys(PROTOCOLS)) {
+        report(protocol);
+        for (const [job, [size, measure]] of Object.entries(JOBS)) {
+          // A conversation on Invocations has no history.
+          if (protocol === "Invocations" && job.includes("history")) continue;
+          const times = await inTurn(3, [size, size * 10], (each) => measure(chat(protocol), each, port, other.port));
+          reportGrowth(job, size, ...times);
+        }
+      }
+    }),
+  );
+}
+
+export async function adapters() {
+  for (const FRAMEWORK of ["AI SDK", "OpenAI Agents", "LangGraph"]) {
+    await withServer("frameworks", { env: { FRAMEWORK, BARE: "yes" } }, (bare) =>
+      withServer("frameworks", { env: { FRAMEWORK } }, async ({ port }) => {
+        const ways = [["Invocations", bare.port], ...Object.keys(PROTOCOLS).map((protocol) => [protocol, port])];
+        const turn = (counted, [protocol, to]) => timed(() => chat(protocol)(to, `calls ${counted}`, { counted }));
+        for (const way of [ways[0], ...ways, ways[0]]) await turn(30, way);
+        for (const calls of [3, 30]) {
+          const [alone, ...hosted] = await inTurn(5, ways, (way) => turn(calls, way));
+          const times = hosted.map(({ ms }, index) => `${ways[index + 1][0]} ${show(ms)}`).join(", ");
+          report(`${FRAMEWORK}, ${calls} tool calls: alone ${show(alone.ms)} ms; ${times}`);
+        }
+      }),
+    );
+  }
+}
+
+/** From the start of `dev` to an answer through its gateway, in a project of so many source files. */
+function devStart(files) {
+  return withFolder((cwd) => {
+    for (let number = 0; number < files; number++) {
+      mkdirSync(join(cwd, `src/${number % (files / 20)}`), { recursive: true });
+      writeFileSync(join(cwd, `src/${number % (files / 20)}/${number}.js`), "");
+    }
+    const args = (port) => ["dev", "--port", port, "--", process.execPath, serverPath("agent")];
+    const options = { cwd, args, probe: false, readiness: "/", signal: "SIGTERM" };
+    return withServer(join(CHECKOUT, "dist/cli/main.js"), options, async ({ port, startedAt }) => {
+      const url = `http://127.0.0.1:${port}/api/projects/local/agents/agent/endpoint/protocols/invocations?api-version=v1`;
+      const reply = await fetch(url, { method: "POST", body: "hello", headers: { authorization: "Bearer bench" } });
+      assert.equal(await reply.text(), '"Echo hello"');
+      return { ms: performance.now() - startedAt };
+    });
+  });
+}
+
+export async function dev() {
+  reportGrowth("source files", 200, ...(await inTurn(3, [200, 2000], devStart)));
+}
