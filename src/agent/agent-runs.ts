@@ -2,6 +2,7 @@
 import { currentScope } from "../host/context.js";
 import { HostError } from "../host/errors.js";
 import type { HostServices } from "../host/protocol.js";
+import { timestampOf } from "../host/time.js";
 import type { Attempt, Ending, Projection } from "../runs/driver.js";
 import { newAddress } from "../runs/engine.js";
 import { outcomeOf, type TurnEnd } from "../runs/entries.js";
@@ -145,7 +146,7 @@ function audit<T extends AgentShapes>(
   const outcome = outcomeOf(end);
   const errorCode = end.type === "end" ? end.error?.code : undefined;
   const record = {
-    startedAt: new Date(at).toISOString(),
+    startedAt: timestampOf(at),
     agent: options.agent.name,
     protocol: options.protocol,
     correlationId,

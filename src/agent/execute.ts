@@ -1,6 +1,6 @@
 // Enters an agent's `run` once, and gives the result or the question that it comes to.
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
-import { currentScope, type Scope } from "../host/context.js";
+import { currentScope } from "../host/context.js";
 import type { JsonLimits } from "../host/json.js";
 import { pacer } from "../host/time.js";
 import type { Attempt } from "../runs/driver.js";
@@ -31,19 +31,17 @@ export interface Execution {
 
 export type Executed = { asked: Asked } | { value: unknown; result: StoredResult };
 
-const replays = new WeakMap<Scope, Replay>();
-
 /** Pauses the current agent turn until the user has consented. It gives false outside one. */
 export function requestConsent(consent: Consent[]): boolean {
-  const replay = replays.get(currentScope());
-  void replay?.interrupt(consentQuestion(consent));
+  const { replay } = currentScope();
+  if (replay instanceof Replay) void replay.interrupt(consentQuestion(consent));
   return replay !== undefined;
 }
 
 /** It rejects with what `run` throws. */
 export function execute(execution: Execution): Promise<Executed> {
   const replay = new Replay(execution.attempt);
-  replays.set(execution.attempt.scope, replay);
+  execution.attempt.scope.replay = replay;
   return new Promise((resolve, reject) => {
     void replay.paused.then((asked) => resolve({ asked }));
     // Once a question is asked, neither a result nor an exception can undo the pause.

@@ -30,7 +30,6 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
   const { scope, turn } = attempt;
   const { run } = turn;
   const requests = run.turns.map(({ start }) => start.request);
-  const { callId, userId, sessionId, correlationId = "", clientHeaders = {} } = scope.ids;
 
   async function history(options: HistoryOptions = {}): Promise<HistoryEntry[]> {
     const { limit = 0 } = options;
@@ -51,20 +50,8 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
     return replay.ask(approvalQuestion(approval), (answer) => readApproval(textOf(answer)));
   }
 
-  return {
-    callId,
-    userId,
-    sessionId,
-    correlationId,
-    clientHeaders,
-    // These two are costly, and many agents use neither.
-    get signal() {
-      return scope.signal;
-    },
-    get log() {
-      return scope.log;
-    },
-    platformHeaders: () => scope.context.platformHeaders(),
+  return Object.assign(scope.newContext(), {
+    correlationId: scope.ids.correlationId ?? "",
     conversationId: conversationOf(turn),
     runId: run.runId,
     files: requests.flatMap(({ message }) => filesIn(message)),
@@ -80,7 +67,7 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
     ask: (...question: Parameters<typeof ask>) => handled(ask(...question)),
     approve: (call) => handled(approve(call)),
     needsInput,
-  } as AgentContext;
+  } as Partial<AgentContext>) as AgentContext;
 }
 
 /** The code may await a promise later, or never. Its failure must not end the process meanwhile. */

@@ -45,6 +45,8 @@ export class Scope {
   trace: RequestTrace | undefined;
   /** What the request holds in memory. A run that outlives the request keeps it counted. */
   buffers: BufferClaim | undefined;
+  /** The entry into an agent's `run` that this scope is for. A WeakMap would keep it in memory for far longer. */
+  replay: object | undefined;
   #controller: AbortController | undefined;
   #reason: Error | undefined;
   #log: Logger | undefined;
@@ -106,26 +108,31 @@ export class Scope {
     return this.#log;
   }
 
-  /** A plain object, so that users can spread and destructure it. */
   get context(): RequestContext {
-    const scope = this;
-    const { callId, userId, sessionId, correlationId, clientHeaders = {} } = this.ids;
-    this.#context ??= {
-      callId,
-      userId,
-      sessionId,
-      correlationId,
-      clientHeaders,
-      get signal() {
-        return scope.signal;
-      },
-      get log() {
-        return scope.log;
-      },
-      platformHeaders: (): Record<string, string> => (callId ? { [CALL_ID_HEADER]: callId } : {}),
-    };
+    this.#context ??= this.newContext();
     return this.#context;
   }
+
+  /** A plain object, so that users can spread and destructure it. */
+  newContext(): RequestContext {
+    const { callId, userId, sessionId, correlationId, clientHeaders = {} } = this.ids;
+    const platformHeaders = (): Record<string, string> => (callId ? { [CALL_ID_HEADER]: callId } : {});
+    const context = { callId, userId, sessionId, correlationId, clientHeaders, platformHeaders };
+    Object.defineProperty(context, SCOPE, { value: this });
+    return Object.defineProperties(context, LAZY_MEMBERS) as RequestContext;
+  }
+}
+
+const SCOPE = Symbol("scope");
+
+// All contexts share these getters. V8 keeps a literal's own getters, with all that they reach, until a full collection.
+const LAZY_MEMBERS = { signal: lazyMember("signal"), log: lazyMember("log") };
+
+function lazyMember(name: "signal" | "log"): PropertyDescriptor {
+  function get(this: { [SCOPE]: Scope }) {
+    return this[SCOPE][name];
+  }
+  return { get, enumerable: true, configurable: true };
 }
 
 const openHosts: Surroundings[] = [];

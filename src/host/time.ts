@@ -36,12 +36,15 @@ export function turnEnded(): Promise<void> {
   return endOfTurn;
 }
 
-let lastMillisecond = 0;
+let lastMillisecond = Number.NaN;
 let lastTimestamp = "";
 
-/** The current time in ISO 8601. A busy host asks many times in one millisecond. */
-export function timestampNow(): string {
-  const now = Date.now();
-  if (now !== lastMillisecond) [lastMillisecond, lastTimestamp] = [now, new Date(now).toISOString()];
+/** A time in ISO 8601. A busy host asks many times for one millisecond. */
+export function timestampOf(at: number): string {
+  if (at !== lastMillisecond) [lastMillisecond, lastTimestamp] = [at, new Date(at).toISOString()];
   return lastTimestamp;
+}
+
+export function timestampNow(): string {
+  return timestampOf(Date.now());
 }

@@ -1,9 +1,9 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { currentScope } from "../host/context.js";
 
 /** A name for any text: short, and unique also where case and Unicode form make no difference. */
 export function hashedName(text: string): string {
-  return createHash("sha256").update(text).digest("hex");
+  return hash("sha256", text);
 }
 
 /**

@@ -17,9 +17,8 @@ export function endEvents(ended: ResponseObject, userAgent?: string): ResponseEv
   return response.error && hidesFailures(userAgent) ? [errorEvent(response.error), end] : [end];
 }
 
-/** The reply to a request that has waited for its response's end. */
-export function endReply(exchange: Exchange, ended: ResponseObject): Response {
-  const response = completeResponse(ended);
+/** The reply to a request that has waited for its response's end. Views and storage give it with all its fields. */
+export function endReply(exchange: Exchange, response: ResponseObject): Response {
   if (!response.error || !hidesFailures(exchange.headers["user-agent"])) return exchange.reply(response);
   // After a 5xx the client would run the agent again.
   return errorReply(exchange, 422, { code: response.error.code, message: response.error.message });

@@ -1,4 +1,4 @@
-import { createHash, randomBytes, randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import type { AgentReference } from "./objects.js";
 
 // An id is `<prefix>_<partition key: 18><entropy: 32>`. Older ones have 32 of entropy and then 16 of key.
@@ -68,12 +68,12 @@ export function entropy(): string {
 
 /** Related responses share a partition key, so that storage keeps them together. */
 export function newResponseId({ previousResponseId, conversationId }: Link): string {
-  const key = partitionKey(previousResponseId ?? conversationId) ?? `${randomBytes(8).toString("hex")}00`;
+  const key = partitionKey(previousResponseId ?? conversationId) ?? `${entropy().slice(-16)}00`;
   return `caresp_${key}${entropy()}`;
 }
 
 export function sha256(text: string): string {
-  return createHash("sha256").update(text).digest("hex");
+  return hash("sha256", text);
 }
 
 /** A digest of a response's id. The ids of its items hold it, so that an item can be found without an index. */

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { ServerCallContext } from "@a2a-js/sdk/server";
 import { callerOf } from "../../rpc/call.js";
 import { pythonJson } from "../page-token.js";
@@ -23,5 +23,5 @@ export function contextTag(owner: string, contextId: string): string {
 }
 
 export function sha256(text: string): string {
-  return createHash("sha256").update(text).digest("hex");
+  return hash("sha256", text);
 }
