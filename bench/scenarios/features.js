@@ -9,21 +9,21 @@ import { CHECKOUT } from "../release.js";
 
 /** Each makes the request for a message of a conversation. `last` is the reply whose question it answers. */
 const PROTOCOLS = {
-  A2A(text, { conversation: contextId, key: messageId, last }) {
+  A2A(text, { conversation: contextId, key: messageId = randomUUID(), last }) {
     const message = { messageId, contextId, taskId: last?.result.task.id, role: "ROLE_USER", parts: [{ text }] };
     return ["/a2a", rpcBody("SendMessage", { message }), RPC_HEADERS];
   },
   Responses(input, { conversation, key }) {
-    return ["/responses", JSON.stringify({ input, conversation }), { "idempotency-key": key }];
+    return ["/responses", JSON.stringify({ input, conversation }), key && { "idempotency-key": key }];
   },
   Invocations(text, { conversation, key }) {
-    return [`/invocations?agent_session_id=${conversation}`, text, { "idempotency-key": key }];
+    return [`/invocations?agent_session_id=${conversation}`, text, key && { "idempotency-key": key }];
   },
 };
 
 /** Gives a function that sends the messages of one conversation. It checks the count, if it is given one. */
 function chat(protocol, conversation = randomUUID()) {
-  return async (port, text, { counted, key = randomUUID(), last } = {}) => {
+  return async (port, text, { counted, key, last } = {}) => {
     const [path, body, headers] = PROTOCOLS[protocol](text, { conversation, key, last });
     const reply = await (await fetch(`http://127.0.0.1:${port}${path}`, { method: "POST", body, headers })).text();
     if (counted !== undefined) assert.ok(reply.includes(`counted ${counted}.`), reply.slice(0, 1000));
@@ -98,9 +98,9 @@ export async function adapters() {
       withServer("frameworks", { env: { FRAMEWORK } }, async ({ port }) => {
         const ways = [["Invocations", bare.port], ...Object.keys(PROTOCOLS).map((protocol) => [protocol, port])];
         const turn = (counted, [protocol, to]) => timed(() => chat(protocol)(to, `calls ${counted}`, { counted }));
-        for (const way of [ways[0], ...ways, ways[0]]) await turn(30, way);
+        for (const way of ways.slice(0, 2)) await turn(30, way);
         for (const calls of [3, 30]) {
-          const [alone, ...hosted] = await inTurn(5, ways, (way) => turn(calls, way));
+          const [alone, ...hosted] = await inTurn(3, ways, (way) => turn(calls, way));
           const times = hosted.map(({ ms }, index) => `${ways[index + 1][0]} ${show(ms)}`).join(", ");
           report(`${FRAMEWORK}, ${calls} tool calls: alone ${show(alone.ms)} ms; ${times}`);
         }
