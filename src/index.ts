@@ -2,6 +2,7 @@ export type { Audit, AuditRecord } from "./agent/audit.js";
 export type {
   AgentContext,
   AgentFile,
+  EarlierRun,
   HistoryEntry,
   HistoryMessage,
   HistoryOptions,

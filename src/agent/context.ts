@@ -31,6 +31,14 @@ export interface HistoryOptions {
   tools?: boolean | undefined;
 }
 
+/** One of a conversation's earlier runs. */
+export interface EarlierRun {
+  /** Its part of `history({ tools: true })`. */
+  entries: HistoryEntry[];
+  /** What it last gave to `remember()`, unless one of its responses has been deleted. */
+  remembered?: unknown;
+}
+
 /** What a step's function is given. */
 export interface StepContext {
   readonly signal: AbortSignal;
@@ -69,8 +77,12 @@ export interface AgentContext extends RequestContext {
   history(options: HistoryOptions): Promise<HistoryEntry[]>;
   /** Keeps a JSON value for `recall()` in the conversation's next run. No caller sees it. */
   remember(value: unknown): void;
-  /** What the conversation's latest successful turn gave to `remember()`. */
+  /** What the conversation's latest successful turn gave to `remember()`. Messages that a caller sends along have none. */
   recall(): Promise<unknown>;
+  /** The newest `limit` runs that began before this one, oldest first, so that each need remember only its own part. */
+  earlierRuns(options: { limit: number }): Promise<EarlierRun[]>;
+  /** Whether the host keeps the conversation's earlier turns. On Invocations it does not. */
+  readonly keepsHistory: boolean;
   /** Tells a caller who is listening what the agent is doing. It is no part of the result. */
   progress(text: string): void;
   /** Sends text, a tool call or its result, usage, reasoning or a file to the caller. */

@@ -23,6 +23,11 @@ export async function newestEntries(
   return inPairs(newestFirst.reverse());
 }
 
+/** The entries of one run, as `history()` would give them. */
+export function usable(entries: HistoryEntry[]): HistoryEntry[] {
+  return inPairs(entries.filter((entry) => !("role" in entry) || entry.content.trim()));
+}
+
 /** Models refuse a result without its call, which the limit may have cut off, and a call without its result. */
 function inPairs(entries: HistoryEntry[]): HistoryEntry[] {
   const open = new Map<string, HistoryEntry>();

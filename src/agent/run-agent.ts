@@ -17,6 +17,7 @@ import { NeedsInput } from "./needs-input.js";
 import type { StoredOutput } from "./output.js";
 import { questionText } from "./questions.js";
 import type { AgentShapes } from "./shapes.js";
+import { NO_PAST } from "./turn-context.js";
 
 /** What `runAgent()` takes: any part of the context, and two ways to steer the run. */
 export interface RunAgentOptions extends Partial<Omit<AgentContext, "history">> {
@@ -131,7 +132,8 @@ function enter(
         await this.confirmLease();
       },
     };
-    const past = { history: async () => [], recall: async () => undefined };
+    const { history } = options;
+    const past = history ? { ...NO_PAST, runs: async () => [{ entries: await history({ tools: true }) }] } : NO_PAST;
     const { parts } = (run.turns[0] as typeof run.lastTurn).start.request.message;
     scope
       .run(async () => {

@@ -2,7 +2,8 @@
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
 import type { JsonLimits } from "../host/json.js";
 import type { Attempt } from "../runs/driver.js";
-import type { AgentContext, HistoryEntry, HistoryOptions } from "./context.js";
+import type { AgentContext, EarlierRun, HistoryEntry, HistoryOptions } from "./context.js";
+import { usable } from "./history.js";
 import { decodeInput, textOf } from "./input/input.js";
 import { jsonSchemaOf } from "./input/schema.js";
 import { filesIn } from "./message.js";
@@ -16,7 +17,11 @@ import { type AgentShapes, conversationOf } from "./shapes.js";
 export interface Past {
   history(options: HistoryOptions): Promise<HistoryEntry[]>;
   recall(): Promise<unknown>;
+  /** Newest first. It may give more than the limit. */
+  runs(limit: number): Promise<EarlierRun[]>;
 }
+
+export const NO_PAST: Past = { history: async () => [], recall: async () => undefined, runs: async () => [] };
 
 export interface TurnParts {
   attempt: Attempt<AgentShapes>;
@@ -35,6 +40,13 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
     const { limit = 0 } = options;
     if (Number.isInteger(limit) && limit >= 0) return past.history(options);
     throw new TypeError("The limit of history() must be a whole number.");
+  }
+
+  async function earlierRuns({ limit }: { limit: number }): Promise<EarlierRun[]> {
+    if (!Number.isInteger(limit) || limit < 0)
+      throw new TypeError("The limit of earlierRuns() must be a whole number.");
+    const newest = limit > 0 ? (await past.runs(limit)).slice(0, limit) : [];
+    return newest.reverse().map(({ entries, remembered }) => ({ entries: usable(entries), remembered }));
   }
 
   async function ask(text: string, { schema }: { schema?: Schema | undefined } = {}): Promise<unknown> {
@@ -60,6 +72,8 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
     // In the scope, so that storage sees this caller even if another request's code is what calls.
     history: (options?: HistoryOptions) => handled(scope.run(() => history(options))),
     recall: () => handled(scope.run(async () => past.recall())),
+    earlierRuns: (options: { limit: number }) => handled(scope.run(() => earlierRuns(options))),
+    keepsHistory: past !== NO_PAST,
     remember: (value) => replay.emit({ type: "memory", value: copyJson(value, "The value of remember()") }),
     progress: (text) => replay.emit({ type: "progress", text: String(text) }),
     emit,

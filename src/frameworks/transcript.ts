@@ -1,10 +1,12 @@
-// The conversation as a model gets it. Each run remembers it for the next one in the framework's own messages, which
-// hold what `history()` does not: hidden tool calls, files and a provider's reasoning.
-import type { AgentFile, HistoryEntry } from "../index.js";
+// The conversation as a model gets it. Each run remembers its own part in the framework's messages, which hold what
+// `history()` does not: hidden tool calls, files and a provider's reasoning.
+import type { AgentFile, EarlierRun, HistoryEntry } from "../index.js";
 import type { AdapterContext } from "./adapter.js";
 
 /** The oldest turns go when a transcript's JSON is longer than this, after their files. No model takes as much text. */
 const MOST_CHARACTERS = 8 * 1024 * 1024;
+/** Stands for a turn of text alone, which the history has already. It is short enough to need no storage of its own. */
+const PLAIN = "plain";
 const TEXT_TYPE = /^text\/|^application\/(.+\+)?(json|xml|yaml)$/;
 
 /** A piece of a user's message. A file's `url` is its caller's, or a data URL. */
@@ -24,38 +26,40 @@ interface Turn<Message> {
   replies: Message[];
 }
 
-/** Gives the earlier turns and this run's input, and a function that remembers them with the run's own messages. */
+/** Gives the earlier turns and this run's input, and a function that remembers the input and the run's replies. */
 export async function openTranscript<Message>(
   prompt: string,
   context: AdapterContext,
   format: MessageFormat<Message>,
 ): Promise<{ messages: Message[]; save(replies: Message[]): void }> {
-  const mostTurns = Math.floor(context.historyLimit / 2);
-  // A step, because other turns can end before this run is entered again.
-  const earlier = (await context.step("history", async () =>
-    mostTurns > 0 ? (await earlierTurns(context, format)).slice(-mostTurns) : [],
-  )) as Turn<Message>[];
+  const limit = Math.floor(context.historyLimit / 2);
+  // Not in a step, which would store the earlier turns again with this run.
+  const earlier = (await context.earlierRuns({ limit })).flatMap((run) => turnsOf(run, format)).slice(-limit);
   const said = [...(prompt || context.files.length === 0 ? [{ text: prompt }] : []), ...context.files.map(partOf)];
   return {
-    messages: [...earlier, { said, replies: [] }].flatMap((turn) =>
+    messages: [...fitted(earlier), { said, replies: [] }].flatMap((turn) =>
       turn.said.length > 0 ? [format.user(turn.said), ...turn.replies] : turn.replies,
     ),
     save(replies) {
-      if (mostTurns > 0) context.remember({ [format.name]: fitted([...earlier, { said, replies }].slice(-mostTurns)) });
+      if (limit === 0 || !context.keepsHistory) return;
+      const isPlain = prompt.trim() && context.files.length === 0 && replies.length === 1 && isText(replies[0]);
+      context.remember({ [format.name]: isPlain ? PLAIN : fitted([{ said, replies }])[0] });
     },
   };
 }
 
-/** Nothing is remembered if the caller brought the conversation along, or if other code answered its last turn. */
-async function earlierTurns<Message>(
-  context: AdapterContext,
-  format: MessageFormat<Message>,
-): Promise<Turn<Message>[]> {
-  const remembered = Object(await context.recall())[format.name];
-  if (remembered) return remembered;
+function isText(message: unknown): boolean {
+  const { content } = Object(message);
+  return Array.isArray(content) && content.every(({ type, text }) => text?.trim() && /^(output_)?text$/.test(type));
+}
+
+/** A run has remembered nothing if its caller sent it along, or if other code answered it. */
+function turnsOf<Message>({ entries, remembered }: EarlierRun, format: MessageFormat<Message>): Turn<Message>[] {
+  const own = Object(remembered)[format.name];
+  if (own && own !== PLAIN) return [own];
   const turns: Turn<Message>[] = [];
   const toolNames = new Map<string, string>();
-  for (const entry of await context.history({ limit: context.historyLimit, tools: true })) {
+  for (const entry of own ? withoutConsent(entries) : entries) {
     if ("name" in entry) toolNames.set(entry.id, entry.name);
     if ("role" in entry && entry.role === "user") turns.push({ said: [{ text: entry.content }], replies: [] });
     else {
@@ -64,6 +68,12 @@ async function earlierTurns<Message>(
     }
   }
   return turns;
+}
+
+/** A plain run can have paused for consent between its input, which may be several messages, and its reply. */
+function withoutConsent(entries: HistoryEntry[]): HistoryEntry[] {
+  const asked = entries.findIndex((entry) => Object(entry).role === "assistant");
+  return entries.filter((_, index) => index < asked || index === entries.length - 1);
 }
 
 /** Models take images and PDFs as files, and a file of text only as text. */

@@ -7,6 +7,7 @@ import {
   DeltaChannel,
   getCurrentTaskInput,
   interrupt,
+  MemorySaver,
   MessagesAnnotation,
   START,
   StateGraph,
@@ -16,7 +17,7 @@ import { runAgent } from "foundry-agent-host";
 import { a2a } from "foundry-agent-host/a2a";
 import { scriptedModel } from "foundry-agent-host/emulator";
 import { invocations } from "foundry-agent-host/invocations";
-import { fromLangGraph } from "foundry-agent-host/langgraph";
+import { fromLangGraph, StateStoreSaver } from "foundry-agent-host/langgraph";
 import { responses } from "foundry-agent-host/responses";
 import { createAgent, humanInTheLoopMiddleware, toolStrategy } from "langchain";
 import { describe, expect, test } from "vitest";
@@ -110,6 +111,42 @@ describe.each(PROTOCOLS)("on %s", (protocol) => {
     expect(failed.state).toBe("failed");
     expect((await send("B", { after: failed })).text).toBe("A,A 101,B 102");
   });
+});
+
+describe.each([
+  ["StateStoreSaver", () => new StateStoreSaver()],
+  ["MemorySaver", () => new MemorySaver()],
+  ["no checkpointer", () => undefined],
+])("a graph with %s", (kind, make) => {
+  test.each(PROTOCOLS)("on %s keeps a caller's state from turn to turn, if it can", async (protocol) => {
+    const services = await startServices();
+    const inner = chain({ count: () => ({ visits: 1 }) }, { visits: sum() }, { checkpointer: true });
+    async function answer({ messages }) {
+      const { visits } = await inner.invoke({ messages: [] });
+      if (messages.at(-1).text === "Fail.") throw new Error("It failed.");
+      return say(`${messages.at(-1).text === "Ask." ? interrupt("Sure?") : "-"} ${messages.length} ${visits}`);
+    }
+    const { url } = await host(chain({ answer }, {}, { checkpointer: make() }));
+    const [ann, bob] = ["ann", "bob"].map((user) => callerOf(protocol, url, services.as(user)));
+    const first = await ann("One.");
+    const second = await ann("Two.", { after: await ann("Fail.", { after: first }) });
+    const forgets = protocol === "invocations" && kind === "no checkpointer";
+    expect(second.text).toBe(forgets ? "- 1 101" : "- 3 102");
+    const third = await ann("yes", { after: await ann("Ask.", { after: second }) });
+    expect(third.text).toMatch(forgets ? "yes 1" : "yes 5");
+    expect((await bob("Mine.", { after: protocol === "responses" ? undefined : first })).text).toBe("- 1 101");
+  });
+});
+
+test("a LangGraph that lacks the parts which the adapter needs is refused before any node runs", async () => {
+  const ran = [];
+  const graph = chain({ pay: () => ran.push("pay") && {} });
+  const invoke = (input, config) => graph.invoke(input, { ...config, configurable: {}, durability: undefined });
+  await expect(runAgent(fromLangGraph({ invoke }, DEFINITION), "Hi")).rejects.toThrow("lacks __pregel_checkpointer");
+  expect(ran).toEqual([]);
+  const tools = Object.assign(new ToolNode([]), { runTool: undefined });
+  expect(() => fromLangGraph(chain({ tools }), DEFINITION)).toThrow("lacks ToolNode.runTool");
+  expect(() => fromLangGraph(chain({ pay() {} }, {}, { checkpointer: false }), DEFINITION)).toThrow("true or false");
 });
 
 test("a DeltaChannel and a subgraph with a checkpointer of its own last from turn to turn", async () => {

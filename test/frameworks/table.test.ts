@@ -121,18 +121,42 @@ for (const file of readdirSync(FIXTURES)) {
       });
 
       test.runIf(protocol === "responses")("messages that the caller sends along reach the model", async () => {
-        const { send, requests, url, services } = await start(protocol, Array(3).fill({ text: "Noted." }));
+        const { send, requests, url, services } = await start(protocol, Array(4).fill({ text: "Noted." }));
         const along = (...said) => said.map((content, index) => ({ role: index % 2 ? "assistant" : "user", content }));
         const first = await send("One.");
         const options = { headers: services.as("ann") };
         await post(`${url}/responses`, { input: along("Two.", "Three.", "Four."), store: false }, options);
-        await post(
+        const third = await post(
           `${url}/responses`,
           { input: along("Five.", "Six.", "Seven."), previous_response_id: first.taskId },
           options,
         );
         expect(sent(requests[1])).toMatch(/Two\..*Three\..*Four\./);
         expect(sent(requests[2])).toMatch(/One\..*Noted\..*Five\..*Six\..*Seven\./);
+        await send("Eight.", { after: { taskId: (await third.json()).id } });
+        expect(
+          sent(requests[3])
+            .match(/[A-Z][a-z]+\./g)
+            .join(""),
+        ).toBe("One.Noted.Five.Six.Seven.Noted.Eight.");
+      });
+
+      // A graph's state is one checkpoint, which holds all of its messages.
+      describe.runIf(protocol === "responses" && !file.startsWith("langgraph"))("a deleted response", () => {
+        test.each([false, true])("is in no later prompt (durable: %s)", async (durable) => {
+          const script = [calls(call("lookup", "7")), ...["Soon.", "Hush.", "Fine.", "Bye."].map((text) => ({ text }))];
+          const { requests, url, services } = await start(protocol, script, { durable, showTools: false });
+          const headers = services.as("ann");
+          const send = async (input) =>
+            (await post(`${url}/responses`, { input, conversation: "c" }, { headers })).json();
+          await send("Where is it?");
+          const { id } = await send("My secret.");
+          await send("And so on.");
+          await fetch(`${url}/responses/${id}`, { method: "DELETE", headers });
+          await send("Thanks.");
+          expect(sent(requests[4])).toMatch(/Where is it.*parcel-7.*Soon.*And so on.*Fine.*Thanks/);
+          expect(sent(requests[4])).not.toMatch(/secret|Hush/);
+        });
       });
 
       test.runIf(protocol === "responses")("two turns from one previous_response_id fork", async () => {

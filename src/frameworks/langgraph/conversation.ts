@@ -1,22 +1,70 @@
 // What a graph starts a run with, and what it leaves for the conversation's next run.
 import { AIMessage, type BaseMessage, type ContentBlock, HumanMessage, SystemMessage } from "@langchain/core/messages";
-import type { CheckpointMetadata, CheckpointTuple } from "@langchain/langgraph-checkpoint";
+import type { BaseCheckpointSaver, CheckpointMetadata, CheckpointTuple } from "@langchain/langgraph-checkpoint";
 import type { AgentFile } from "../../index.js";
 import type { AdapterContext } from "../adapter.js";
 import type { RunSaver } from "./run-saver.js";
 
-/** Gives the saver the state that the conversation's last turn left. Without one, the earlier messages are input. */
+/** Where a conversation's state lies between its runs: the newest checkpoint of the graph and of lasting subgraphs. */
+export interface Memory {
+  load(): Promise<CheckpointTuple[]>;
+  save(tuples: CheckpointTuple[]): Promise<void>;
+}
+
+/** The state goes with the conversation's turns, so it forks with them and a failed turn leaves none. */
+export function hostMemory({ recall, remember }: AdapterContext, { serde }: RunSaver): Memory {
+  return {
+    async load() {
+      const json = Object(await recall()).langgraph;
+      return json ? serde.loadsTyped("json", json) : [];
+    },
+    save: async (tuples) => remember({ langgraph: new TextDecoder().decode((await serde.dumpsTyped(tuples))[1]) }),
+  };
+}
+
+/** A session is a thread of the graph's own checkpointer. Callers choose its id, so the thread's has the user too. */
+export function sessionMemory(checkpointer: BaseCheckpointSaver, agent: string, context: AdapterContext): Memory {
+  const thread_id = JSON.stringify([agent, context.userId, context.conversationId]);
+  const newest = (checkpoint_ns: string) => checkpointer.getTuple({ configurable: { thread_id, checkpoint_ns } });
+  return {
+    async load() {
+      const root = await newest("");
+      const subgraphs = await Promise.all<CheckpointTuple | undefined>(
+        Object(root?.metadata).subgraphs?.map(newest) ?? [],
+      );
+      return [root, ...subgraphs].flatMap((tuple) => (tuple ? { ...tuple, config: placed(namespaceOf(tuple)) } : []));
+    },
+    async save(tuples) {
+      const subgraphs = tuples.map(namespaceOf).filter(Boolean);
+      for (const tuple of tuples) {
+        const { checkpoint, metadata } = tuple;
+        const configurable = { thread_id, checkpoint_ns: namespaceOf(tuple) };
+        await checkpointer.put(
+          { configurable },
+          checkpoint,
+          { ...metadata, subgraphs } as never,
+          checkpoint.channel_versions,
+        );
+      }
+    },
+  };
+}
+
+const namespaceOf = ({ config }: CheckpointTuple): string => config.configurable?.checkpoint_ns ?? "";
+const placed = (checkpoint_ns: string) => ({ configurable: { checkpoint_ns } });
+
+/** Gives the saver the state that the conversation's last run left. Without one, the earlier messages are input. */
 export async function firstInput(
   prompt: string,
   context: AdapterContext,
   saver: RunSaver,
+  memory: Memory | undefined,
 ): Promise<{ messages: BaseMessage[] }> {
   const { files, historyLimit: limit } = context;
-  const memory = Object(await context.recall()).langgraph;
-  const tuples: CheckpointTuple[] = memory ? await saver.serde.loadsTyped("json", memory) : [];
+  const tuples = (await memory?.load()) ?? [];
   for (const { config, checkpoint, metadata } of tuples)
     await saver.put(config, checkpoint, metadata as CheckpointMetadata);
-  const history = memory ? [] : await context.history({ limit });
+  const history = tuples.length > 0 ? [] : await context.history({ limit });
   const earlier = history.map(({ role, content }) =>
     role === "user" ? new HumanMessage(content) : new AIMessage(content),
   );
@@ -31,17 +79,16 @@ function blockOf({ name, mediaType: mimeType, bytes, url }: AgentFile): ContentB
 }
 
 /** The whole state, for the conversation's next turn. */
-export async function memoryOf(saver: RunSaver, state: object, historyLimit: number): Promise<{ langgraph: string }> {
-  const tuples = (await saver.lasting()).map(({ config, checkpoint, metadata }) => {
+export async function lastingState(saver: RunSaver, state: object, historyLimit: number): Promise<CheckpointTuple[]> {
+  return (await saver.lasting()).map(({ config, checkpoint, metadata }) => {
     const { checkpoint_ns } = config.configurable ?? {};
     const values = checkpoint.channel_values;
     // The value of a `DeltaChannel` is spread over earlier checkpoints, which are not kept.
     const deltas = checkpoint_ns ? [] : Object.keys(metadata?.counters_since_delta_snapshot ?? {});
     for (const name of deltas) values[name] ??= Object(state)[name];
     if (Array.isArray(values.messages)) values.messages = newestTurns(values.messages, historyLimit);
-    return { config: { configurable: { checkpoint_ns } }, checkpoint, metadata };
+    return { config: placed(checkpoint_ns), checkpoint, metadata };
   });
-  return { langgraph: new TextDecoder().decode((await saver.serde.dumpsTyped(tuples))[1]) };
 }
 
 /** Cuts before a user's message, so that no tool result loses its call. System messages stay. */

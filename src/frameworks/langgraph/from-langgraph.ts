@@ -1,3 +1,4 @@
+import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import { type BaseMessage, HumanMessage } from "@langchain/core/messages";
 import { Command, INTERRUPT, type Interrupt, type StateSnapshot } from "@langchain/langgraph";
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
@@ -9,12 +10,12 @@ import {
   defineAdapter,
   modelFailure,
 } from "../adapter.js";
-import { firstInput, memoryOf } from "./conversation.js";
+import { firstInput, hostMemory, lastingState, type Memory, sessionMemory } from "./conversation.js";
 import { GraphOutput } from "./graph-output.js";
 import { HeldTools } from "./held-tools.js";
 import { answerTo } from "./interrupts.js";
 import { RunSaver } from "./run-saver.js";
-import { extendToolNodes } from "./tool-nodes.js";
+import { extendToolNodes, unsupported } from "./tool-nodes.js";
 
 /** A compiled graph whose state has `messages`: a `StateGraph`, or what `createAgent` or `createReactAgent` returns. */
 export interface MessagesGraph {
@@ -25,7 +26,8 @@ export interface MessagesGraph {
 type State = { messages?: BaseMessage[]; structuredResponse?: unknown; [INTERRUPT]?: Interrupt[] };
 
 /**
- * Makes an agent of a LangGraph graph. The host keeps the graph's state, so the graph's own checkpointer is not used.
+ * Makes an agent of a LangGraph graph. The host keeps the graph's state. Only on Invocations, which has no history, does
+ * a session's state go to the graph's own checkpointer, if it has one.
  *
  * @param graph A function is called in every turn, for a graph whose tools must be loaded as the turn's user.
  * @example
@@ -45,10 +47,14 @@ export function fromLangGraph<
     const saver = new RunSaver(context);
     const held = new HeldTools(context.approvals);
     const output = new GraphOutput(context.emit, saver.outputs, held);
-    const state = await runGraph(compiled, prompt, { context, saver, output, held }).catch((error) => {
+    const { checkpointer } = Object(compiled);
+    const memory = context.keepsHistory
+      ? hostMemory(context, saver)
+      : checkpointer && sessionMemory(checkpointer, definition.name, context);
+    const state = await runGraph(compiled, prompt, { context, saver, memory, output, held }).catch((error) => {
       throw failureOf(error);
     });
-    context.remember(await memoryOf(saver, state, context.historyLimit));
+    await memory?.save(await lastingState(saver, state, context.historyLimit));
     if (state.structuredResponse !== undefined && (definition.output || !output.text)) return state.structuredResponse;
     // A node may write the last message itself, and `returnDirect` makes it a tool's.
     const last = state.messages?.at(-1);
@@ -61,20 +67,43 @@ export function fromLangGraph<
 function prepared(graph: MessagesGraph): MessagesGraph {
   if (typeof graph?.invoke !== "function")
     throw new TypeError("fromLangGraph() takes a compiled graph. Call compile() first.");
+  if (typeof Object(graph).checkpointer === "boolean")
+    throw new TypeError("fromLangGraph() takes a graph with a checkpointer or without, but not true or false.");
   extendToolNodes(graph);
   return graph;
+}
+
+interface Hosting {
+  context: AdapterContext;
+  saver: RunSaver;
+  memory: Memory | undefined;
+  output: GraphOutput;
+  held: HeldTools;
 }
 
 /** Runs the graph to its end, from wherever the run has saved it, and asks the caller at each interrupt. */
 async function runGraph(
   graph: MessagesGraph,
   prompt: string,
-  { context, saver, output, held }: { context: AdapterContext; saver: RunSaver; output: GraphOutput; held: HeldTools },
+  { context, saver, memory, output, held }: Hosting,
 ): Promise<State> {
-  // LangGraph has no public way to give a checkpointer to one call.
+  // LangGraph has no public way to give a checkpointer to one call, so no node starts unless this way has worked.
   const configurable = { thread_id: context.runId, __pregel_checkpointer: saver, __held_tools: held };
+  const check = Object.assign(
+    BaseCallbackHandler.fromMethods({
+      handleChainStart(...[, , , , , metadata]: unknown[]) {
+        if (Object(metadata).langgraph_node && !saver.wasRead) throw unsupported("__pregel_checkpointer");
+      },
+    }),
+    { awaitHandlers: true, raiseError: true },
+  );
   const config = () =>
-    ({ configurable: { ...configurable }, durability: "sync", signal: context.signal, callbacks: [output] }) as never;
+    ({
+      configurable: { ...configurable },
+      durability: "sync",
+      signal: context.signal,
+      callbacks: [output, check],
+    }) as never;
   let resume: Record<string, unknown> | undefined;
 
   async function goOn(): Promise<{ state: State } | { interrupts: Interrupt[] }> {
@@ -82,7 +111,11 @@ async function runGraph(
     const mayBeAtBreakpoint =
       saver.hasGoneOn && (Object(graph).interruptBefore?.length || Object(graph).interruptAfter?.length);
     if (mayBeAtBreakpoint) return { interrupts: await saver.pause([await breakpoint()]) };
-    const input = saver.isEmpty ? await firstInput(prompt, context, saver) : resume ? new Command({ resume }) : null;
+    const input = saver.isEmpty
+      ? await firstInput(prompt, context, saver, memory)
+      : resume
+        ? new Command({ resume })
+        : null;
     const state = (await graph.invoke(input as never, config())) as State;
     const interrupts = state[INTERRUPT];
     return interrupts

@@ -38,6 +38,8 @@ export class RunSaver extends BaseCheckpointSaver {
   readonly outputs = new Map<string, AgentOutput[]>();
   /** Whether a task has finished since the start or the last pause, as far as `restore` has found. */
   hasGoneOn = false;
+  /** Whether the graph has asked for its checkpoint, as it does before any node. */
+  wasRead = false;
   readonly #step: (fn: () => Batch | Promise<Batch>) => Promise<Batch>;
   readonly #signal: AbortSignal;
   readonly #texts: string[] = [];
@@ -111,6 +113,7 @@ export class RunSaver extends BaseCheckpointSaver {
   }
 
   async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
+    this.wasRead = true;
     const { ns, id } = placeOf(config);
     const saved = this.#checkpoints.findLast((saved) => saved.ns === ns && (!id || saved.id === id));
     return saved && this.#tupleOf(saved);

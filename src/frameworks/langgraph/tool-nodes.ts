@@ -16,14 +16,17 @@ const extended = new WeakSet<object>();
 export function extendToolNodes(graph: object): void {
   if (extended.has(graph)) return;
   extended.add(graph);
-  const {
-    nodes,
-    graph: inner,
-    bound,
-    runTool,
-  } = graph as { nodes?: object; graph?: object; bound?: object; runTool?: RunTool };
-  for (const part of [inner, bound, ...Object.values(nodes ?? {})]) if (part) extendToolNodes(part);
+  const { nodes, graph: inner, bound, tools, runTool } = Object(graph);
+  for (const part of [inner, bound, ...Object.values<object>(nodes ?? {})]) if (part) extendToolNodes(part);
   if (runTool) Object.assign(graph, { runTool: hosted(runTool.bind(graph)) });
+  else if (Array.isArray(tools) && "func" in graph) throw unsupported("ToolNode.runTool");
+}
+
+/** The adapter needs parts of LangGraph that are not public. Without them, finished work would run again. */
+export function unsupported(part: string): TypeError {
+  return new TypeError(
+    `This version of LangGraph lacks ${part}, which fromLangGraph() needs. Use @langchain/langgraph 1.7, or upgrade foundry-agent-host.`,
+  );
 }
 
 function hosted(runTool: RunTool): RunTool {
@@ -40,7 +43,9 @@ function hosted(runTool: RunTool): RunTool {
     const result = await task(`tool_${call.name.replace(/\W/g, "_")}`, () => {
       const own = getConfig() as RunnableConfig;
       // A tool reads the graph's state as its task's input.
-      Object.assign(own.configurable?.__pregel_scratchpad, { currentTaskInput: input });
+      const scratchpad = own.configurable?.__pregel_scratchpad;
+      if (!scratchpad) throw unsupported("__pregel_scratchpad");
+      scratchpad.currentTaskInput = input;
       return runAllowed({ ...config, ...own });
     })();
     // A stored command comes back as a plain object.

@@ -7,6 +7,7 @@ import { storedMessage } from "../../agent/message.js";
 import type { AgentOptions } from "../../agent/options.js";
 import { ofType } from "../../agent/output.js";
 import { outputsUpTo } from "../../agent/shapes.js";
+import { NO_PAST } from "../../agent/turn-context.js";
 import { StorageError } from "../../foundry/storage-error.js";
 import type { Exchange } from "../../host/http/exchange.js";
 import { mediaType, retryKeyIn, SESSION_ID_HEADER } from "../../host/http/headers.js";
@@ -21,8 +22,6 @@ import type { Submission, Submitted } from "../../runs/runs.js";
 import { readSent } from "./agent-input.js";
 import { errorFrame, failureIn, frameOf, isShown, pauseOf, resultOf, type Shapes, statusOf } from "./agent-view.js";
 import { SessionMark } from "./session-mark.js";
-
-const NO_PAST = { history: async () => [], recall: async () => undefined };
 
 export class AgentInvocations {
   readonly runs: AgentRuns<Shapes>;

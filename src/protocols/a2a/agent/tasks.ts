@@ -18,6 +18,7 @@ import {
 } from "@a2a-js/sdk/errors";
 import type { ServerCallContext, TaskStore } from "@a2a-js/sdk/server";
 import { AgentRuns, isRefusal, leaseSecondsOf, NO_MESSAGE, returnedPause } from "../../../agent/agent-runs.js";
+import type { EarlierRun } from "../../../agent/context.js";
 import type { Agent } from "../../../agent/define.js";
 import { envelopeOf, failureOf } from "../../../agent/errors.js";
 import { newestEntries } from "../../../agent/history.js";
@@ -361,22 +362,31 @@ export class AgentTasks implements TaskMethods {
     const whole = (task: Task) => this.#whole(task, context);
     // Code that recalls nothing often asks for the history next.
     let isOnlyTask = false;
+    const entriesOf = async (task: Task) => hostFieldsOf(task)?.transcript ?? transcriptOf(await whole(task));
+    const rememberedBy = async (task: Task) => {
+      const fields = hostFieldsOf(task);
+      const run = fields?.isOutline ? await this.runs.engine.find(fields.log).catch(ifGone) : undefined;
+      return run ? memoryOf(run.lastTurn) : fields?.memory;
+    };
     async function* turns() {
       if (before) yield transcriptOf(taskOf(before, before.end));
       if (isOnlyTask) return;
-      for await (const task of others()) {
-        if (task.id !== id) yield hostFieldsOf(task)?.transcript ?? transcriptOf(await whole(task));
-      }
+      for await (const task of others()) if (task.id !== id) yield entriesOf(task);
     }
     return {
       history: (options) => newestEntries(turns(), options),
-      recall: async () => {
+      async runs(limit) {
+        const runs: EarlierRun[] = [];
+        // In the first turn no clocks are compared, since they may be those of two machines.
+        const startedAt = before ? (turn.run.turns[0] as TaskTurn).start.at : Number.POSITIVE_INFINITY;
         for await (const task of others()) {
-          const fields = hostFieldsOf(task);
-          if (task.id === id) continue;
-          const run = fields?.isOutline ? await this.runs.engine.find(fields.log).catch(ifGone) : undefined;
-          return run ? memoryOf(run.lastTurn) : fields?.memory;
+          if (task.id === id || (hostFieldsOf(task)?.startedAt ?? 0) > startedAt) continue;
+          if (runs.push({ entries: await entriesOf(task), remembered: await rememberedBy(task) }) >= limit) break;
         }
+        return runs;
+      },
+      recall: async () => {
+        for await (const task of others()) if (task.id !== id) return rememberedBy(task);
         isOnlyTask = true;
         return undefined;
       },

@@ -62,7 +62,7 @@ function withoutFailures(items: Item[]): Item[] {
   return kept;
 }
 
-function entriesOf(items: Item[]): HistoryEntry[] {
+export function entriesOf(items: Item[]): HistoryEntry[] {
   return withoutFailures(items).flatMap((item): HistoryEntry | [] => {
     const { type, role, name, output } = item;
     const id = String(item.call_id);

@@ -52,7 +52,7 @@ interface SplitInput {
  * This turn is the user's messages since the assistant's last one. Where a workflow hands on another agent's output,
  * the input ends in an assistant message, and that is this turn. Blank messages do not count.
  */
-function splitInput(items: Item[]): SplitInput {
+export function splitInput(items: Item[]): SplitInput {
   const directions = items.filter((item) => (item.role === "system" || item.role === "developer") && !isBlank(item));
   const instructions = directions.map(textOf).join("\n\n") || undefined;
   const isSaid = (item: Item) => (item.role === "user" || item.role === "assistant") && !isBlank(item);

@@ -20,6 +20,7 @@ import type { ResponseStorage, Thread } from "../stores/storage.js";
 import { withoutFileData } from "../stores/turns.js";
 import { asRefusal, notFound } from "../wire/errors.js";
 import { responseTag, tagInItemId } from "../wire/ids.js";
+import { earlierRuns, sentAlongRuns } from "./earlier-runs.js";
 import { history, isAnswered } from "./history.js";
 import { readInput } from "./input.js";
 import { AgentView, INPUT_REQUIRED, type Shapes } from "./view.js";
@@ -141,28 +142,39 @@ export class AgentResponder implements Responder<Shapes> {
     throw invalidInput("The approval_request_id of the mcp_approval_response names no approval request.");
   }
 
-  #pastOf({ run, start, local }: Turn<Shapes>): Past {
+  #pastOf(turn: Turn<Shapes>): Past {
+    const { run, start, local } = turn;
     const { response, earlier } = start.request.data;
-    const { storage } = this.stored;
-    const link = {
-      previousResponseId: response.previous_response_id ?? undefined,
-      conversationId: response.conversation?.id,
+    const threadOf = async ({ local, start }: Turn<Shapes>) => {
+      const { previous_response_id, conversation } = start.request.data.response;
+      const link = { previousResponseId: previous_response_id ?? undefined, conversationId: conversation?.id };
+      return local?.thread ?? this.stored.storage.thread(link);
     };
     async function thread(): Promise<Thread> {
-      const found = local?.thread ?? (await storage.thread(link));
+      const found = await threadOf(turn);
       if (found) return found;
       throw notFound(response.id);
     }
-    const outputOf = async (id: string) => (await this.stored.find(this.runs.engine, id))?.response.output ?? [];
+    const find = async (id: string) =>
+      local?.previous?.response.id === id ? local.previous : this.stored.find(this.runs.engine, id);
+    const outputOf = async (id: string) => (await find(id))?.response.output ?? [];
     return {
+      runs: async (limit) => {
+        // An approval can be answered with no link to the thread. A run that was adopted has no first request.
+        const first = run.turns.find(({ start }) => start.request.data) as Turn<Shapes>;
+        const before = (await threadOf(first)) ?? (await thread());
+        return [
+          ...sentAlongRuns(first.start.request.data.earlier),
+          ...(await earlierRuns(before, run.runId, limit, find)),
+        ];
+      },
       history: async (options) => history(await thread(), earlier, options, outputOf),
       recall: async () => {
         // The latest turn is then one that the caller sent along, and it remembered nothing.
         if (earlier.some(({ role }) => role === "assistant")) return undefined;
         for await (const { responseId } of (await thread()).newestTurns(isAnswered)) {
           if (responseId === undefined) return undefined;
-          const read = local?.previous;
-          const found = read?.response.id === responseId ? read : await this.stored.find(this.runs.engine, responseId);
+          const found = await find(responseId);
           // A turn of this very run has nothing to say about the runs before it.
           if (found?.hostFields.run === run.runId) continue;
           return Object(found?.hostFields.state).memory;

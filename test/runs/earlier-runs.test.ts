@@ -1,0 +1,40 @@
+// `earlierRuns()` gives each earlier run's own part, so that no run has to store the ones before it.
+import { describe, expect, test } from "vitest";
+import { PLACES, startRuns } from "./ways.ts";
+
+async function run(text, { ask, earlierRuns, remember }) {
+  const limit = Number(text);
+  if (!Number.isNaN(limit)) {
+    const runs = await earlierRuns({ limit });
+    return runs.map(({ entries, remembered }) => [remembered ?? null, entries.map(({ content }) => content).join()]);
+  }
+  remember(text === "ask" ? await ask("Which?") : text);
+  return "ok";
+}
+
+describe.each(PLACES)("%s", (place) => {
+  async function converse(way) {
+    const host = await startRuns(place, way, { run });
+    const replies = [];
+    for (const text of ["a", "ask", "b", "c"]) replies.push(await host.send(text, { after: replies.at(-1) }));
+    const show = async (limit) => JSON.parse((await (await host.again()).send(limit, { after: replies[3] })).text);
+    return { host, replies, show };
+  }
+
+  test.each(["responses", "conversation", "a2a"])("on %s the limit counts whole runs", async (way) => {
+    expect(await (await converse(way)).show("2")).toEqual([
+      ["b", "ask,Which?,b,ok"],
+      ["c", "c,ok"],
+    ]);
+  });
+
+  test("a run that has lost a response gives what is left, and not what it remembered", async () => {
+    const { host, replies, show } = await converse("conversation");
+    await fetch(`${host.url}/responses/${replies[1].id}`, { method: "DELETE", headers: host.headers });
+    expect(await show("5")).toEqual([
+      ["a", "a,ok"],
+      [null, "b,ok"],
+      ["c", "c,ok"],
+    ]);
+  });
+});
