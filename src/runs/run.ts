@@ -27,6 +27,11 @@ export class Turn<T extends Shapes> {
     return this.run.entries.slice(this.from, this.run.turns[this.index + 1]?.from);
   }
 
+  /** Whether it goes on when a caller who waits for it leaves. Such a turn has a log from its start. */
+  get outlivesCaller(): boolean {
+    return this.run.start.durable || this.start.keyDigest !== undefined || this.start.answers !== undefined;
+  }
+
   /** Its output, without what a takeover has withdrawn. */
   get outputs(): T["output"][] {
     const { entries } = this;

@@ -168,15 +168,15 @@ test.each(PROTOCOLS)("%s: a durable run in the background resumes after its sand
   );
 });
 
-test("a durable run that goes on without its caller is canceled all the same, or said not to be", async () => {
+test("a durable run that goes on without its caller is canceled all the same", async () => {
   const { region, rows, lastTurn, textIn, choose, say, click } = await inspect(workshop({ DURABLE: "on" }));
   for (const name of ["Invocations", "Responses"]) {
     await choose(name);
     await say("wait");
     await textIn(lastTurn).toContain("Waiting for the kettle");
     await click("Cancel", region("Conversation"));
-    await textIn(rows.first()).toContain("/cancel");
-    await textIn(lastTurn).toMatch(name === "Responses" ? /A durable run goes on/ : /^wait\s+canceled/);
+    await textIn(rows.first()).toMatch(/^200\s.*\/cancel/);
+    await textIn(lastTurn).toMatch(/^wait\s+canceled/);
   }
 });
 

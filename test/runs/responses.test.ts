@@ -46,6 +46,45 @@ describe.each(PLACES)("%s", (place) => {
     expect((await (await host.again()).get(started)).response.status).toBe(404);
   });
 
+  /** Starts a foreground stream whose run waits until it is stopped. */
+  async function startWaiting(kind) {
+    const [entered, aborted] = [deferred(), deferred()];
+    async function run(_text, { ask, signal }) {
+      if (kind === "an answer") await ask("Sure?");
+      entered.resolve(signal.addEventListener("abort", aborted.resolve));
+      return aborted.promise.then(() => "late");
+    }
+    const host = await startRuns(place, "responses", { run, durable: kind === "durable" });
+    const previous_response_id = kind === "an answer" ? (await host.send("go")).id : undefined;
+    const stream = await new OpenAI({ baseURL: host.url, apiKey: "none" }).responses.create(
+      { input: "go on", stream: true, previous_response_id },
+      { headers: { ...host.headers, "idempotency-key": kind === "keyed" ? "k" : undefined } },
+    );
+    const { value: created } = await stream[Symbol.asyncIterator]().next();
+    await entered.promise;
+    return { host, started: created.response, aborted, leave: () => stream.controller.abort() };
+  }
+
+  test.each(["durable", "keyed", "an answer"])(
+    "its owner can cancel a foreground response that goes on without its caller (%s)",
+    async (kind) => {
+      const { host, started, aborted, leave } = await startWaiting(kind);
+      leave();
+      expect((await host.as("bob").cancel(started)).response.status).toBe(404);
+      expect((await (kind === "durable" ? await host.again() : host).cancel(started)).state).toBe("canceled");
+      await aborted.promise;
+      expect([(await host.get(started)).state, (await host.cancel(started)).state]).toEqual(["canceled", "canceled"]);
+    },
+  );
+
+  test("a plain foreground response is ended only by its caller's leaving", async () => {
+    const { host, started, aborted, leave } = await startWaiting("plain");
+    expect((await host.cancel(started)).response.status).toBe(404);
+    leave();
+    await aborted.promise;
+    await expect.poll(async () => (await host.cancel(started)).response.status).toBe(400);
+  });
+
   test.each([true, false])("an approval is an item, and is answered by one (%s)", async (approve) => {
     const run = (order, context) => context.approve({ name: "refund", input: { order } });
     const host = await startRuns(place, "responses", { run });

@@ -1,7 +1,7 @@
 // The routes under `/responses/{id}`.
 import type { Exchange } from "../../host/http/exchange.js";
 import { ifGone } from "../../runs/engine.js";
-import type { Run } from "../../runs/run.js";
+import type { Run, Turn } from "../../runs/run.js";
 import { stream } from "./create.js";
 import type { Responder, Service } from "./responder.js";
 import type { Found } from "./stored-responses.js";
@@ -24,7 +24,7 @@ export async function retrieve<T extends ResponseShapes>(service: Service<T>, ex
   const cannot = (lacking: string) =>
     badRequest("stream", `This response cannot be streamed because it was not created with ${lacking}.`);
   if (!found.response.background) throw cannot("background=true");
-  const turn = found.turn ?? (await runOf(responder, found))?.turns.find(({ start }) => start.id === id);
+  const turn = await turnOf(responder, found);
   if (turn && !turn.start.request.data.isStreamed) throw cannot("stream=true");
   if (!turn || (turn.end && JSON.stringify(found.response.output).length > service.replayBytes)) {
     throw cannot("stream=true or the stream TTL has expired");
@@ -32,17 +32,18 @@ export async function retrieve<T extends ResponseShapes>(service: Service<T>, ex
   return stream(responder, exchange, turn, { after: Number(cursor) });
 }
 
-/** `POST /responses/{id}/cancel`. It ends a background response that is running, or any whose question is open. */
+/** `POST /responses/{id}/cancel`. It ends a response that runs without its caller, or whose question is open. */
 export async function cancel<T extends ResponseShapes>(service: Service<T>, exchange: Exchange): Promise<Response> {
   const id = readId(service, exchange);
   const { responder } = service;
-  let found = await find(responder, id);
+  let found = await find(responder, id, ({ turn }) => turn?.outlivesCaller);
   const run = isRunning(found.response) ? found.turn?.run : await askingRun(responder, found, true);
   if (run) await responder.runs.engine.cancel(run);
   if (run && isRunning(found.response)) found = await find(responder, id);
   const response = shown(found, await askingRun(responder, found, false));
   if (isRunning(response)) throw notFound(id);
-  if (response.status === "cancelled" && (response.background || run)) return exchange.reply(response);
+  const wasCancelable = async () => response.background || run || (await turnOf(responder, found))?.outlivesCaller;
+  if (response.status === "cancelled" && (await wasCancelable())) return exchange.reply(response);
   if (!response.background) throw badRequest("response_id", "Cannot cancel a synchronous response.");
   const what = response.status === "incomplete" ? "response in terminal state" : `${response.status} response`;
   throw badRequest("response_id", `Cannot cancel a ${what}.`);
@@ -89,11 +90,22 @@ function readId<T extends ResponseShapes>(service: Service<T>, exchange: Exchang
   return id;
 }
 
-async function find<T extends ResponseShapes>({ stored, runs }: Responder<T>, id: string): Promise<Found<T>> {
+/** Until it ends, a foreground response belongs to the request that is waiting for it, unless it `isReachable`. */
+async function find<T extends ResponseShapes>(
+  { stored, runs }: Responder<T>,
+  id: string,
+  isReachable?: (found: Found<T>) => boolean | undefined,
+): Promise<Found<T>> {
   const found = await stored.find(runs.engine, id);
-  // Until it ends, a foreground response belongs to the request that is waiting for it.
-  if (!found || (isRunning(found.response) && !found.response.background)) throw notFound(id);
+  if (!found || (isRunning(found.response) && !found.response.background && !isReachable?.(found))) throw notFound(id);
   return found;
+}
+
+async function turnOf<T extends ResponseShapes>(
+  responder: Responder<T>,
+  found: Found<T>,
+): Promise<Turn<T> | undefined> {
+  return found.turn ?? (await runOf(responder, found))?.turns.find(({ start }) => start.id === found.response.id);
 }
 
 async function runOf<T extends ResponseShapes>(
