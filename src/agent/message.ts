@@ -18,7 +18,8 @@ export function filesIn({ files }: StoredMessage): AgentFile[] {
   );
 }
 
-const AGAIN = /^(\s*again\s*:\s*)+/i;
+/** The prefix that gives the same answer on purpose. */
+export const AGAIN: RegExp = /^(\s*again\s*:\s*)+/i;
 
 /** The prefix `again:` makes a message differ from the one before it, and is no part of the answer. */
 export function withoutAgain(message: StoredMessage): StoredMessage {

@@ -63,7 +63,7 @@ export function readConfig(): Config {
     agentGuid: text("FOUNDRY_AGENT_ID"),
     sessionId: text("FOUNDRY_AGENT_SESSION_ID"),
     projectEndpoint: url("FOUNDRY_PROJECT_ENDPOINT"),
-    stateRoot: directory("AGENTSERVER_STATE_ROOT") ?? join(homedir(), ".agentserver"),
+    stateRoot: readStateRoot(),
     storageUrl: databaseUrl("AGENTSERVER_STORAGE_URL"),
     keepAliveSeconds: seconds("SSE_KEEPALIVE_INTERVAL") ?? 15,
     // Foundry publishes no time from SIGTERM to the kill. Work is settled within the 25 s that Python's host counts on.
@@ -150,6 +150,11 @@ function databaseUrl(name: string): string | undefined {
 }
 
 /** No shell expands `~` in a `.env` file or a manifest. */
+/** The folder of local state. */
+export function readStateRoot(): string {
+  return directory("AGENTSERVER_STATE_ROOT") ?? join(homedir(), ".agentserver");
+}
+
 function directory(name: string): string | undefined {
   const value = text(name);
   return value && resolve(value.replace(/^~(?=$|[\\/])/, () => homedir()));

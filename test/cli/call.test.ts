@@ -193,3 +193,22 @@ test("an answer in a Responses conversation names its question, so it cannot ans
   expect((await ask()).code).toBe(5);
   expect((await agentHost(["call", url, "no", ...flags])).code).toBe(1);
 });
+
+test.each(["invocations", "responses"])("%s: --context alone answers the question that was shown", async (protocol) => {
+  const run = async (_text, { ask }) => [await ask("One?"), await ask("Two?"), await ask("Three?"), await ask("Four?")];
+  const agent = defineAgent({ name: "asker", description: "Asks.", run });
+  const { url } = await startHost({ protocols: [PROTOCOLS[protocol]({ agent })] });
+  const say = (text, ...flags) => agentHost(["call", url, text, "--context", "talk", ...flags]);
+  await say("Go", "--protocol", protocol);
+  expect((await say("yes")).stdout).toBe("Two?\n");
+  expect((await say("yes")).stdout).toMatch(/Two\?.*not taken as the answer|not taken as the answer.*Two\?/s);
+  expect((await say("again: yes")).stdout).toBe("Three?\n");
+
+  // Somebody else answers, so the open question is one that the command has not shown.
+  const body = protocol === "responses" ? JSON.stringify({ input: "theirs", conversation: "talk" }) : "theirs";
+  expect(await (await fetch(`${url}/${protocol}?agent_session_id=talk`, { method: "POST", body })).text()).toContain(
+    "Four?",
+  );
+  expect(await say("late")).toMatchObject({ code: 1, stderr: expect.stringMatching(/already.answered/i) });
+  expect(JSON.parse((await say("mine", "--protocol", protocol)).stdout)).toEqual(["yes", "yes", "theirs", "mine"]);
+});

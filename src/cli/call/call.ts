@@ -10,6 +10,9 @@ import { findToken } from "../remote/token.js";
 import { note, printError, printJson, shellWord, showProgress } from "../terminal.js";
 import { TurnPrinter } from "./printer.js";
 import { type Sent, send } from "./send.js";
+import { forgetQuestion, namingShownQuestion, rememberQuestion } from "./shown-question.js";
+
+const QUESTION_IS_GONE: unknown[] = [404, 409, 410];
 
 interface CallOptions {
   protocol?: ProtocolName;
@@ -33,14 +36,18 @@ export async function call(url: string, message: string | undefined, options: Ca
   const stopProgress = showProgress(`Calling ${target.foundry?.agent ?? target.url.host}`);
   const printer = new TurnPrinter(!options.json, stopProgress);
   const ids = { contextId: options.context, taskId: options.task, questionId: options.question };
-  const turn = { text, ...ids, stream: true, onEvent: (event: ReplyEvent) => printer.show(event) };
+  const named = await namingShownQuestion(target, { text, ...ids, protocol: options.protocol });
+  const turn = { ...named, stream: true, onEvent: (event: ReplyEvent) => printer.show(event) };
 
   try {
-    const sent = await send(client, target, options.protocol, turn).finally(() => printer.endLine());
+    const sent = await send(client, target, named.protocol, turn).finally(() => printer.endLine());
     if (sent.question) printer.ask(sent.question);
+    await rememberQuestion(target, named, sent);
     report(sent, options);
   } catch (error) {
     if (!(error instanceof RemoteError)) throw error;
+    if (options.context && QUESTION_IS_GONE.includes(error.attempt.status))
+      await forgetQuestion(target, options.context);
     reportFailure(error, target, client.attempts, options);
   }
 }
