@@ -7,6 +7,7 @@ import OpenAI from "openai";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { startRecorder } from "../foundry/recorder.ts";
+import { deferred } from "../support/deferred.ts";
 import { startHost } from "../support/host.ts";
 import { startServices } from "../support/services.ts";
 import { DESK_AGENT, emulate } from "./support/emulator.ts";
@@ -122,6 +123,24 @@ test("a model server that drops the connection gives 502", async () => {
   const { post } = await start((await startRecorder((response) => response.destroy())).origin);
   const reply = await post("responses", { model: "m" });
   expect([reply.status, (await reply.json()).error.message]).toEqual([502, expect.stringContaining("Is it running?")]);
+});
+
+test.each([false, true])("a caller that leaves (in mid-stream: %s) stops the model, quietly", async (hasBegun) => {
+  const printed = vi.spyOn(console, "error");
+  onTestFinished(() => printed.mockRestore());
+  const asked = deferred();
+  const upstream = await startRecorder((response) => {
+    if (hasBegun) response.writeHead(200, { "content-type": "text/event-stream" }).write("data: {}\n\n");
+    asked.resolve({ closed: once(response, "close") });
+  });
+  const { post } = await start(upstream.origin);
+  const caller = new AbortController();
+  const replying = post("responses", { model: "m", stream: true }, { signal: caller.signal }).catch(() => {});
+  const { closed } = await asked.promise;
+  if (hasBegun) await (await replying).body.getReader().read();
+  caller.abort();
+  await closed;
+  expect(printed).not.toHaveBeenCalled();
 });
 
 test.each(["localhost:11434", "", "http://me:secret@localhost/v1", {}])(

@@ -34,13 +34,21 @@ export function modelServerOf(models: Models): ModelServer {
     }
     const { pathname, search } = new URL(request.url);
     const body = request.body && (await request.arrayBuffer());
+    // Once there is a reply, a caller that leaves cancels its body. An abort would fail that body, which gets printed.
+    const waiting = new AbortController();
+    const giveUp = () => waiting.abort();
+    signal.addEventListener("abort", giveUp);
     try {
-      const reply = await fetch(to + pathname + search, { method, headers, body, signal, redirect: "manual" });
+      signal.throwIfAborted();
+      const sent = { method, headers, body, signal: waiting.signal, redirect: "manual" } as const;
+      const reply = await fetch(to + pathname + search, sent);
       if (reply.status === 401) tokens?.forget();
       const returned = [...reply.headers].filter(([name]) => RETURNED_HEADERS.test(name));
       return new Response(reply.body, { status: reply.status, headers: returned });
     } catch {
       return errorReply(502, `The model server at ${base.href} did not answer. Is it running?`);
+    } finally {
+      signal.removeEventListener("abort", giveUp);
     }
   }
   return {
