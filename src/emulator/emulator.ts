@@ -1,4 +1,4 @@
-import { mkdtemp } from "node:fs/promises";
+import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { Hono } from "hono";
@@ -14,7 +14,7 @@ import { Journal } from "./journal/journal.js";
 import type { EmulatorOptions } from "./options.js";
 import { endpointPath, PROJECT_PATH } from "./paths.js";
 import { restartOnChange } from "./restart.js";
-import { overriddenNames } from "./sandbox/environment.js";
+import { refuseOverridden } from "./sandbox/environment.js";
 import { type FoundryServices, type ProjectServices, startProjectServices } from "./services/server.js";
 import { Sessions } from "./sessions/sessions.js";
 import { readSettings, type Settings } from "./settings.js";
@@ -81,20 +81,17 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
     throw error;
   }
 
-  const overridden = overriddenNames(options.env ?? {}, {
-    ...services.env,
-    ...sandboxEndpoints(url, "agent", "session"),
-  });
-  if (overridden.length > 0) {
+  try {
+    refuseOverridden(options.env ?? {}, { ...services.env, ...sandboxEndpoints(url, "agent", "session") });
+  } catch (error) {
     await Promise.all([closeServer(), services.close()]);
-    const advice = "Leave it out of --env or the option env, or run the agent without the emulator.";
-    throw new ConfigError(`The emulator sets ${overridden.join(" and ")} itself. ${advice}`);
+    throw error;
   }
 
   const journal = new Journal(options.onEvent);
   services.onWrite((callId, value) => journal.noteWrite(callId, value));
-  async function openAgent(settings: Settings): Promise<Platform> {
-    const homes = await mkdtemp(join(tmpdir(), "agent-host-homes-"));
+  function openAgent(settings: Settings): Platform {
+    const homes = mkdtempSync(join(tmpdir(), "agent-host-homes-"));
     const hostedVariables = (id: string) => ({
       ...services.envFor(settings.name),
       ...sandboxEndpoints(url, settings.name, id),
@@ -102,8 +99,13 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
     const sessions = new Sessions({ settings, journal, homes, hostedVariables, services });
     return { settings, sessions, services, journal };
   }
-  const agents = (await Promise.all(agentSettings.map(openAgent))) as [Platform, ...Platform[]];
-  const project: Project = { agents, createdAt: Date.now(), services, journal };
+  const agents = agentSettings.map(openAgent) as [Platform, ...Platform[]];
+  function addAgent(settings: Settings): Platform {
+    const agent = openAgent(settings);
+    agents.push(agent);
+    return agent;
+  }
+  const project: Project = { agents, addAgent, createdAt: Date.now(), services, journal };
   app.use(localOnly);
   for (const routes of [inspectorRoutes, sandboxRoutes, gatewayRoutes]) app.route("/", routes(project));
   const reread = () => readSettings(options, projectEndpoint);

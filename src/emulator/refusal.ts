@@ -3,7 +3,6 @@ import { GUESSED_REFUSALS } from "./guesses.js";
 const CATALOGUE = {
   bad_request: { status: 400 },
   invalid_session_id: { status: 400 },
-  not_emulated: { status: 400 },
   "version-ambiguous": { status: 400 },
   model_not_emulated: { status: 400 },
   unauthorized: { status: 401 },

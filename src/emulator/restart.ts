@@ -11,7 +11,9 @@ export function restartOnChange(
   project: Project,
   reread: () => Settings[],
 ): ReturnType<typeof watchSource> {
-  const { agents, journal } = project;
+  const { journal } = project;
+  // Those that are made later are in no manifest.
+  const agents = [...project.agents];
   const tell = (message: string) => journal.report({ type: "notice", message });
   return watchSource(folder, {
     activity(): Activity {
@@ -28,8 +30,9 @@ export function restartOnChange(
         for (const { settings } of agents) {
           const isOnly = agents.length === 1 && fresh.length === 1;
           const own = fresh.find(({ service }) => isOnly || service === settings.service);
-          // The name is in every URL that has been handed out.
-          Object.assign(settings, own, { name: settings.name });
+          // The name is in every URL that has been handed out, and no manifest gives the versions.
+          const { name, versions, version, status, latestVersion, followsLatest } = settings;
+          Object.assign(settings, own, { name, versions, version, status, latestVersion, followsLatest });
         }
         if (fresh.length !== agents.length) tell("An agent was added or removed. Start the emulator again for that.");
       } catch (error) {

@@ -8,8 +8,21 @@ import { READY_SECONDS, STAND_IN_CARD, STOP_SECONDS } from "./guesses.js";
 import type { A2AMode, Access, EmulatorOptions, VersionStatus } from "./options.js";
 import { withoutCloud } from "./sandbox/environment.js";
 
-const AGENT_NAME = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/i;
+/** The names that Foundry takes for an agent. */
+export const AGENT_NAME: RegExp = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/i;
 const LONGEST_SECONDS = 86_400;
+
+/** One version of an agent. */
+export interface Version {
+  status: VersionStatus;
+  /** What its caller sent, for one that was made through the API. */
+  posted?: {
+    at: number;
+    description: string | undefined;
+    metadata: Record<string, string>;
+    definition: { protocol_versions?: { protocol: string; version: string }[] | undefined };
+  };
+}
 
 /** The options, the manifest and the defaults, put together for one agent. */
 export interface Settings {
@@ -38,8 +51,10 @@ export interface Settings {
   version: string;
   status: VersionStatus;
   latestVersion: string;
-  /** The status of each version, oldest first. */
-  versions: ReadonlyMap<string, VersionStatus>;
+  /** Whether a new version gets the traffic. */
+  followsLatest: boolean;
+  /** Oldest first. An agent that has none has been deleted. */
+  versions: Map<string, Version>;
 }
 
 /** The settings of each agent, in the manifest's order. Throws a `ConfigError` for what cannot be used. */
@@ -103,13 +118,20 @@ function agentSettings(
     version,
     status,
     latestVersion,
-    versions: new Map([version, latestVersion].map((each) => [each, each === version ? status : "active"])),
+    followsLatest: version === latestVersion,
+    versions: new Map([version, latestVersion].map((each) => [each, { status: each === version ? status : "active" }])),
   };
 }
 
 /** What a manifest's `${NAME}` expands from for a local run, which must not be led to Azure. */
 export function localVariables(folder: string, projectEndpoint: string | undefined): Variables {
   return { ...withoutCloud(azdVariables(folder)), FOUNDRY_PROJECT_ENDPOINT: projectEndpoint };
+}
+
+/** The protocols that a version serves, each with its number. */
+export function protocolsOf(settings: Settings, version: string = settings.version): ReadonlyMap<string, string> {
+  const posted = settings.versions.get(version)?.posted?.definition.protocol_versions;
+  return posted ? new Map(posted.map((each) => [each.protocol, each.version])) : settings.protocols;
 }
 
 function versionProtocols({ protocols, a2a }: EmulatorOptions, manifest: Manifest | undefined): Map<string, string> {

@@ -177,3 +177,8 @@ test("an agent that fails only when hosted is shown with the cause in a few line
   expect(json.findings[1].output).toContain("Invalid value for AZURE_TOKEN_CREDENTIALS");
   expect(json.findings[1].output).not.toContain('"level"');
 });
+
+test("an --env that the agent would not get is refused", async () => {
+  const { code, stderr } = await agentHost(["check", "--env", "PORT=1", "--env", "HOME=/x"], { cwd: project({}) });
+  expect([code, stderr]).toEqual([2, expect.stringContaining("sets PORT and HOME itself")]);
+});

@@ -35,7 +35,68 @@ test("agents and versions are read, with dates and in pages", async () => {
   expect(await pagesOf(agents.listVersions("desk", { order: "asc" }), "version")).toEqual([["1", "2"]]);
   await expect(agents.getVersion("desk", "3")).rejects.toMatchObject({ statusCode: 404 });
   await expect(collect(agents.list({ limit: 101 }))).rejects.toMatchObject({ statusCode: 400 });
-  await expect(agents.deleteVersion("desk", "1")).rejects.toThrow("come from azure.yaml");
+});
+
+const hosted = (protocol, changes) => ({
+  kind: "hosted",
+  cpu: "1",
+  memory: "2Gi",
+  container_configuration: { image: "registry.example/desk:1" },
+  protocol_versions: [{ protocol, version: "2.0.0" }],
+  ...changes,
+});
+
+test("a new version gets the traffic unless one is pinned, and goes with its sessions only by force", async () => {
+  const emulator = await emulate();
+  const { agents } = projectClient(emulator);
+  const serving = async () => (await emulator.invoke()).body.env.FOUNDRY_AGENT_VERSION;
+  const made = await agents.createVersion("agent", hosted("invocations"), { metadata: { commit: "abc" } });
+  expect(made).toMatchObject({ version: "2", metadata: { commit: "abc" }, definition: hosted("invocations") });
+  expect([await serving(), (await emulator.respond({})).status >= 400]).toEqual(["2", true]);
+  expect((await agents.update("agent", hosted("invocations"))).versions.latest).toEqual(made);
+
+  const select = (agent_version) =>
+    agents.patchAgentObject("agent", {
+      agentEndpoint: { version_selector: { version_selection_rules: [{ type: "FixedRatio", agent_version }] } },
+    });
+  await select("2");
+  expect((await agents.update("agent", hosted("invocations", { cpu: "2" }))).versions.latest.version).toBe("3");
+  expect(await serving()).toBe("2");
+  await expect(agents.deleteVersion("agent", "2", { force: true })).rejects.toMatchObject({ statusCode: 409 });
+  await select("@latest");
+  await expect(agents.deleteVersion("agent", "2")).rejects.toMatchObject({ statusCode: 409 });
+  expect(await agents.deleteVersion("agent", "2", { force: true })).toMatchObject({ version: "2", deleted: true });
+  await agents.deleteVersion("agent", "3");
+  expect([await collect(agents.listSessions("agent")), await serving()]).toEqual([[], "1"]);
+});
+
+test("an agent is made, called and deleted, and what Foundry would refuse makes none", async () => {
+  const project = projectClient(await emulate(DESK_AGENT));
+  const { agents } = project;
+  const names = async () => (await collect(agents.list({ order: "asc" }))).map(({ name }) => name);
+  const definition = hosted("responses");
+  const refused = [
+    agents.create("agent", definition),
+    agents.create("-bad", definition),
+    agents.create("prompt", { kind: "prompt", model: "m" }),
+    agents.createVersion("port", { ...definition, environment_variables: { PORT: "1" } }),
+    agents.update("missing", definition),
+  ];
+  expect(await Promise.all(refused.map((each) => each.catch(({ statusCode }) => statusCode)))).toEqual([
+    409, 400, 400, 400, 404,
+  ]);
+
+  expect((await agents.create("second", definition)).versions.latest.version).toBe("1");
+  await agents.createVersion("third", definition);
+  expect(await names()).toEqual(["agent", "second", "third"]);
+  const openai = project.getOpenAIClient({ azureConfig: { agentName: "second", allowPreview: true } });
+  expect((await openai.responses.create({ input: "Hi" })).output_text).toBe("Hello, alice. You said: Hi");
+  await expect(agents.delete("second")).rejects.toMatchObject({ statusCode: 409 });
+  for (const name of await names()) expect((await agents.delete(name, { force: true })).deleted).toBe(true);
+  await expect(openai.responses.create({ input: "Hi" })).rejects.toMatchObject({ status: 404 });
+  expect(await names()).toEqual([]);
+  await agents.createVersion("agent", definition);
+  expect(await names()).toEqual(["agent"]);
 });
 
 test("an agent is disabled and enabled, and its card, protocols and version are changed", async () => {

@@ -1,33 +1,40 @@
 import { createHash } from "node:crypto";
-import type { ProtocolName } from "../../inspector/view.js";
+import { PROTOCOLS, type ProtocolName } from "../../inspector/view.js";
 import type { Access } from "../options.js";
 import { Refusal } from "../refusal.js";
-import type { Settings } from "../settings.js";
+import { protocolsOf, type Settings } from "../settings.js";
 import type { Call } from "./call.js";
 import { headerText } from "./header-text.js";
+import { existingAgents } from "./platform.js";
 import { statusOf } from "./records.js";
 
 const BEARER = /^Bearer +(\S.*)$/i;
 const END_USER = /^[\w.:@-]{1,256}$/;
 const LONGEST_NAME = 64;
 
-/** What a route is part of: the project's records, the agent's sessions, one of its protocols, or none of these. */
-export type Area = "records" | "sessions" | "unknown" | ProtocolName;
+/**
+ * What a route is part of: the project's records, the agent's sessions, one of its protocols, or none of these.
+ * `new records` may name an agent that does not exist yet.
+ */
+export type Area = "records" | "new records" | "sessions" | "unknown" | ProtocolName;
 
 export function protocolOf(area: Area): ProtocolName | undefined {
-  return area === "records" || area === "sessions" || area === "unknown" ? undefined : area;
+  return PROTOCOLS.find((protocol) => protocol === area);
 }
 
 /** Names the call's user, or throws what the platform answers to a call that may not go on. */
 export function admit(call: Call, area: Area): void {
   const { settings } = call.platform;
   const access = authenticate(call);
-  if (access === "forbidden" || (area === "records" && (access === "consumer" || access === "no-role"))) {
+  if (access === "forbidden" || (area.endsWith("records") && (access === "consumer" || access === "no-role"))) {
     throw new Refusal("forbidden", "The caller has no role that allows this.");
   }
   if (access === "no-role") throw new Refusal("agent_not_found", "The agent was not found.");
-  if (call.agentName !== call.record.agent) {
-    const names = call.project.agents.map((agent) => agent.settings.name).join(", ");
+  if (call.agentName !== call.record.agent && area !== "new records") {
+    const names =
+      existingAgents(call.project)
+        .map((agent) => agent.settings.name)
+        .join(", ") || "none";
     throw new Refusal("agent_not_found", `The agent was not found. The emulator has ${names}.`);
   }
   if (area !== "a2a" && area !== "unknown" && !call.url.searchParams.has("api-version")) {
@@ -70,7 +77,8 @@ export function requireActive(settings: Settings, version: string = settings.ver
   throw new Refusal(code, `The status of version ${version} is ${status}.`);
 }
 
-export function requireOnVersion({ protocols, version }: Settings, protocol: ProtocolName): void {
-  if (protocols.has(protocol)) return;
+export function requireOnVersion(settings: Settings, protocol: ProtocolName): void {
+  const { version } = settings;
+  if (protocolsOf(settings).has(protocol)) return;
   throw new Refusal("protocol_not_on_version", `Version ${version} does not have ${protocol} among its protocols.`);
 }

@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import { CALL_ID_HEADER, SESSION_ID_HEADER, USER_ID_HEADER } from "../../host/http/headers.js";
 import type { ProtocolName } from "../../inspector/view.js";
 import { A2A_HEADERS, FORWARDED_HEADERS, RETURNED_HEADERS } from "../guesses.js";
+import { protocolsOf } from "../settings.js";
 import type { Call } from "./call.js";
 import { headerValue } from "./header-text.js";
 
@@ -24,7 +25,7 @@ export function headersForContainer(call: Call, served: ProtocolName): Record<st
   const headers = Object.fromEntries(sent.filter(([name]) => isForwarded(name)));
   headers.traceparent = `00-${record.traceId}-${record.id}-01`;
   // Version 1.0.0 of Responses and Invocations is from before these headers.
-  const isOutdated = served !== "a2a" && platform.settings.protocols.get(served) === "1.0.0";
+  const isOutdated = served !== "a2a" && protocolsOf(platform.settings).get(served) === "1.0.0";
   if (platform.settings.identity && !isOutdated) {
     headers[USER_ID_HEADER] = headerValue(call.user);
     headers[CALL_ID_HEADER] = platform.services.callIdFor(call.user);

@@ -14,16 +14,21 @@ export interface Platform {
 
 /** The one project of an emulator. */
 export interface Project {
-  /** In the manifest's order. There is at least one. */
+  /** The manifest's, in its order, and then those made through the API. One that has been deleted stays here. */
   agents: readonly [Platform, ...Platform[]];
+  addAgent(settings: Settings): Platform;
   /** When the emulator started, which is when its agents and their versions were made. */
   createdAt: number;
   services: ProjectServices;
   journal: Journal;
 }
 
-export function agentNamed({ agents }: Project, name: string | undefined): Platform | undefined {
-  return agents.find(({ settings }) => settings.name === name);
+export function existingAgents({ agents }: Project): Platform[] {
+  return agents.filter(({ settings }) => settings.versions.size > 0);
+}
+
+export function agentNamed(project: Project, name: string | undefined): Platform | undefined {
+  return existingAgents(project).find(({ settings }) => settings.name === name);
 }
 
 /** The session of this id in the named agent, or with no name in the first agent that has one. */

@@ -7,6 +7,7 @@ import type { Settings } from "../settings.js";
 import { bodyOf } from "./body-schema.js";
 import type { Call } from "./call.js";
 import { requestedPage } from "./paging.js";
+import { existingAgents } from "./platform.js";
 import { emptyReply, jsonReply, type Reply, unixTime } from "./reply.js";
 
 const TEXTS = v.optional(v.array(v.string()));
@@ -17,7 +18,7 @@ const SKILL = v.object({
   tags: v.optional(v.array(v.string()), []),
   examples: v.optional(v.array(v.string()), []),
 });
-const PATCH = v.object({
+export const PATCH = v.object({
   agent_card: v.optional(
     v.object({
       version: v.optional(v.string()),
@@ -39,7 +40,8 @@ const PATCH = v.object({
 
 export function listAgents(call: Call): Reply {
   const kind = call.req.query("kind") ?? "hosted";
-  const agents = kind === "hosted" ? call.project.agents.map(({ settings }) => agentRecord(call, settings)) : [];
+  const agents =
+    kind === "hosted" ? existingAgents(call.project).map(({ settings }) => agentRecord(call, settings)) : [];
   return jsonReply(requestedPage(call, agents, ({ id }) => id));
 }
 
@@ -47,18 +49,27 @@ export function getAgent(call: Call): Reply {
   return jsonReply(agentRecord(call, call.platform.settings));
 }
 
-/** A merge patch of the card, the endpoint's protocols and the version that gets the traffic. */
 export async function patchAgent(call: Call): Promise<Reply> {
-  const { settings } = call.platform;
-  const { agent_card: card, agent_endpoint: endpoint } = await bodyOf(call, PATCH);
-  const selected = endpoint.version_selector?.version_selection_rules[0].agent_version ?? settings.version;
-  const version = selected === "@latest" ? settings.latestVersion : selected;
-  const status = statusOf(settings, version);
+  applyPatch(call.platform.settings, await bodyOf(call, PATCH));
+  return getAgent(call);
+}
+
+/** A merge patch of the card, the endpoint's protocols and the version that gets the traffic. */
+export function applyPatch(settings: Settings, patch: v.InferOutput<typeof PATCH>): void {
+  const { agent_card: card, agent_endpoint: endpoint } = patch;
+  const selected = endpoint.version_selector?.version_selection_rules[0].agent_version;
+  if (selected !== undefined) selectVersion(settings, selected);
   const configured = endpoint.protocol_configuration;
   const named = new Set([...(endpoint.protocols ?? settings.endpointProtocols), ...Object.keys(configured)]);
   const endpointProtocols = [...named].filter((protocol) => configured[protocol] !== null);
-  Object.assign(settings, { version, status, endpointProtocols, card: { ...settings.card, ...card } });
-  return getAgent(call);
+  Object.assign(settings, { endpointProtocols, card: { ...settings.card, ...card } });
+}
+
+/** Gives the traffic to a version, or with `@latest` to each new one. */
+export function selectVersion(settings: Settings, selected: string): void {
+  const followsLatest = selected === "@latest";
+  const version = followsLatest ? settings.latestVersion : selected;
+  Object.assign(settings, { status: statusOf(settings, version), version, followsLatest });
 }
 
 /** The path ends in `NAME:enable` or `NAME:disable`. */
@@ -79,14 +90,14 @@ export function getVersion(call: Call): Reply {
 
 /** Throws for a version that the agent does not have. */
 export function statusOf({ versions }: Settings, version: string): VersionStatus {
-  const status = versions.get(version);
+  const status = versions.get(version)?.status;
   if (!status) throw new Refusal("not_found", "The version was not found.");
   return status;
 }
 
-function agentRecord(call: Call, settings: Settings) {
+export function agentRecord(call: Call, settings: Settings): { id: string; [field: string]: unknown } {
   const { name, state, card, version, latestVersion, endpointProtocols, protocolRecord } = settings;
-  const selected = version === latestVersion ? "@latest" : version;
+  const selected = settings.followsLatest ? "@latest" : version;
   const configuration = Object.fromEntries(endpointProtocols.map((protocol) => [protocol, {}]));
   return {
     object: "agent",
@@ -106,9 +117,14 @@ function agentRecord(call: Call, settings: Settings) {
   };
 }
 
-/** The values of the agent's variables are left out, because anybody may read this. */
-function versionRecord({ project }: Call, settings: Settings, version: string) {
-  const { name, protocols, idleSeconds } = settings;
+/** The values of the local program's variables are left out, because anybody may read this. */
+export function versionRecord(
+  { project }: Call,
+  settings: Settings,
+  version: string,
+): { id: string; [field: string]: unknown } {
+  const { name, idleSeconds } = settings;
+  const posted = settings.versions.get(version)?.posted;
   const status = statusOf(settings, version);
   return {
     object: "agent.version",
@@ -117,15 +133,16 @@ function versionRecord({ project }: Call, settings: Settings, version: string) {
     version,
     status,
     agent_guid: guidFor(`agent ${name}`),
-    created_at: unixTime(project.createdAt),
-    metadata: {},
+    created_at: unixTime(posted?.at ?? project.createdAt),
+    description: posted?.description,
+    metadata: posted?.metadata ?? {},
     error: status === "failed" ? { code: "ImageError", message: "The image could not be pulled." } : undefined,
-    definition: {
+    definition: posted?.definition ?? {
       kind: "hosted",
       cpu: "0.5",
       memory: "1Gi",
       container_configuration: { image: `local/${name}:${version}` },
-      protocol_versions: [...protocols].map(([protocol, number]) => ({ protocol, version: number })),
+      protocol_versions: [...settings.protocols].map(([protocol, number]) => ({ protocol, version: number })),
       session_configuration: { idle_timeout_seconds: idleSeconds },
     },
   };

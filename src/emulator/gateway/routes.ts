@@ -8,8 +8,9 @@ import { serveCard } from "./a2a/card.js";
 import { serveRpc } from "./a2a/rpc.js";
 import { type Area, admit, protocolOf } from "./access.js";
 import { Call, type NodeContext } from "./call.js";
+import { createAgent, createVersion, deleteAgent, deleteVersion, updateAgent } from "./deployments.js";
 import { serveInvocations } from "./invocations.js";
-import type { Project } from "./platform.js";
+import type { Platform, Project } from "./platform.js";
 import { getAgent, getVersion, listAgents, listVersions, patchAgent, switchAgent } from "./records.js";
 import { type Reply, refusalReply } from "./reply.js";
 import { ResponsesGateway } from "./responses.js";
@@ -29,8 +30,6 @@ type Handler = (call: Call) => Reply | Promise<Reply>;
 const NOT_EMULATED =
   "Of a project's services the emulator has storage, tasks and the models at /openai/v1. " +
   "To use the others, run the agent without the emulator.";
-
-const NO_DEPLOYMENT = "The emulator's agents and versions come from azure.yaml. None can be made or deleted here.";
 
 const CONVERSATION_ROUTES = [
   ["POST", "", "create"],
@@ -59,10 +58,11 @@ export function gatewayRoutes(project: Project): NodeApp {
   route("GET", `${agents}/:agent/versions/:version`, "records", getVersion);
   route("GET", `${agents}/:agent/versions/:version/sessions/:id`, "records", streamSessionLog);
   route("GET", `${agents}/:agent/sessions/:id`, "records", streamSessionLog);
-  for (const path of ["", "/:agent", "/:agent/versions", "/:agent/versions/:version"]) {
-    for (const method of ["POST", "DELETE"])
-      route(method, agents + path, "records", refuseWith("not_emulated", NO_DEPLOYMENT));
-  }
+  route("POST", agents, "records", createAgent);
+  route("POST", `${agents}/:agent`, "records", updateAgent);
+  route("DELETE", `${agents}/:agent`, "records", deleteAgent);
+  route("POST", `${agents}/:agent/versions`, "new records", createVersion);
+  route("DELETE", `${agents}/:agent/versions/:version`, "records", deleteVersion);
 
   route("POST", `${endpoint}/sessions`, "sessions", createSession);
   route("GET", `${endpoint}/sessions`, "sessions", listSessions);
@@ -74,7 +74,7 @@ export function gatewayRoutes(project: Project): NodeApp {
   route("GET", `${endpoint}/sessions/:id/files`, "sessions", listFiles);
   route("DELETE", `${endpoint}/sessions/:id/files`, "sessions", deleteFile);
 
-  const responses = forEachAgent(project, () => new ResponsesGateway());
+  const responses = forEachAgent(() => new ResponsesGateway());
   const followUp: Handler = (call) => responses(call).followUp(call);
   for (const openai of [`${endpoint}/protocols/openai`, `${endpoint}/protocols/openai/v1`]) {
     for (const [method, path, action] of CONVERSATION_ROUTES) {
@@ -95,7 +95,7 @@ export function gatewayRoutes(project: Project): NodeApp {
   route("GET", `${invocations}/:id`, "invocations", serveInvocations);
   route("POST", `${invocations}/:id/cancel`, "invocations", serveInvocations);
 
-  const bridge = forEachAgent(project, () => new Bridge());
+  const bridge = forEachAgent(() => new Bridge());
   route("POST", `${endpoint}/protocols/a2a`, "a2a", (call) => serveRpc(call, bridge(call)));
   route("GET", `${endpoint}/protocols/a2a/agentCard/:version{v1\\.0|v0\\.3}`, "a2a", serveCard);
 
@@ -106,9 +106,12 @@ export function gatewayRoutes(project: Project): NodeApp {
 }
 
 /** Gives each agent state of its own, and finds that of a call's agent. */
-function forEachAgent<T>({ agents }: Project, make: () => T): (call: Call) => T {
-  const states = new Map(agents.map((agent) => [agent, make()]));
-  return (call) => states.get(call.platform) as T;
+function forEachAgent<T>(make: () => T): (call: Call) => T {
+  const states = new Map<Platform, T>();
+  return ({ platform }) => {
+    if (!states.has(platform)) states.set(platform, make());
+    return states.get(platform) as T;
+  };
 }
 
 function refuseWith(code: Refusal["code"], message: string): Handler {

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { delimiter, dirname, join } from "node:path";
+import { ConfigError } from "../../host/errors.js";
 import type { Variables } from "../../manifest/variables.js";
 import { guidFor } from "../guid.js";
 
@@ -62,10 +63,13 @@ export function sandboxVariables(place: SandboxPlace, own: Variables, hosted: Va
   };
 }
 
-/** The names among `own` whose values the platform would replace. */
-export function overriddenNames(own: Variables, hosted: Variables): string[] {
+/** Throws a `ConfigError` if the platform would replace the value of a variable that the developer has given. */
+export function refuseOverridden(own: Variables, hosted: Variables): void {
   const given = sandboxVariables({ name: "", version: "", sessionId: "", home: "", port: Number.NaN }, own, hosted);
-  return Object.keys(own).filter((name) => own[name] !== undefined && own[name] !== given[name]);
+  const names = Object.keys(own).filter((name) => own[name] !== undefined && own[name] !== given[name]);
+  if (names.length === 0) return;
+  const advice = "Leave it out of --env or the option env, or run the agent without the emulator.";
+  throw new ConfigError(`The emulator sets ${names.join(" and ")} itself. ${advice}`);
 }
 
 /** A version manager's shims look for Node under `$HOME`, which a sandbox replaces. */

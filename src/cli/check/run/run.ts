@@ -1,5 +1,6 @@
 import { dirname, relative } from "node:path";
 import { CARD_PATH } from "../../../emulator/paths.js";
+import { refuseOverridden } from "../../../emulator/sandbox/environment.js";
 import { isPackageManager } from "../../../emulator/sandbox/process-group.js";
 import { startSandbox } from "../../../emulator/sandbox/sandbox.js";
 import { type FoundryServices, startProjectServices } from "../../../emulator/services/server.js";
@@ -64,6 +65,7 @@ async function withAgent(
     const env = { ...readManifests(file.path, { service, variables })[0]?.env, ...options.env };
     // The emulator keeps its sandboxes on loopback. Here the agent must choose its address as it would on Foundry.
     const hosted = { ...services.env, AGENTSERVER_HOST: env.AGENTSERVER_HOST };
+    refuseOverridden(options.env ?? {}, hosted);
     const command = observableCommand(agent.manifest);
     const output = new Output();
     const sandbox = await startSandbox({ command, cwd, name, env, hosted, onLine: (line) => output.add(line) });
