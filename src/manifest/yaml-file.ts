@@ -71,7 +71,7 @@ export class YamlFile {
 
   #invalid(offset: number, reason: string): ManifestError {
     const line = Math.max(1, this.#lines.linePos(offset).line);
-    const fix = "Indent with spaces, write each key once, and quote a value that holds `: ` or `#`.";
+    const fix = "Indent with spaces, write each key once, and quote a value that holds `: `, `#` or braces.";
     return new ManifestError(this.path, line, `This is not valid YAML (${reason}).`, fix);
   }
 }
