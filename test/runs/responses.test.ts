@@ -66,10 +66,14 @@ describe.each(PLACES)("%s", (place) => {
   }
 
   test.each(["durable", "keyed", "an answer"])(
-    "its owner can cancel a foreground response that goes on without its caller (%s)",
+    "its owner can read and cancel a foreground response that goes on without its caller (%s)",
     async (kind) => {
       const { host, started, aborted, leave } = await startWaiting(kind);
       leave();
+      expect([(await host.get(started)).state, (await host.as("bob").get(started)).response.status]).toEqual([
+        "working",
+        404,
+      ]);
       expect((await host.as("bob").cancel(started)).response.status).toBe(404);
       expect((await (kind === "durable" ? await host.again() : host).cancel(started)).state).toBe("canceled");
       await aborted.promise;
@@ -79,7 +83,7 @@ describe.each(PLACES)("%s", (place) => {
 
   test("a plain foreground response is ended only by its caller's leaving", async () => {
     const { host, started, aborted, leave } = await startWaiting("plain");
-    expect((await host.cancel(started)).response.status).toBe(404);
+    for (const ask of [host.get, host.cancel]) expect((await ask(started)).response.status).toBe(404);
     leave();
     await aborted.promise;
     await expect.poll(async () => (await host.cancel(started)).response.status).toBe(400);

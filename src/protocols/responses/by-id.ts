@@ -36,7 +36,7 @@ export async function retrieve<T extends ResponseShapes>(service: Service<T>, ex
 export async function cancel<T extends ResponseShapes>(service: Service<T>, exchange: Exchange): Promise<Response> {
   const id = readId(service, exchange);
   const { responder } = service;
-  let found = await find(responder, id, ({ turn }) => turn?.outlivesCaller);
+  let found = await find(responder, id);
   const run = isRunning(found.response) ? found.turn?.run : await askingRun(responder, found, true);
   if (run) await responder.runs.engine.cancel(run);
   if (run && isRunning(found.response)) found = await find(responder, id);
@@ -90,14 +90,11 @@ function readId<T extends ResponseShapes>(service: Service<T>, exchange: Exchang
   return id;
 }
 
-/** Until it ends, a foreground response belongs to the request that is waiting for it, unless it `isReachable`. */
-async function find<T extends ResponseShapes>(
-  { stored, runs }: Responder<T>,
-  id: string,
-  isReachable?: (found: Found<T>) => boolean | undefined,
-): Promise<Found<T>> {
+async function find<T extends ResponseShapes>({ stored, runs }: Responder<T>, id: string): Promise<Found<T>> {
   const found = await stored.find(runs.engine, id);
-  if (!found || (isRunning(found.response) && !found.response.background && !isReachable?.(found))) throw notFound(id);
+  // Until it ends, a foreground response belongs to the request that is waiting for it, unless it can outlive that.
+  const isHidden = found && isRunning(found.response) && !found.response.background && !found.turn?.outlivesCaller;
+  if (!found || isHidden) throw notFound(id);
   return found;
 }
 
