@@ -29,7 +29,9 @@ export function causesOf(error: unknown): string[] {
   const [type, code, message] = ["type", "code", "message"].map((field) => valueAt(error, [field]));
   const name = [type, !String(message).includes(String(code)) && code].filter(Boolean).join(" ");
   const own = typeof error === "string" ? error : [name, message].filter(Boolean).join(": ");
-  return [own || show(error), ...causesOf(valueAt(error, ["cause"]))];
+  const causes = causesOf(valueAt(error, ["cause"]));
+  // A step's error is thrown again as a copy, whose cause is the original.
+  return causes[0] === own ? causes : [own || show(error), ...causes];
 }
 
 export const PROTOCOL_LABELS = { a2a: "A2A", responses: "Responses", invocations: "Invocations" } as const;

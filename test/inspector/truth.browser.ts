@@ -188,3 +188,25 @@ test("a failure is found by search and filter, with its cause, its span's error 
   await click("Taller");
   await expect.poll(height).toBeGreaterThan(before * 2);
 });
+
+test("a step's failure gives each cause once, down to the address that refused", async () => {
+  const { lastTurn, textIn, say } = await inspect(workshop());
+  await say("connect");
+  await textIn(lastTurn.locator(".causes")).toBe(
+    "TypeError: fetch failed\nCaused by AggregateError\nCaused by Error: connect ECONNREFUSED ::1:9",
+  );
+});
+
+test("a durable response that a reload has hung up on is shown as working, and its row not as failed", async () => {
+  const { page, emulator, rows, lastTurn, textIn, choose, say } = await inspect(workshop({ DURABLE: "on" }));
+  await choose("Responses");
+  await say("hold");
+  await textIn(lastTurn).toContain("working");
+  await page.reload();
+  await textIn(rows.filter({ hasText: "GET responses/" }).first()).toMatch(/^200/);
+  await textIn(lastTurn).toContain("working");
+  const { sessionId } = emulator.sandboxes().find(({ user }) => user === "alice");
+  await emulator.respond({ input: "release", agent_session_id: sessionId });
+  await textIn(lastTurn).toMatch(/Released.\s+completed/);
+  await textIn(rows.filter({ hasText: "The caller left." })).not.toContain("Failed");
+});

@@ -29,6 +29,10 @@ const actions = {
     await sleep(20);
     throw refused();
   },
+  connect: ({ step }) =>
+    step("connect", () => {
+      throw new TypeError("fetch failed", { cause: new AggregateError([new Error("connect ECONNREFUSED ::1:9")]) });
+    }),
   flood({ log }) {
     for (let line = 0; line < 900; line++) log.info({ padding: "x".repeat(300) }, `Line ${line}`);
     const span = tracer.startSpan("call the model").setStatus({ code: SpanStatusCode.ERROR, message: "No route." });

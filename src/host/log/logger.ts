@@ -70,11 +70,13 @@ export function createLogger(config: Config): Logger {
 export function describeError(error: unknown, depth = 0): unknown {
   if (!(error instanceof Error)) return typeof error === "object" ? Reflect.get(error ?? {}, "message") : String(error);
   const { code } = error as { code?: unknown };
+  // A host name with several addresses fails with an `AggregateError` that has no message of its own.
+  const cause = error instanceof AggregateError ? (error.cause ?? error.errors?.[0]) : error.cause;
   return {
     type: error.name,
     message: error.message,
     code: typeof code === "object" ? undefined : code,
     stack: error.stack,
-    cause: error.cause !== undefined && depth < 4 ? describeError(error.cause, depth + 1) : undefined,
+    cause: cause !== undefined && depth < 4 ? describeError(cause, depth + 1) : undefined,
   };
 }

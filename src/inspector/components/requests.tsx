@@ -85,6 +85,8 @@ interface RowProps {
 function Row({ call, namesAgent, chosen, onChoose }: RowProps): JSX.Element {
   const { status, problem, label, agent, user, durationMs, startedAt } = call;
   const isStale = useContext(IsStale);
+  // A turn can end well after its reply has broken off.
+  const hasFailed = ["failed", "rejected", undefined].includes(call.outcome);
   const tone = problem ? "bad" : durationMs !== undefined ? "good" : isStale ? "" : "busy";
   // A click on the row that is shown as the latest picks it too, which is no change to its radio button.
   return (
@@ -98,7 +100,7 @@ function Row({ call, namesAgent, chosen, onChoose }: RowProps): JSX.Element {
       <small>{user}</small>
       <small class="number">{durationMs !== undefined ? duration(durationMs) : isStale ? "cut off" : "open"}</small>
       <small class="number">{clockTime(startedAt)}</small>
-      {problem && <small class="bad failure">{call.outcome === "canceled" ? problem : `Failed. ${problem}`}</small>}
+      {problem && <small class="bad failure">{hasFailed ? `Failed. ${problem}` : problem}</small>}
     </label>
   );
 }
