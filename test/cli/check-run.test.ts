@@ -89,6 +89,13 @@ test("--fix changes nothing when there is no card to copy", async () => {
   expect(readFileSync(join(cwd, "azure.yaml"), "utf8")).toBe(before);
 });
 
+test("--fix keeps the manifest's skills when the served card has none, and says where to add one", async () => {
+  const cwd = project({ FAULT: "no-skill" });
+  const before = readFileSync(join(cwd, "azure.yaml"), "utf8");
+  expect((await check(cwd, "--fix")).json.skipped[0].detail).toContain("in the agent's code");
+  expect(readFileSync(join(cwd, "azure.yaml"), "utf8")).toBe(before);
+});
+
 test("an agent that ignores PORT is found", async () => {
   expect((await check(project({ FAULT: "port" }), "--timeout", "1")).found).toEqual(["error port"]);
 });

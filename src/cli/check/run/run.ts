@@ -41,7 +41,12 @@ export function fixCard(agent: Place, report: Report, options: RunOptions): Prom
       const cause = `The card was not written, as the agent ${card ? `serves none at ${CARD_PATH}` : "never got ready"}.`;
       return void report.skipped.push({ rule: "fix", detail: cause });
     }
-    const file = writeCard(agent.manifest, manifestCard(card.card));
+    const served = manifestCard(card.card);
+    if (served.skills.length === 0) {
+      const detail = "The card was not written, as it has no skill and Foundry needs one. Add it in the agent's code.";
+      return void report.skipped.push({ rule: "fix", detail });
+    }
+    const file = writeCard(agent.manifest, served);
     const detail = file
       ? `The served card was written to ${relative(".", file)}.`
       : "The manifest has the served card.";
