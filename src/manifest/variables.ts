@@ -6,6 +6,9 @@ import { readText } from "./project-file.js";
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 
+/** The names that Foundry owns, and refuses among an agent's variables. */
+export const RESERVED_NAME: RegExp = /^(FOUNDRY_|AGENT_|PORT$)/;
+
 /** What azd expands from: the selected environment under `.azure/`, over the variables of this process. */
 export function azdVariables(folder: string): Variables {
   const read = (...path: string[]) => {

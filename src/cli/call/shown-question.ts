@@ -1,12 +1,12 @@
 // In a session or a conversation, an answer that names nothing goes to whichever question is open by then. So `call`
 // remembers the question that it has shown there, and names that one.
-import { createHash } from "node:crypto";
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { AGAIN } from "../../agent/message.js";
 import { readStateRoot } from "../../host/config.js";
 import { jsonIn, textAt } from "../../host/fields.js";
 import type { ProtocolName } from "../../inspector/view.js";
+import { digestOf } from "../../runs/log.js";
 import type { Target } from "../remote/target.js";
 import type { Turn } from "../remote/turn.js";
 import { note } from "../terminal.js";
@@ -52,9 +52,5 @@ export function forgetQuestion(target: Target, contextId: string): Promise<void>
 
 function fileFor({ routes }: Target, contextId: string): string {
   const [agent] = routes.invocations.split("?");
-  return join(readStateRoot(), "questions", digestOf(JSON.stringify([agent, contextId])));
-}
-
-function digestOf(text: string): string {
-  return createHash("sha256").update(text).digest("hex");
+  return join(readStateRoot(), "questions", digestOf([agent, contextId]));
 }

@@ -1,6 +1,7 @@
 // Making and deleting agents and versions. No image is pulled, so every version runs its agent's local program.
 import { isDeepStrictEqual } from "node:util";
 import * as v from "valibot";
+import { RESERVED_NAME } from "../../manifest/variables.js";
 import { STAND_IN_CARD } from "../guesses.js";
 import { Refusal } from "../refusal.js";
 import type { Session } from "../sessions/session.js";
@@ -11,7 +12,10 @@ import { agentNamed, type Platform } from "./platform.js";
 import { agentRecord, applyPatch, PATCH, selectVersion, statusOf, versionRecord } from "./records.js";
 import { jsonReply, type Reply } from "./reply.js";
 
-const VARIABLE_NAME = v.pipe(v.string(), v.regex(/^(?!FOUNDRY_|AGENT_|PORT$)/, "Foundry reserves this name."));
+const VARIABLE_NAME = v.pipe(
+  v.string(),
+  v.check((name) => !RESERVED_NAME.test(name), "Foundry reserves this name."),
+);
 const VERSION = v.object({
   description: v.optional(v.string()),
   metadata: v.optional(v.record(v.string(), v.string()), {}),

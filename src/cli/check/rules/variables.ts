@@ -1,7 +1,7 @@
+import { RESERVED_NAME } from "../../../manifest/variables.js";
 import type { Findings, Place } from "../finding.js";
 import { checkShape, type Shape } from "./shape.js";
 
-const RESERVED = /^(FOUNDRY_|AGENT_|PORT$)/;
 const OLDER_LIST: Shape = { each: { keys: { name: { required: true }, value: {} } } };
 
 /** The names and types of the agent's variables. */
@@ -26,7 +26,7 @@ function* nameRules(place: Place, name: string): Findings {
   if (!/^[a-z_]\w*$/i.test(name)) {
     const fix = "Use letters, digits and underscores, and no digit first.";
     yield place.error("env", `"${name}" is not a variable's name.`, fix);
-  } else if (RESERVED.test(name)) {
+  } else if (RESERVED_NAME.test(name)) {
     const cause = `${name} is reserved: Foundry owns PORT and every name that starts with FOUNDRY_ or AGENT_.`;
     yield place.error("reserved-variable", cause, "Remove it if Foundry sets it. Otherwise rename it.");
   } else if (name === "NODE_EXTRA_CA_CERTS") {
