@@ -8,6 +8,9 @@ import type { Approval } from "./questions.js";
 /** Sends a JSON-RPC message to the toolbox, and gives the messages of its reply. */
 type Post = (message: object) => Promise<unknown[]>;
 
+/** With tool search, this one tool calls all the others, whose marks are then not listed. So it counts as marked. */
+const SEARCHED_TOOL_CALL = "call_tool";
+
 /** For each toolbox's URL, whether each tool that it has listed is marked. A mark stays for the process's life. */
 const marksByToolbox = new Map<string, Map<string, boolean>>();
 const guards = new AsyncLocalStorage<(call: Approval) => boolean>();
@@ -35,7 +38,8 @@ export function noteMarks(url: string, json: string): void {
   const marks = marksOf(url);
   for (const tool of listAt(jsonIn(json), "result", "tools")) {
     const name = textAt(tool, "name") ?? "";
-    const isMarked = textAt(tool, "_meta", "tool_configuration", "require_approval") === "always";
+    const mark = textAt(tool, "_meta", "tool_configuration", "require_approval");
+    const isMarked = name === SEARCHED_TOOL_CALL ? mark !== "never" : mark === "always";
     if (!marks.get(name)) marks.set(name, isMarked);
   }
 }

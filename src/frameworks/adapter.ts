@@ -1,6 +1,13 @@
 // What the adapters share. Like them, it uses only the package's public API.
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
-import { type Agent, type AgentContext, type AgentDefinition, AgentError, defineAgent } from "../index.js";
+import {
+  type Agent,
+  type AgentContext,
+  type AgentDefinition,
+  AgentError,
+  defineAgent,
+  toolboxRequiresApproval,
+} from "../index.js";
 import { Approvals } from "./approvals.js";
 
 /** What an adapter takes: `defineAgent()`'s definition without `run`, and two options. */
@@ -68,8 +75,8 @@ export function modelFailure(error: unknown): unknown {
 }
 
 /** Whether an MCP tool, as `tools/list` gives it, needs an approval. A Foundry toolbox marks it, but runs it anyway. */
-export function requiresApproval(tool: object | undefined): boolean {
-  return Object(tool)._meta?.tool_configuration?.require_approval === "always";
+export function requiresApproval(name: string, tool: object): boolean {
+  return Object(tool)._meta?.tool_configuration?.require_approval === "always" || toolboxRequiresApproval(name);
 }
 
 /** What the model is told of a call that was not approved. */

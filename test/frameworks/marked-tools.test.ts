@@ -4,17 +4,17 @@ import { fromLangGraph } from "foundry-agent-host/langgraph";
 import { createAgent, humanInTheLoopMiddleware } from "langchain";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { connectToolbox, startToolbox } from "../support/toolbox.js";
+import { connectToolbox, startToolbox, tool } from "../support/toolbox.js";
 import { DEFINITION, hostOnScript } from "./hosting.js";
 import { chatModel, toolboxTools } from "./langchain.mjs";
 
 const calls = (name, order = "1") => ({ toolCall: { name, input: { order } } });
 
 /** Says yes to every question, and gives the orders that were refunded. */
-async function play(script, make) {
+async function play(script, make, tools) {
   let toolbox;
   const { send } = await hostOnScript([...script, { text: "Done." }], async (services) => {
-    toolbox = await startToolbox({ services });
+    toolbox = await startToolbox({ services, tools });
     return make();
   });
   let questions = 0;
@@ -47,8 +47,8 @@ for (const file of readdirSync(new URL("fixtures/", import.meta.url))) {
       ["is refused without a yes", wrapper("pay", false), []],
       ["gets one call for a yes", wrapper("pay", true, (order) => [order, order]), ["1"]],
       ["is refused another input", wrapper("pay", true, () => ["2"]), []],
-    ])("%s", async (_, tool, refunded) => {
-      expect((await withTools([calls("pay")], tool)).refunded).toEqual(refunded);
+    ])("%s", async (_, wrapped, refunded) => {
+      expect((await withTools([calls("pay")], wrapped)).refunded).toEqual(refunded);
     });
 
     test("cannot use a yes that an earlier turn has used", async () => {
@@ -56,6 +56,12 @@ for (const file of readdirSync(new URL("fixtures/", import.meta.url))) {
       const { refunded } = await withTools([calls("shop___refund"), calls("wait"), calls("pay")], ...tools);
       expect(refunded).toEqual(["1"]);
     });
+  });
+
+  test.runIf(isSupported)(`${file}: tool search's call_tool needs a yes, as it can call a marked tool`, async () => {
+    const make = () => makeAgent({ tools: [], toolbox: "searched", definition: DEFINITION });
+    const played = await play([calls("call_tool")], make, [tool("call_tool", "Calls a tool that was found.")]);
+    expect(played).toEqual({ questions: 1, refunded: ["1"] });
   });
 }
 

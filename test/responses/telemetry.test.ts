@@ -10,8 +10,10 @@ test("a background run joins its request's trace, with the protocol's baggage", 
   const sent = { background: true, conversation: "c1", agent_session_id: "s1" };
   const { id } = await (await post(`${url}/responses`, sent, { "x-request-id": "r1" })).json();
 
+  const turn = await collector.span("invoke_agent");
+  expect(turn.parentSpanId).toBe(PARENT_ID);
   expect(await collector.span("work")).toMatchObject({
-    parentSpanId: PARENT_ID,
+    parentSpanId: turn.spanId,
     attributes: { "gen_ai.conversation.id": "c1", "microsoft.session.id": "s1" },
   });
   expect((await collector.log("Working.")).attributes).toMatchObject({

@@ -13,7 +13,7 @@ import { testCredential } from "./host.ts";
 
 export const CONSENT_LINK = "https://consent.example/login?data=a%2Bb";
 
-const tool = (name, description, approval) => ({
+export const tool = (name, description, approval) => ({
   name,
   description,
   inputSchema: { type: "object", properties: { order: { type: "string" } }, required: ["order"] },
@@ -46,14 +46,14 @@ export const consentErrors = {
  * It gives `requests` (`{ method, callId, headers }`, by JSON-RPC method), `calls` (`{ name, input, callId }` for each
  * tool that ran) and `env`, for a child process. `refuse(method, error)` fails that method until `consent()` is called.
  */
-export async function startToolbox({ services, replies = "sse", needsToken = true } = {}) {
+export async function startToolbox({ services, replies = "sse", needsToken = true, tools = TOOLS } = {}) {
   const [requests, calls, sessions, errors] = [[], [], new Map(), new Map()];
   const credentials = [testCredential, services?.credential].filter(Boolean);
   const tokens = await Promise.all(credentials.map(async (each) => `Bearer ${(await each.getToken([])).token}`));
 
   async function newSession() {
     const server = new Server({ name: "toolbox", version: "1" }, { capabilities: { tools: {} } });
-    server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: TOOLS }));
+    server.setRequestHandler(ListToolsRequestSchema, () => ({ tools }));
     server.setRequestHandler(CallToolRequestSchema, ({ params: { name, arguments: input } }, { requestInfo }) => {
       calls.push({ name, input, callId: requestInfo.headers["x-agent-foundry-call-id"] });
       const text = `Order ${input.order} is ${name === "shop___refund" ? "refunded" : "shipped"}.`;

@@ -67,7 +67,7 @@ function steppedTool(tool: Tool, name: string, steps: Steps): Tool {
     needsApproval: steppedRule(tool.needsApproval, steps),
     async execute(input, options) {
       const call = { id: options.toolCallId, name, input };
-      if (requiresApproval(tool) && !(await steps.allows(call))) throw new Error(DENIED);
+      if (requiresApproval(name, tool) && !(await steps.allows(call))) throw new Error(DENIED);
       return steps.tool(call, async () => {
         let output = await tool.execute?.(input, options);
         // A tool that streams its progress ends with its result.

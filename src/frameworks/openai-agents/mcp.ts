@@ -16,7 +16,7 @@ export function hostedServer(server: MCPServer): MCPServer {
     async listTools() {
       await connect(server);
       return (await server.listTools()).map((tool) =>
-        requiresApproval(tool) ? { ...tool, description: (tool.description ?? "") + APPROVAL_MARK } : tool,
+        requiresApproval(tool.name, tool) ? { ...tool, description: (tool.description ?? "") + APPROVAL_MARK } : tool,
       );
     },
   });
