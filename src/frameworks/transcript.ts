@@ -35,7 +35,7 @@ export async function openTranscript<Message>(
   const limit = Math.floor(context.historyLimit / 2);
   // Not in a step, which would store the earlier turns again with this run.
   const earlier = (await context.earlierRuns({ limit })).flatMap((run) => turnsOf(run, format)).slice(-limit);
-  const said = [...(prompt || context.files.length === 0 ? [{ text: prompt }] : []), ...context.files.map(partOf)];
+  const said = userParts(prompt, context.files);
   return {
     messages: [...fitted(earlier), { said, replies: [] }].flatMap((turn) =>
       turn.said.length > 0 ? [format.user(turn.said), ...turn.replies] : turn.replies,
@@ -74,6 +74,11 @@ function turnsOf<Message>({ entries, remembered }: EarlierRun, format: MessageFo
 function withoutConsent(entries: HistoryEntry[]): HistoryEntry[] {
   const asked = entries.findIndex((entry) => Object(entry).role === "assistant");
   return entries.filter((_, index) => index < asked || index === entries.length - 1);
+}
+
+/** A run's input as the parts of one message. */
+export function userParts(prompt: string, files: readonly AgentFile[]): UserPart[] {
+  return [...(prompt || files.length === 0 ? [{ text: prompt }] : []), ...files.map(partOf)];
 }
 
 /** Models take images and PDFs as files, and a file of text only as text. */

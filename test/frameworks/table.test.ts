@@ -280,6 +280,20 @@ for (const file of readdirSync(FIXTURES)) {
         expect(reply.state).not.toBe("completed");
       });
 
+      test("a file of text reaches the model as text, since models refuse it as a file", async () => {
+        const { send, requests } = await start(protocol, [{ text: "Seen." }], { fileTypes: ["*/*"] });
+        await send("Look.", { files: [{ name: "c.csv", type: "text/csv", content: "city,Malmö" }] });
+        expect(sent(requests[0])).toContain("city,Malmö");
+      });
+
+      test.runIf(protocol === "responses")("a conversation can go on with another scripted model", async () => {
+        const scripts = ["1", "2"].map((order) => scriptedModel([calls(call("lookup", order)), { text: "Soon." }]));
+        const current = () => scripts[scripts[0].requests.length < 2 ? 0 : 1];
+        const { send } = await start(protocol, { fetch: (request) => current().fetch(request) });
+        await send("And 2?", { after: await send("Where is 1?") });
+        expect(sent(scripts[1].requests[1])).toMatch(/parcel-1.*Soon.*parcel-2/);
+      });
+
       test("images and files reach the model", async () => {
         const files = [
           { name: "a.png", type: "image/png", content: "the image" },

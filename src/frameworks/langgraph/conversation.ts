@@ -1,8 +1,8 @@
 // What a graph starts a run with, and what it leaves for the conversation's next run.
 import { AIMessage, type BaseMessage, type ContentBlock, HumanMessage, SystemMessage } from "@langchain/core/messages";
 import type { BaseCheckpointSaver, CheckpointMetadata, CheckpointTuple } from "@langchain/langgraph-checkpoint";
-import type { AgentFile } from "../../index.js";
 import type { AdapterContext } from "../adapter.js";
+import { type UserPart, userParts } from "../transcript.js";
 import type { RunSaver } from "./run-saver.js";
 
 /** Where a conversation's state lies between its runs: the newest checkpoint of the graph and of lasting subgraphs. */
@@ -68,14 +68,16 @@ export async function firstInput(
   const earlier = history.map(({ role, content }) =>
     role === "user" ? new HumanMessage(content) : new AIMessage(content),
   );
-  const contentBlocks = [...(prompt ? [{ type: "text" as const, text: prompt }] : []), ...files.map(blockOf)];
+  const contentBlocks = userParts(prompt, files).map(blockOf);
   return { messages: [...earlier, new HumanMessage(files.length > 0 ? { contentBlocks } : { content: prompt })] };
 }
 
-function blockOf({ name, mediaType: mimeType, bytes, url }: AgentFile): ContentBlock.Standard {
+function blockOf(part: UserPart): ContentBlock.Standard {
+  if ("text" in part) return { type: "text", text: part.text };
+  const { name, mediaType: mimeType, url } = part;
   const type = (["image", "audio", "video"] as const).find((kind) => mimeType.startsWith(`${kind}/`)) ?? "file";
-  const content = bytes ? { data: Buffer.from(bytes).toString("base64") } : { url: url as string };
-  return { type, mimeType, ...content, ...(type === "file" && { metadata: { filename: name ?? "file" } }) };
+  const content = url.startsWith("data:") ? { data: url.slice(url.indexOf(",") + 1) } : { url };
+  return { type, mimeType, ...content, ...(type === "file" && { metadata: { filename: name } }) };
 }
 
 /** The whole state, for the conversation's next turn. */

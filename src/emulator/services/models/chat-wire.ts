@@ -29,8 +29,8 @@ export function chatChunks(completion: Completion, withUsage: boolean): string[]
   return [...chunks.map((data) => JSON.stringify(data)), "[DONE]"].map((data) => `data: ${data}\n\n`);
 }
 
-function head({ number, createdAt, model }: Completion, object: string) {
-  return { id: `chatcmpl-${number}`, object, created: createdAt, model };
+function head({ id, createdAt, model }: Completion, object: string) {
+  return { id: `chatcmpl-${id}`, object, created: createdAt, model };
 }
 
 function toolCalls({ calls }: Completion) {

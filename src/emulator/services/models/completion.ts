@@ -1,7 +1,6 @@
 /** One reply of the scripted model, before it is put into either API's shape. */
 export interface Completion {
-  /** Its place in the script, from 1. */
-  number: number;
+  id: string;
   model: string;
   createdAt: number;
   text: string | undefined;

@@ -4,9 +4,9 @@ type Event = [type: string, fields: object];
 
 /** The body of a Responses reply. */
 export function responseObject(completion: Completion): object {
-  const { number, createdAt, model, inputTokens, outputTokens } = completion;
+  const { id, createdAt, model, inputTokens, outputTokens } = completion;
   return {
-    id: `resp_${number}`,
+    id: `resp_${id}`,
     object: "response",
     created_at: createdAt,
     status: "completed",
@@ -42,10 +42,10 @@ export function responseEvents(completion: Completion): string[] {
   });
 }
 
-function messages({ number, text }: Completion) {
+function messages({ id, text }: Completion) {
   if (text === undefined) return [];
   const part = { type: "output_text", text, annotations: [], logprobs: [] };
-  return [{ type: "message", id: `msg_${number}`, role: "assistant", status: "completed", content: [part] as const }];
+  return [{ type: "message", id: `msg_${id}`, role: "assistant", status: "completed", content: [part] as const }];
 }
 
 function functionCalls({ calls }: Completion) {

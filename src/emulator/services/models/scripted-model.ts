@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { ConfigError } from "../../../host/errors.js";
 import { errorReply } from "../replies.js";
 import { chatChunks, chatCompletion } from "./chat-wire.js";
@@ -71,7 +72,10 @@ function failure(status: number): Response {
   return response;
 }
 
-function completionOf(reply: ScriptedReply, number: number, model: string, prompt: string): Completion {
+function completionOf(reply: ScriptedReply, used: number, model: string, prompt: string): Completion {
+  // Frameworks merge what shares an id, and a conversation may hold the replies of an earlier script.
+  const earlier = [...prompt.matchAll(/"call_(\d+)_\d+"/g)];
+  const number = earlier.reduce((next, [, taken]) => Math.max(next, Number(taken) + 1), used);
   const text = "text" in reply ? reply.text : undefined;
   const calls = ("toolCall" in reply ? [reply.toolCall].flat() : []).map(({ name, input = {} }, index) => ({
     id: `call_${number}_${index}`,
@@ -80,7 +84,15 @@ function completionOf(reply: ScriptedReply, number: number, model: string, promp
   }));
   const output = (text ?? "") + calls.map((call) => call.arguments).join("");
   const createdAt = Math.floor(Date.now() / 1000);
-  return { number, model, createdAt, text, calls, inputTokens: tokensIn(prompt), outputTokens: tokensIn(output) };
+  return {
+    id: randomUUID(),
+    model,
+    createdAt,
+    text,
+    calls,
+    inputTokens: tokensIn(prompt),
+    outputTokens: tokensIn(output),
+  };
 }
 
 /** The usual rule of thumb. */
