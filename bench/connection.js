@@ -1,7 +1,7 @@
 // A minimal HTTP client. `fetch` would use more processor time than the servers that it is to measure.
 import { connect } from "node:net";
 
-export const get = (path) => `GET ${path} HTTP/1.1\r\nhost: bench\r\n\r\n`;
+export const get = (path) => `GET ${path} HTTP/1.1\r\nhost: localhost\r\n\r\n`;
 
 export function rpcBody(method, params) {
   return JSON.stringify({ jsonrpc: "2.0", id: 1, method, params });
