@@ -1,18 +1,19 @@
 import assert from "node:assert/strict";
 import { Connection, message, rpc } from "./connection.js";
-import { percentile } from "./figures.js";
+import { inTurn, percentile } from "./figures.js";
+import { withServer } from "./processes.js";
 
 /** Stands in a request for the text of each call, which has the same length. */
 export const TEXT = "@".repeat(10);
 
 /** Sends a request again and again, each time with its own text, and checks every answer. */
-export async function sendCalls(port, { request, isAnswer, calls, connections = 32 }) {
+export async function sendCalls(port, { request, isAnswer, calls = Infinity, seconds = Infinity, connections = 32 }) {
   const [head, tail] = request.split(TEXT);
   const times = [];
   let started = 0;
   async function work() {
     const connection = new Connection(port);
-    while (started < calls) {
+    while (started < calls && performance.now() - startedAt < seconds * 1000) {
       const text = `n${String(started++).padStart(9, "0")}`;
       const sentAt = performance.now();
       const { status, body } = await connection.exchange(head + text + tail);
@@ -24,7 +25,8 @@ export async function sendCalls(port, { request, isAnswer, calls, connections = 
   const startedAt = performance.now();
   await Promise.all(Array.from({ length: connections }, work));
   return {
-    rate: (calls * 1000) / (performance.now() - startedAt),
+    calls: started,
+    rate: (started * 1000) / (performance.now() - startedAt),
     p50: percentile(times, 50),
     p99: percentile(times, 99),
   };
@@ -39,10 +41,19 @@ export const tasks = (headers, prefix = "") => ({
 
 export const sendTasks = (port, { headers, ...load }) => sendCalls(port, { ...tasks(headers), ...load });
 
-/** The warmed-up rate and latency of a server, and its processor time for one call. */
-export async function measureRate(server, calls, load = tasks()) {
-  await sendCalls(server.port, { ...load, calls: calls / 3 });
-  const before = await server.usage();
-  const result = await sendCalls(server.port, { ...load, calls });
-  return { ...result, cpu: ((await server.usage()).cpuMicroseconds - before.cpuMicroseconds) / calls };
+/**
+ * The rate and latency of each server, and its processor time for one call. All are started and warmed up, and then
+ * take turns, so that a change in the machine's speed meets them alike.
+ */
+export async function measureRates(servers, load = tasks(), started = []) {
+  if (started.length < servers.length) {
+    const { name, ...options } = servers[started.length];
+    return withServer(name, options, (server) => measureRates(servers, load, [...started, server]));
+  }
+  for (const { port } of started) await sendCalls(port, { ...load, seconds: 2 });
+  return inTurn(5, started, async ({ port, usage }) => {
+    const before = await usage();
+    const result = await sendCalls(port, { ...load, seconds: 0.8 });
+    return { ...result, cpu: ((await usage()).cpuMicroseconds - before.cpuMicroseconds) / result.calls };
+  });
 }

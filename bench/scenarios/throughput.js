@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { post } from "../connection.js";
-import { inTurn, report, show, target } from "../figures.js";
-import { measureRate, TEXT, tasks } from "../load.js";
-import { withServer, withServices } from "../processes.js";
+import { report, show, target } from "../figures.js";
+import { measureRates, TEXT, tasks } from "../load.js";
+import { withServices } from "../processes.js";
 import { agentCore, release } from "../release.js";
 
 const line = ({ rate, p50, p99, cpu }) =>
@@ -10,7 +10,7 @@ const line = ({ rate, p50, p99, cpu }) =>
 
 export async function throughput() {
   const names = ["ours", "stock", "bare"];
-  const results = await inTurn(5, names, (name) => withServer(name, {}, (server) => measureRate(server, 30_000)));
+  const results = await measureRates(names.map((name) => ({ name })));
   for (const [index, name] of names.entries()) report(`${name}: ${line(results[index])}`);
   const [ours, stock, bare] = results;
   target(
@@ -37,18 +37,16 @@ export async function agents() {
   const amazon = { label: "AgentCore", name: "agentcore", env, readiness: "/ping" };
   const bare = { label: "bare", name: "bare" };
   const session = { "x-amzn-bedrock-agentcore-runtime-session-id": "bench" };
-  // Each row has its load, its number of calls, the lead that it aims for, and the servers that ours is compared with.
+  // Each row has its load, the lead that it aims for, and the servers that ours is compared with.
   const rows = {
-    Invocations: [invocations(session), 30_000, 1.2, amazon, released, bare],
-    "Responses, store: false": [responses(false), 15_000, 2, released],
-    "Responses on files": [responses(true), 3000, 4, released],
-    "A2A on files": [tasks({}, "Echo "), 3000, 4, released],
+    Invocations: [invocations(session), 1.2, amazon, released, bare],
+    "Responses, store: false": [responses(false), 2, released],
+    "Responses on files": [responses(true), 4, released],
+    "A2A on files": [tasks({}, "Echo "), 4, released],
   };
-  for (const [row, [load, calls, aim, ...others]] of Object.entries(rows)) {
+  for (const [row, [load, aim, ...others]] of Object.entries(rows)) {
     const servers = [ours, ...others];
-    const results = await inTurn(3, servers, ({ name, ...options }) =>
-      withServer(name, options, (server) => measureRate(server, calls, load)),
-    );
+    const results = await measureRates(servers, load);
     for (const [index, { label }] of servers.entries()) report(`${row}, ${label}: ${line(results[index])}`);
     const lead = results[0].rate / results[1].rate;
     target(lead >= aim, `${show(lead)} times the rate of ${others[0].label} (at least ${aim})`);
@@ -58,9 +56,7 @@ export async function agents() {
 export async function tracing() {
   await withServices(async ({ collector, state }) => {
     const settings = [{}, { OTEL_EXPORTER_OTLP_ENDPOINT: collector }];
-    const [off, on] = await inTurn(3, settings, (env) =>
-      withServer("ours", { env }, (server) => measureRate(server, 15_000)),
-    );
+    const [off, on] = await measureRates(settings.map((env) => ({ name: "ours", env })));
     if ((await state()).exports === 0) throw new Error("Nothing was exported.");
     report(`off: ${line(off)}`);
     report(`spans, logs and metrics over OTLP: ${line(on)}`);
