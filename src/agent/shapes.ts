@@ -34,8 +34,8 @@ export function resultText({ text }: StoredResult, outputs: StoredOutput[]): str
 }
 
 /** The output of a run, up to and with this turn. */
-export function outputsUpTo<T extends AgentShapes>({ run, index }: Turn<T>): StoredOutput[] {
-  return run.turns.slice(0, index + 1).flatMap((turn) => turn.outputs);
+export function outputsUpTo<T extends AgentShapes>({ run, index, outputs }: Turn<T>): StoredOutput[] {
+  return index === 0 ? outputs : run.turns.slice(0, index + 1).flatMap((turn) => turn.outputs);
 }
 
 /** What the run has last given to `remember()`. */

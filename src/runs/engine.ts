@@ -1,8 +1,9 @@
 // The runs of one driver: starts turns, finds runs, and ends or resumes those whose worker has gone.
-import { randomUUID } from "node:crypto";
+
 import { currentScope, Scope } from "../host/context.js";
 import { HostError, Interruption } from "../host/errors.js";
 import type { HostServices } from "../host/protocol.js";
+import { randomHex } from "../host/random.js";
 import { DeferredStarts } from "./deferred-starts.js";
 import type { Driver } from "./driver.js";
 import {
@@ -36,7 +37,7 @@ export interface NewTurn<T extends Shapes> {
 export type Naming<T extends Shapes> = Pick<WorkerServices<T>, "beforeLog" | "claimConversation">;
 
 export function newAddress(): string {
-  return randomUUID().replaceAll("-", "");
+  return randomHex();
 }
 
 export class Engine<T extends Shapes> {

@@ -1,4 +1,4 @@
-import type { End, Entry, Output, Question, Shapes, Start, TurnEnd, TurnStart } from "./entries.js";
+import type { End, Entry, Question, Shapes, Start, TurnEnd, TurnStart } from "./entries.js";
 import type { LogName, Page } from "./log.js";
 
 /** The part of a run between a caller's message and the next question or the end. */
@@ -8,6 +8,8 @@ export class Turn<T extends Shapes> {
   readonly index: number;
   /** Where its entries begin in the run's. */
   readonly from: number;
+  /** Its output so far, without what a takeover has withdrawn. The array grows while the turn runs. */
+  outputs: T["output"][] = [];
   end: TurnEnd<T> | undefined;
   /** Set while the process that received the turn's request works on it. */
   local: T["local"] | undefined;
@@ -32,11 +34,11 @@ export class Turn<T extends Shapes> {
     return this.run.start.durable || this.start.keyDigest !== undefined || this.start.answers !== undefined;
   }
 
-  /** Its output, without what a takeover has withdrawn. */
-  get outputs(): T["output"][] {
-    const { entries } = this;
-    const kept = entries.slice(entries.findLastIndex(({ type }) => type === "takeover") + 1);
-    return kept.filter((entry): entry is Output<T> => entry.type === "output").map(({ value }) => value);
+  /** Takes in one of its entries. */
+  apply(entry: Entry<T>): void {
+    if (entry.type === "output") this.outputs.push(entry.value);
+    else if (entry.type === "takeover") this.outputs = [];
+    else if (entry.type === "question" || entry.type === "end") this.end ??= entry;
   }
 }
 
@@ -98,7 +100,7 @@ export class Run<T extends Shapes> implements LogName {
     if (this.isDeleted) return;
     if (entry.type === "turn") this.turns.push(new Turn(this, entry));
     else if (entry.type === "deleted") this.isDeleted = true;
-    else if (entry.type === "question" || entry.type === "end") this.lastTurn.end ??= entry;
+    else this.turns.at(-1)?.apply(entry);
     if (entry.type === "end") this.end = entry;
     this.entries.push(entry);
     if (entry.type === "output") this.#wakeSoon();
@@ -118,6 +120,9 @@ export class Run<T extends Shapes> implements LogName {
   rollBack(): void {
     this.keptEntries = this.storedEntries;
     this.entries = this.entries.slice(0, this.storedEntries);
+    const { lastTurn } = this;
+    lastTurn.outputs = [];
+    for (const entry of lastTurn.entries) lastTurn.apply(entry);
     this.wake();
   }
 

@@ -53,7 +53,7 @@ async function prepare<T extends ResponseShapes>(
   if (!thread || (previousResponseId && !previous)) throw notFound(previousResponseId, "previous_response_id");
   const response = initialResponse(request, exchange.scope.ids.sessionId ?? "");
   const first = previous?.hostFields.first ?? request.previousResponseId;
-  const mayDeferStart = service.ownsStore && !request.isIdGiven && !request.stream && !conversationId;
+  const mayDeferStart = service.ownsStore && request.isIdNew && !request.stream && !conversationId;
   return {
     exchange,
     request,

@@ -5,7 +5,7 @@ import { envelopeOf } from "../../../agent/errors.js";
 import { ofType, type StoredFile, type StoredOutput, textIn, usageIn } from "../../../agent/output.js";
 import { questionText } from "../../../agent/questions.js";
 import { type AgentShapes, resultText } from "../../../agent/shapes.js";
-import { timestampNow } from "../../../host/time.js";
+import { timestampNow, timestampOf } from "../../../host/time.js";
 import type { End, Entry, TurnEnd } from "../../../runs/entries.js";
 import type { Turn } from "../../../runs/run.js";
 import type { Caller } from "../rpc/call.js";
@@ -82,7 +82,7 @@ export function currentTask({ run }: Pick<TaskTurn, "run">): Task {
 }
 
 function statusOf(turn: TaskTurn, end: TurnEnd<Shapes> | undefined): TaskStatus {
-  const timestamp = new Date(end?.at ?? turn.start.at).toISOString();
+  const timestamp = timestampOf(end?.at ?? turn.start.at);
   if (!end) return { state: TaskState.TASK_STATE_WORKING, message: undefined, timestamp };
   if (end.type === "question") {
     const { schema, approval, consent } = end.body;

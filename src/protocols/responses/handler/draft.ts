@@ -1,7 +1,8 @@
 import { isJsonObject } from "../../../host/json.js";
+import { randomHex } from "../../../host/random.js";
 import { pacer } from "../../../host/time.js";
 import type { Attempt } from "../../../runs/driver.js";
-import { entropy, isItemType } from "../wire/ids.js";
+import { isItemType } from "../wire/ids.js";
 import type { Item } from "../wire/objects.js";
 import { TEXT_KINDS } from "../wire/output.js";
 import { checkDirective, type Ending, endingOf, isDirective } from "./directives.js";
@@ -76,7 +77,7 @@ export class Draft {
       const text = isText(item.arguments) ? item.arguments : JSON.stringify(item.arguments ?? {});
       this.#change({
         type: "open",
-        item: copy({ ...item, call_id: item.call_id ?? `call_${entropy()}`, arguments: "" }),
+        item: copy({ ...item, call_id: item.call_id ?? `call_${randomHex()}`, arguments: "" }),
       });
       await this.#text(text, "ARGUMENTS");
     } else this.#change({ type: "open", item: copy(item) });

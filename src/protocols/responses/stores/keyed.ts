@@ -21,7 +21,7 @@ export class KeyedStorage implements ResponseStorage {
     this.#turns = new KeyedTurns(this.#records, this.#conversations);
   }
 
-  async thread({ previousResponseId, conversationId: id }: Link): Promise<Thread> {
+  async thread({ previousResponseId, conversationId: id, isIdNew }: Link): Promise<Thread> {
     const conversation = id ? { id, end: await this.#conversations.end(id) } : undefined;
     if (id && conversation?.end.place === 0 && !previousResponseId && isResponseId(id) && (await this.#isTaken(id))) {
       throw chainAsConversation(id);
@@ -36,7 +36,7 @@ export class KeyedStorage implements ResponseStorage {
         }
         return undefined;
       },
-      add: (response, input) => this.#add(response, input, conversation),
+      add: (response, input) => this.#add(response, input, conversation, isIdNew),
     };
   }
 
@@ -92,10 +92,16 @@ export class KeyedStorage implements ResponseStorage {
     return found.flat();
   }
 
-  async #add(response: ResponseObject, input: Item[], conversation: Origin["conversation"]): Promise<boolean> {
+  async #add(
+    response: ResponseObject,
+    input: Item[],
+    conversation: Origin["conversation"],
+    isIdNew = false,
+  ): Promise<boolean> {
     const tag = responseTag(response.id);
     // A second place in a conversation would make an earlier turn the latest.
-    if (await (conversation ? this.#isTaken(response.id) : this.#records.get("deleted", tag))) return false;
+    if (!isIdNew && (await (conversation ? this.#isTaken(response.id) : this.#records.get("deleted", tag))))
+      return false;
     // In this order a crash leaves a place that leads nowhere, not a turn that its conversation lacks.
     const position = conversation && (await this.#conversations.join(conversation.id, response.id, conversation.end));
     return this.#records.create("start", tag, { response, input, startedAt: Date.now(), position });

@@ -1,4 +1,5 @@
-import { hash, randomUUID } from "node:crypto";
+import { hash } from "node:crypto";
+import { randomHex } from "../../../host/random.js";
 import type { AgentReference } from "./objects.js";
 
 // An id is `<prefix>_<partition key: 18><entropy: 32>`. Older ones have 32 of entropy and then 16 of key.
@@ -42,6 +43,8 @@ const ITEM_PREFIXES = new Map(
 export interface Link {
   previousResponseId: string | undefined;
   conversationId: string | undefined;
+  /** The host has made the response's id, so nobody else knows it or can have used it. */
+  isIdNew?: boolean;
 }
 
 export function isId(id: string): boolean {
@@ -61,15 +64,10 @@ function partitionKey(id: string | undefined): string | undefined {
   return body && (body.length === 50 ? body.slice(0, KEY_LENGTH) : `${body.slice(-16)}00`);
 }
 
-/** 32 random hex digits. */
-export function entropy(): string {
-  return randomUUID().replaceAll("-", "");
-}
-
 /** Related responses share a partition key, so that storage keeps them together. */
 export function newResponseId({ previousResponseId, conversationId }: Link): string {
-  const key = partitionKey(previousResponseId ?? conversationId) ?? `${entropy().slice(-16)}00`;
-  return `caresp_${key}${entropy()}`;
+  const key = partitionKey(previousResponseId ?? conversationId) ?? `${randomHex().slice(-16)}00`;
+  return `caresp_${key}${randomHex()}`;
 }
 
 export function sha256(text: string): string {
@@ -109,5 +107,5 @@ export function itemIds(
 /** The session of a request that names none. Turns that belong together get the same one. */
 export function deriveSessionId({ name, version = "" }: AgentReference, link: Link): string {
   const hint = link.conversationId ?? link.previousResponseId;
-  return (hint ? sha256(`${name}:${version}:${partitionKey(hint) ?? hint}`) : entropy() + entropy()).slice(0, 63);
+  return (hint ? sha256(`${name}:${version}:${partitionKey(hint) ?? hint}`) : randomHex() + randomHex()).slice(0, 63);
 }

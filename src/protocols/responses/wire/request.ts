@@ -12,8 +12,6 @@ export interface CreateRequest extends Link {
   /** The body as it was sent, but for the reserved metadata key. */
   sent: Record<string, unknown>;
   responseId: string;
-  /** Whether the caller or the gateway chose the id. */
-  isIdGiven: boolean;
   sessionId: string | undefined;
   agentReference: AgentReference | undefined;
   model: string;
@@ -40,7 +38,7 @@ export async function readCreateRequest(exchange: Exchange): Promise<CreateReque
     ...link,
     sent: body.metadata ? { ...sent, metadata: { ...metadata } } : sent,
     responseId: idInHeader || idInBody || newResponseId(link),
-    isIdGiven: Boolean(idInHeader || idInBody),
+    isIdNew: !idInHeader && !idInBody,
     sessionId: body.agent_session_id || undefined,
     agentReference,
     model: body.model ?? "",
