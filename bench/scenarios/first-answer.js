@@ -23,7 +23,7 @@ async function compare(released, ours) {
     const exporters = { OTLP: { OTEL_EXPORTER_OTLP_ENDPOINT: collector }, "Azure Monitor": azureMonitor };
     for (const [exporter, variables] of Object.entries(exporters)) {
       for (const [protocol, request] of Object.entries(REQUESTS)) {
-        const [bare, before, now] = await inTurn(15, ["bare", released, ours], (server) => {
+        const [bare, before, now] = await inTurn(9, ["bare", released, ours], (server) => {
           // Each is the first call of a new conversation.
           const session = { FOUNDRY_AGENT_SESSION_ID: crypto.randomUUID() };
           const options = { env: { ...env, ...variables, ...session }, probe: false };

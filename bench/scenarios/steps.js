@@ -92,7 +92,7 @@ async function besideDbos(url) {
   const [ours, dbos] = await inTurn(3, ["steps", "dbos"], (name) =>
     withServer(name, { env: { AGENTSERVER_STORAGE_URL: url }, flags: ["--no-deprecation"] }, async ({ port }) => {
       await stepsASecond(port, 10, 5);
-      return { 100: await stepsASecond(port, 100, 2), 10: await stepsASecond(port, 10, 10) };
+      return { 100: await stepsASecond(port, 100, 1), 10: await stepsASecond(port, 10, 5) };
     }),
   );
   for (const count of [100, 10]) {

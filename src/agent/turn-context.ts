@@ -62,8 +62,14 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
     return replay.ask(approvalQuestion(approval), (answer) => readApproval(textOf(answer)));
   }
 
-  return Object.assign(scope.newContext(), {
-    correlationId: scope.ids.correlationId ?? "",
+  const { callId, userId, sessionId, correlationId = "", clientHeaders = {} } = scope.ids;
+  return scope.withSignalAndLog({
+    callId,
+    userId,
+    sessionId,
+    correlationId,
+    clientHeaders,
+    platformHeaders: () => scope.context.platformHeaders(),
     conversationId: conversationOf(turn),
     runId: run.runId,
     files: requests.flatMap(({ message }) => filesIn(message)),
@@ -81,7 +87,7 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
     ask: (...question: Parameters<typeof ask>) => handled(ask(...question)),
     approve: (call) => handled(approve(call)),
     needsInput,
-  } as Partial<AgentContext>) as AgentContext;
+  } as Omit<AgentContext, "signal" | "log">);
 }
 
 /** The code may await a promise later, or never. Its failure must not end the process meanwhile. */

@@ -108,18 +108,25 @@ export class Scope {
     return this.#log;
   }
 
+  /** A plain object, so that users can spread and destructure it. */
   get context(): RequestContext {
-    this.#context ??= this.newContext();
+    const { callId, userId, sessionId, correlationId, clientHeaders = {} } = this.ids;
+    const platformHeaders = (): Record<string, string> => (callId ? { [CALL_ID_HEADER]: callId } : {});
+    this.#context ??= this.withSignalAndLog({
+      callId,
+      userId,
+      sessionId,
+      correlationId,
+      clientHeaders,
+      platformHeaders,
+    });
     return this.#context;
   }
 
-  /** A plain object, so that users can spread and destructure it. */
-  newContext(): RequestContext {
-    const { callId, userId, sessionId, correlationId, clientHeaders = {} } = this.ids;
-    const platformHeaders = (): Record<string, string> => (callId ? { [CALL_ID_HEADER]: callId } : {});
-    const context = { callId, userId, sessionId, correlationId, clientHeaders, platformHeaders };
+  /** Adds the two members that are costly, and that many agents never use, as getters. */
+  withSignalAndLog<Context extends object>(context: Context): Context & Pick<RequestContext, "signal" | "log"> {
     Object.defineProperty(context, SCOPE, { value: this });
-    return Object.defineProperties(context, LAZY_MEMBERS) as RequestContext;
+    return Object.defineProperties(context, LAZY_MEMBERS) as never;
   }
 }
 

@@ -9,7 +9,7 @@ import { endEvents, type ResponseEvent } from "./wire/ending.js";
 import { itemIds } from "./wire/ids.js";
 import type { AgentReference, Item, ResponseObject, Usage } from "./wire/objects.js";
 import { OutputWriter } from "./wire/output.js";
-import { completeResponse } from "./wire/response.js";
+import { completeOutcome } from "./wire/response.js";
 
 /**
  * A worker that is cut off has shown its own callers more events than it has stored. So that nobody's cursor is past
@@ -84,7 +84,7 @@ export abstract class ResponseView<T extends ResponseShapes> {
   get response(): ResponseObject {
     const { response } = this.turn.start.request.data;
     const metadata = { ...response.metadata, ...this.metadata };
-    return completeResponse({ ...response, output: this.output.items, metadata, usage: this.usage, ...this.#ending });
+    return completeOutcome({ ...response, output: this.output.items, metadata, usage: this.usage, ...this.#ending });
   }
 
   /** Takes the turn's next entries, and gives their events. */

@@ -14,7 +14,7 @@ export const DEFAULT_AGENT: AgentReference = { type: "agent_reference", name: "s
 
 /** A response as it starts. */
 export function initialResponse(request: CreateRequest, sessionId: string): ResponseObject {
-  return completeResponse({
+  return completeOutcome({
     id: request.responseId,
     response_id: request.responseId,
     object: "response",
@@ -38,10 +38,14 @@ export function initialResponse(request: CreateRequest, sessionId: string): Resp
  * already, one whose end was just added, or one that another host or release stored.
  */
 export function completeResponse(response: Omit<ResponseObject, keyof Settings> & Partial<Settings>): ResponseObject {
+  return completeOutcome({ ...response, ...settingsOf(response) });
+}
+
+/** The same for a response whose settings are complete. */
+export function completeOutcome(response: ResponseObject): ResponseObject {
   const { error, usage, incomplete_details: details } = response;
   return {
     ...response,
-    ...settingsOf(response),
     output: (response.output ?? []).map(completeItem),
     metadata: response.metadata ?? {},
     completed_at: response.completed_at ?? null,
