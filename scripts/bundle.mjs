@@ -40,7 +40,9 @@ const externals = {
   name: "externals",
   resolveId(id, _, { kind }) {
     if (!isBuiltin(id) && !isInstalled(id)) return null;
-    return kind === "require-call" ? `\0require-${id}` : { id, external: true };
+    if (kind === "require-call") return `\0require-${id}`;
+    // An unused import of a built-in is dropped. Kept, it leaves bare imports that an application's bundler warns of.
+    return { id, external: true, moduleSideEffects: !isBuiltin(id) };
   },
   load(path) {
     const id = /^\0require-(.*)/.exec(path)?.[1];
