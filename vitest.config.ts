@@ -2,18 +2,36 @@ import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 // Tests import the package by name, so they run the build in dist/, as users and child processes do.
+export const settings = {
+  setupFiles: ["test/support/environment.ts"],
+  server: { deps: { external: [/\/dist\//] } },
+  // Where extra certificates are set, parsing them triples the time that Node takes to start.
+  env: { NODE_EXTRA_CA_CERTS: "" },
+  unstubEnvs: true,
+  chaiConfig: { truncateThreshold: 400 },
+  testTimeout: 60_000,
+  hookTimeout: 60_000,
+  expect: { poll: { timeout: 20_000, interval: 20 } },
+};
+
+/** These change what lasts for a process's life: telemetry's providers, a framework's settings, a toolbox's marks. */
+const ISOLATED = ["test/{telemetry,frameworks}/**/*.test.ts", "test/**/{telemetry,toolbox}.test.ts"];
+
 export default defineConfig({
   test: {
-    include: ["src/**/*.test.ts", "test/**/*.test.ts"],
-    exclude: ["test/package/**"],
-    setupFiles: ["test/support/environment.ts"],
-    server: { deps: { external: [/\/dist\//] } },
-    // Most tests wait on sockets and child processes, so there are more workers than cores.
+    // Many tests wait on sockets and child processes, so there are more workers than cores.
     maxWorkers: 2 * availableParallelism(),
-    unstubEnvs: true,
-    chaiConfig: { truncateThreshold: 400 },
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
-    expect: { poll: { timeout: 20_000, interval: 20 } },
+    projects: [
+      { test: { ...settings, name: "isolated", include: ISOLATED } },
+      {
+        test: {
+          ...settings,
+          name: "shared",
+          include: ["{src,test}/**/*.test.ts"],
+          exclude: [...ISOLATED, "test/package/**"],
+          isolate: false,
+        },
+      },
+    ],
   },
 });

@@ -9,6 +9,7 @@ import { callers, PROTOCOLS, post } from "../agent/callers.ts";
 import { agentHost } from "../cli/command.ts";
 import { emulate } from "../emulator/support/emulator.ts";
 import { userMessage } from "../support/a2a.ts";
+import { built } from "../support/built.ts";
 import { freePort, spawnNode, startProgram } from "../support/process.ts";
 import { startServices } from "../support/services.ts";
 import { sendJson, startModel, startService } from "./azure.ts";
@@ -197,7 +198,7 @@ describe("audit records", () => {
   });
 
   test("are found through the emulated gateway, from another sandbox", async () => {
-    const gateway = await emulate({ command: [process.execPath, "--import", "tsx", EXAMPLE] });
+    const gateway = await emulate({ command: [process.execPath, built(EXAMPLE)] });
     await gateway.invoke("", { body: SAMPLE, headers: correlated("change-42") });
     const { body } = await gateway.ask("protocols/invocations/audit?api-version=v1&correlationId=change-42");
     expect(body).toMatchObject({ records: [{ correlationId: "change-42", outcome: "completed" }] });

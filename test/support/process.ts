@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished } from "vitest";
+import { built } from "./built.ts";
 
 export async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
@@ -12,10 +13,11 @@ export async function freePort() {
   return port;
 }
 
-/** Runs Node with these arguments, and kills it after the test. A `.ts` file runs through tsx. */
+/** Runs Node with these arguments, and kills it after the test. A `.ts` file is built first. */
 export function spawnNode(args, { env = {}, cwd } = {}) {
-  const loader = args[0].endsWith(".ts") ? ["--import", "tsx"] : [];
-  const child = spawn(process.execPath, [...loader, ...args], {
+  const [first, ...rest] = args;
+  // Without the flag, a process that calls `fetch` spends 0.1 s on optimizing the HTTP parser's WebAssembly.
+  const child = spawn(process.execPath, ["--liftoff-only", first.endsWith(".ts") ? built(first) : first, ...rest], {
     cwd,
     env: { ...process.env, LOG_LEVEL: "info", ...env },
   });
