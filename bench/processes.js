@@ -29,14 +29,13 @@ async function stop(child, signal = "SIGKILL") {
   if (child.kill(signal)) await once(child, "exit");
 }
 
-/** Runs `work` with a folder that is removed afterwards. */
-export async function withFolder(work) {
-  const folder = mkdtempSync(join(tmpdir(), "bench-"));
-  try {
-    return await work(folder);
-  } finally {
-    rmSync(folder, { recursive: true });
-  }
+// Folders are removed only at the end, because ext4 is slow to create files just after many were deleted.
+const root = mkdtempSync(join(tmpdir(), "bench-"));
+process.once("exit", () => rmSync(root, { recursive: true }));
+
+/** Runs `work` with a new folder. */
+export function withFolder(work) {
+  return work(mkdtempSync(join(root, "folder-")));
 }
 
 /** Runs `work` against a fresh process of one of the servers, or of a path, which has default settings and logs to a file. */

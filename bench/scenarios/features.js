@@ -42,15 +42,15 @@ const oneTurn = (feature) => (send, size, port) => timed(() => send(port, `${fea
 /** The small size of each job, and how it is timed. `other` is the port of a second host on the same files. */
 const JOBS = {
   "turns of history": [
-    20,
+    10,
     async (send, size, port) => {
       for (let turn = 0; turn < size; turn++) await send(port, "nothing 0");
       return oneTurn("history")(send, size, port);
     },
   ],
-  steps: [50, oneTurn("steps")],
+  steps: [20, oneTurn("steps")],
   "steps read by another process": [
-    50,
+    20,
     async (send, size, port, other) => {
       const retry = { counted: size, key: randomUUID() };
       await send(port, `steps ${size}`, retry);
@@ -58,7 +58,7 @@ const JOBS = {
     },
   ],
   questions: [
-    10,
+    5,
     (send, size, port) =>
       timed(async () => {
         let last = await send(port, `questions ${size}`);

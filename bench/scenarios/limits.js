@@ -11,8 +11,9 @@ import { withServer } from "../processes.js";
 const MEBIBYTE = Buffer.alloc(2 ** 20, "[");
 const BODIES = [
   { label: "1 GiB, declared", size: 1024, headers: { "content-length": 2 ** 30 }, limit: "limits.bodyBytes" },
-  { label: "1 GiB, chunked", size: 1024, limit: "limits.bodyBytes" },
-  { label: "9 MiB of nesting", size: 9, limit: "limits.jsonDepth" },
+  // Three such bodies at once can be more than all requests may hold.
+  { label: "1 GiB, chunked", size: 1024, limit: "limits.(bodyBytes|bufferedBytes)" },
+  { label: "9 MiB of nesting", size: 9, limit: "limits.(jsonDepth|bufferedBytes)" },
 ];
 
 /** Uploads until there is an answer, and checks that it names the limit. */

@@ -11,8 +11,8 @@ export async function hosted() {
       withServer(name, { env }, async ({ port }) => {
         await sendTasks(port, { calls: 5, connections: 1, headers });
         const before = await state();
-        const { p50 } = await sendTasks(port, { calls: 20, connections: 1, headers });
-        return { p50, requests: ((await state()).requests - before.requests) / 20 };
+        const { p50 } = await sendTasks(port, { calls: 10, connections: 1, headers });
+        return { p50, requests: ((await state()).requests - before.requests) / 10 };
       }),
     );
     report(
