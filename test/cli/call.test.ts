@@ -7,13 +7,14 @@ import { a2a } from "foundry-agent-host/a2a";
 import { invocations } from "foundry-agent-host/invocations";
 import { responses } from "foundry-agent-host/responses";
 import { expect, test } from "vitest";
+import { built } from "../support/built.ts";
 import { startHost } from "../support/host.ts";
 import { freePort, startProgram } from "../support/process.ts";
 import { agentHost, startCommand } from "./command.ts";
 import { cardFor, startFoundry, startServer } from "./servers.ts";
 
 const PROTOCOLS = { a2a, invocations, responses };
-const startAgent = () => startProgram("test/cli/fixtures/agent.mjs");
+const startAgent = () => startProgram(built("test/cli/fixtures/agent.mjs"));
 
 test.each(Object.keys(PROTOCOLS))("%s: the answer is printed before it has ended", async (protocol) => {
   let finish;

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { startEmulator } from "foundry-agent-host/emulator";
 import { onTestFinished } from "vitest";
+import { built } from "../support/built.ts";
 
 /** A loopback server. `answer` returns `[status, body, headers]`, and `seen` fills with the requests. */
 export async function startServer(answer) {
@@ -31,8 +31,10 @@ export function cardFor(url, streaming = false) {
 
 export async function startFoundry(options) {
   const emulator = await startEmulator({
-    command: [process.execPath, resolve("test/cli/fixtures/agent.mjs")],
+    command: [process.execPath, built("test/cli/fixtures/agent.mjs")],
     ...options,
+    // No test here reads spans, and exporting them is a third of what a sandbox costs.
+    env: { OTEL_SDK_DISABLED: "true", ...options?.env },
   });
   onTestFinished(() => emulator.close());
   return emulator;

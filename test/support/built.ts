@@ -1,16 +1,15 @@
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { buildSync } from "esbuild";
 
 const done = new Set();
 
-/** Bundles a TypeScript program once, and gives the bundle's path. Through tsx, each start would take seconds. */
+/** Bundles a program once, and gives the bundle's path. That starts faster, above all faster than through tsx. */
 export function built(path) {
-  // Inside the checkout, a bundle can import the package by name. Each worker writes its own.
-  const outfile = resolve(".built", process.env.VITEST_POOL_ID, path.replace(/\.ts$/, ".js"));
+  // Each worker writes its own, so that none reads a file that another is writing.
+  const outdir = resolve(".built", process.env.VITEST_POOL_ID, path);
   if (!done.has(path)) {
-    const external = ["foundry-agent-host", "@a2a-js/sdk"];
-    buildSync({ entryPoints: [path], outfile, bundle: true, platform: "node", format: "esm", external });
+    buildSync({ entryPoints: { main: path }, outdir, bundle: true, splitting: true, platform: "node", format: "esm" });
     done.add(path);
   }
-  return outfile;
+  return join(outdir, "main.js");
 }

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { createServer } from "node:net";
+import { connect, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { built } from "./built.ts";
@@ -51,11 +51,20 @@ export async function startProgram(program, env = {}, { cwd } = {}) {
   const args = typeof program === "string" ? [program] : program;
   const running = spawnNode(args, { cwd, env: { AGENTSERVER_HOST: "127.0.0.1", ...env, PORT: String(port) } });
   const url = `http://127.0.0.1:${port}`;
-  while (!(await isReady(url))) {
+  while (!(await isListening(port)) || !(await isReady(url))) {
     if (running.child.exitCode !== null) throw new Error(`The program ended before it was ready:\n${running.output()}`);
     await sleep(20);
   }
   return { ...running, url, port };
+}
+
+/** A refused connection costs far less than a refused `fetch`. */
+function isListening(port) {
+  const socket = connect(port, "127.0.0.1");
+  return once(socket, "connect").then(
+    () => socket.destroy(),
+    () => false,
+  );
 }
 
 function isReady(url) {

@@ -1,10 +1,11 @@
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { expect } from "vitest";
+import { built } from "../../support/built.ts";
 import { folderWith } from "../../support/folder.ts";
 import { startProgram } from "../../support/process.ts";
 
-export const AGENT = resolve("test/durable/support/agent.mjs");
+export const AGENT = built("test/durable/support/agent.mjs");
 
 /** The test's side of the folder in which the agent notes its events and looks for its gate. */
 export function watchJobs() {
@@ -16,7 +17,7 @@ export function watchJobs() {
   const events = (caller) => notes(caller).map(({ event }) => event);
   const count = (caller, event) => events(caller).filter((other) => other === event).length;
   return {
-    env: { FOLDER: folder, LOG_LEVEL: "info" },
+    env: { FOLDER: folder, LOG_LEVEL: "info", OTEL_SDK_DISABLED: "true" },
     folder,
     notes,
     events,
