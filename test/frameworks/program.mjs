@@ -1,8 +1,8 @@
-// Serves the fixture whose URL is the argument, for the tests that kill a process.
+// Serves the fixture whose file name is the argument, for the tests that kill a process.
 import { serve } from "foundry-agent-host";
 import { toolsFor } from "./tools.mjs";
 
-const { makeAgent } = await import(process.argv[2]);
+const { makeAgent } = await import(`./fixtures/${process.argv[2]}`);
 const tools = toolsFor((call) => console.log(`ran ${call}`));
 const definition = { name: "shop", description: "A test.", durable: process.argv[3] === "durable" };
 // Only a takeover needs a short lease, which a busy machine can miss.

@@ -9,6 +9,7 @@ import { invocations } from "foundry-agent-host/invocations";
 import { responses } from "foundry-agent-host/responses";
 import { describe, expect, test, vi } from "vitest";
 import { post } from "../agent/callers.js";
+import { built } from "../support/built.js";
 import { deferred } from "../support/deferred.js";
 import { startHost } from "../support/host.js";
 import { startProgram } from "../support/process.js";
@@ -18,7 +19,9 @@ import { callerOf, PROTOCOLS } from "./callers.js";
 import { toolsFor } from "./tools.mjs";
 
 const FIXTURES = new URL("fixtures/", import.meta.url);
-const PROGRAM = fileURLToPath(new URL("program.mjs", import.meta.url));
+const PROGRAM = "test/frameworks/program.mjs";
+/** AI SDK 7 is put in place by a module hook, which a bundle would not see. */
+const programFor = (file) => (file === "ai-sdk-7.mjs" ? PROGRAM : built(PROGRAM));
 
 const call = (name, order) => ({ name, input: { order } });
 const calls = (...toolCall) => ({ toolCall });
@@ -311,7 +314,7 @@ for (const file of readdirSync(FIXTURES)) {
       // The OpenAI Agents SDK does not trace under NODE_ENV=test, so the fixture runs in a process of its own.
       const services = await startServices({ models: scriptedModel([calls(call("lookup", "7")), { text: "Soon." }]) });
       const guard = fileURLToPath(new URL("loopback-only.mjs", import.meta.url));
-      const program = await startProgram(["--import", guard, PROGRAM, fixtureUrl], { NODE_ENV: "production" });
+      const program = await startProgram(["--import", guard, PROGRAM, file], { NODE_ENV: "production" });
       expect((await callerOf("responses", program.url, services.as("ann"))("Where is it?")).text).toBe("Soon.");
       program.child.kill("SIGTERM");
       await program.exited;
@@ -326,12 +329,12 @@ for (const file of readdirSync(FIXTURES)) {
         { text: "Refunded." },
       ]);
       const headers = (await startServices({ models })).as("ann");
-      const first = await startProgram([PROGRAM, fixtureUrl]);
+      const first = await startProgram([programFor(file), file]);
       const pauses = await Promise.all(
         PROTOCOLS.map((name) => callerOf(name, first.url, headers)(`Refund on ${name}`)),
       );
       first.child.kill("SIGKILL");
-      const second = await startProgram([PROGRAM, fixtureUrl]);
+      const second = await startProgram([programFor(file), file]);
       for (const [index, name] of PROTOCOLS.entries()) {
         expect(pauses[index].question.approval).toMatchObject(call("refund", name));
         const reply = await callerOf(name, second.url, headers)("yes", { after: pauses[index] });
@@ -356,12 +359,12 @@ for (const file of readdirSync(FIXTURES)) {
       );
       const headers = (await startServices({ models })).as("ann");
       const sendAll = (url) => PROTOCOLS.map((name) => callerOf(name, url, headers)(`Find on ${name}`, { key: name }));
-      const first = await startProgram([PROGRAM, fixtureUrl, "durable"]);
+      const first = await startProgram([programFor(file), file, "durable"]);
       const lost = Promise.allSettled(sendAll(first.url));
       await expect.poll(() => hanging.size).toBe(3);
       first.child.kill("SIGKILL");
       await lost;
-      const second = await startProgram([PROGRAM, fixtureUrl, "durable"]);
+      const second = await startProgram([programFor(file), file, "durable"]);
       for (const reply of await Promise.all(sendAll(second.url))) {
         expect(reply).toMatchObject({
           state: "completed",
