@@ -17,9 +17,9 @@ export function restartOnChange(
   const tell = (message: string) => journal.report({ type: "notice", message });
   return watchSource(folder, {
     activity(): Activity {
-      const views = allSessions(project).map(({ view }) => view);
-      if (views.some(({ status }) => status === "starting")) return "starting";
-      return views.some(({ requests }) => requests > 0) ? "serving" : "none";
+      const sessions = allSessions(project);
+      if (sessions.some(({ view }) => view.status === "starting")) return "starting";
+      return sessions.some(({ isServing }) => isServing) ? "serving" : "none";
     },
     changed([first, ...others]) {
       journal.sourceChanges++;

@@ -40,6 +40,18 @@ test("the agent's own files, dependencies and an unchanged save restart nothing"
   await expect.poll(notices).toEqual(["last.ts changed."]);
 });
 
+test("a busy emulator, which hears of a file and of the reply at once, still takes the file for the agent's", async () => {
+  const { invoke, write, notices } = await watching({ "last.ts": "1" });
+  await invoke("agent_session_id=session-1");
+  let isBusy = true;
+  const block = () => isBusy && Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 15) && setImmediate(block);
+  block();
+  for (let round = 0; round < 3; round++) await invoke("agent_session_id=session-1&do=save");
+  isBusy = false;
+  write("last.ts", "2");
+  await expect.poll(notices).toEqual(["last.ts changed."]);
+});
+
 test("a request in progress is finished first", async () => {
   const { send, invoke, write, notices, sandboxes } = await watching();
   const stream = await send("protocols/invocations?agent_session_id=session-1&do=stream", { body: {} });

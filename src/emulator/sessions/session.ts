@@ -45,6 +45,7 @@ export class Session {
   #idle: NodeJS.Timeout | undefined;
   #retirement: string | undefined;
   #stopReason: string | undefined;
+  #hasJustServed = false;
 
   constructor({ id, user, purpose, disposable = false, version }: SessionRequest, services: SessionServices) {
     this.id = id;
@@ -59,6 +60,11 @@ export class Session {
   /** Whether it has a process, or is about to. */
   get isLive(): boolean {
     return this.#starting !== undefined;
+  }
+
+  /** This lasts to the end of the event loop's turn, whose events come in no order. */
+  get isServing(): boolean {
+    return this.view.requests > 0 || this.#hasJustServed;
   }
 
   /** How the task service names it. */
@@ -78,6 +84,8 @@ export class Session {
     clearTimeout(this.#idle);
     return () => {
       this.view.requests--;
+      this.#hasJustServed = true;
+      setImmediate(() => (this.#hasJustServed = false));
       this.touch();
     };
   }
