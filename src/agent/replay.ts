@@ -1,6 +1,7 @@
 // One entry into an agent's `run`. Steps and questions that the log has are given from it, and the others are new.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
+import { cloneJson } from "../host/json.js";
 import type { Attempt } from "../runs/driver.js";
 import type { Step, TurnStart } from "../runs/entries.js";
 import { digestOf } from "../runs/log.js";
@@ -162,7 +163,7 @@ export class Replay {
     for (const output of stored?.outputs ?? []) this.#deliver(output, id, stored?.isFromEarlierTurn ?? false);
     if (outcome.entry.error) throw revivedError(outcome.entry.error, outcome.thrown);
     // The log's own copy must not change with the code's.
-    return structuredClone(outcome.entry.value);
+    return cloneJson(outcome.entry.value);
   }
 
   /** Gives what `read` makes of the answer to this very question. If that throws an `AgentError`, it is asked again. */

@@ -1,6 +1,6 @@
 // Builds the context that `run` is given.
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
-import type { JsonLimits } from "../host/json.js";
+import { cloneJson, type JsonLimits } from "../host/json.js";
 import type { Attempt } from "../runs/driver.js";
 import type { AgentContext, EarlierRun, HistoryEntry, HistoryOptions } from "./context.js";
 import { usable } from "./history.js";
@@ -35,6 +35,10 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
   const { scope, turn } = attempt;
   const { run } = turn;
   const requests = run.turns.map(({ start }) => start.request);
+
+  // In the scope, so that storage sees this caller even if another request's code is what calls. What is read can be
+  // part of a run that is still in memory, so the code gets a copy.
+  const fromPast = <Value>(read: () => Promise<Value>) => handled(scope.run(read).then(cloneJson));
 
   async function history(options: HistoryOptions = {}): Promise<HistoryEntry[]> {
     const { limit = 0 } = options;
@@ -75,10 +79,9 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
     files: requests.flatMap(({ message }) => filesIn(message)),
     instructions: requests.findLast(({ instructions }) => instructions !== undefined)?.instructions,
     resumed: replay.returned && { question: replay.returned.question, answer: textOf(replay.returned.answer) },
-    // In the scope, so that storage sees this caller even if another request's code is what calls.
-    history: (options?: HistoryOptions) => handled(scope.run(() => history(options))),
-    recall: () => handled(scope.run(async () => past.recall())),
-    earlierRuns: (options: { limit: number }) => handled(scope.run(() => earlierRuns(options))),
+    history: (options?: HistoryOptions) => fromPast(() => history(options)),
+    recall: () => fromPast(async () => past.recall()),
+    earlierRuns: (options: { limit: number }) => fromPast(() => earlierRuns(options)),
     keepsHistory: past !== NO_PAST,
     remember: (value) => replay.emit({ type: "memory", value: copyJson(value, "The value of remember()") }),
     progress: (text) => replay.emit({ type: "progress", text: String(text) }),

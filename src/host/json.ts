@@ -11,6 +11,15 @@ export function isJsonObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** A copy for user code, which may change it. Unlike `structuredClone` it shares the strings, which can be large. */
+export function cloneJson<Value>(value: Value): Value {
+  if (Array.isArray(value)) return value.map(cloneJson) as Value;
+  if (!isJsonObject(value) || Object.getPrototypeOf(value) !== Object.prototype) return value;
+  const copy: Record<string, unknown> = { ...value };
+  for (const name in copy) if (typeof copy[name] === "object") copy[name] = cloneJson(copy[name]);
+  return copy as Value;
+}
+
 /** Parses a caller's JSON. Its size is checked first, because values take many times the memory of their text. */
 export function parseJson(text: string, limits: JsonLimits): unknown {
   countValues(text, limits);

@@ -5,10 +5,11 @@ import { Task } from "@a2a-js/sdk";
 import { ServerCallContext } from "@a2a-js/sdk/server";
 import { FoundryTaskStore, MemoryTaskStore } from "foundry-agent-host/a2a";
 import { expect, test, vi } from "vitest";
+import { z } from "zod";
 import { outline, wireClient } from "../support/a2a.ts";
 import { deferred } from "../support/deferred.ts";
 import { startRequestRunner } from "../support/services.ts";
-import { startRuns } from "./ways.ts";
+import { PLACES, startRuns } from "./ways.ts";
 
 const asker = {
   run: (text, { resumed, needsInput }) =>
@@ -193,3 +194,20 @@ test.each(["a2a", "responses", "conversation"])(
     expect(requests.count).toBeLessThanOrEqual(24 + 1);
   },
 );
+
+test.each(PLACES)("%s: code that changes its input or an answer finds them as sent in the next turn", async (place) => {
+  const queue = z.object({ jobs: z.any() });
+  async function run(input, { ask }) {
+    const first = input.jobs.shift();
+    const second = (await ask("More?", { schema: queue })).jobs.shift();
+    await ask("Sure?");
+    return `${first} ${second}`;
+  }
+  const host = await startRuns(place, "a2a", { input: queue, run });
+  const send = (part, taskId) =>
+    host.call("SendMessage", { message: { messageId: crypto.randomUUID(), role: "ROLE_USER", parts: [part], taskId } });
+  const { id } = await send({ data: { jobs: ["a", "b", "c"] } });
+  await send({ data: { jobs: ["x", "y"] } }, id);
+  const { text, body } = await send({ text: "yes" }, id);
+  expect([text, body.history[0].parts]).toEqual(["a x", [{ data: { jobs: ["a", "b", "c"] } }]]);
+});

@@ -1,7 +1,9 @@
 // A local turn whose id nobody has yet is stored in one write if it is quick, and loses nothing by that.
 import { readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { responses } from "foundry-agent-host/responses";
 import { describe, expect, test } from "vitest";
 import { deferred } from "../support/deferred.ts";
+import { startHost } from "../support/host.ts";
 import { startRuns } from "./ways.ts";
 
 const root = () => process.env.AGENTSERVER_STATE_ROOT;
@@ -77,4 +79,20 @@ test("a response of one write has its input items, keeps its id, and can be dele
   expect((await host.send("two", { response_id: reply.id })).response.status).toBe(409);
   expect((await host.delete(reply)).status).toBe(200);
   expect((await host.get(reply)).response.status).toBe(404);
+});
+
+test("a quick handler that changes its request does not change what is stored", async () => {
+  async function* respond({ inputItems, text }) {
+    inputItems[0].content[0].text = "changed";
+    inputItems.push({ type: "message", role: "user", content: [] });
+    text.format.type = "changed";
+    yield "ok";
+  }
+  const { url } = await startHost({ protocols: [responses({ respond })] });
+  const body = JSON.stringify({ input: "hello", text: { format: { type: "text" } } });
+  for (let call = 0; call < 5; call++) {
+    const { id, text } = await (await fetch(`${url}/responses`, { method: "POST", body })).json();
+    const { data } = await (await fetch(`${url}/responses/${id}/input_items`)).json();
+    expect([text.format, data]).toMatchObject([{ type: "text" }, [{ content: [{ text: "hello" }] }]]);
+  }
 });

@@ -38,3 +38,16 @@ describe.each(PLACES)("%s", (place) => {
     ]);
   });
 });
+
+test.each(["responses", "a2a"])("on %s, code that changes what it has read changes no earlier turn", async (way) => {
+  async function run(_text, { ask, emit, history }) {
+    emit({ type: "tool_call", id: "c1", name: "find", input: { tags: ["a"] } });
+    emit({ type: "tool_result", id: "c1", output: "none" });
+    await ask("Go on?");
+    const tags = async () => (await history({ tools: true })).find(({ type }) => type === "tool_call").input.tags;
+    (await tags()).push("b");
+    return tags();
+  }
+  const host = await startRuns("local", way, { run });
+  expect((await host.send("yes", { after: await host.send("go") })).text).toBe('["a"]');
+});

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
 import { HostError } from "../../host/errors.js";
-import { type JsonLimits, parseExactJson } from "../../host/json.js";
+import { cloneJson, type JsonLimits, parseExactJson } from "../../host/json.js";
 import type { AgentFile } from "../context.js";
 import { invalidInput } from "../errors.js";
 import { findJson, holdsJson, theOnly } from "./find-json.js";
@@ -54,7 +54,7 @@ async function validateParts(schema: Schema, sent: Sent, limits: JsonLimits): Pr
   if (data.length === 0) return validateText(schema, text, limits);
   let value: unknown;
   try {
-    const values = data.map((part) => (part.source ? parseExactJson(part.source, limits) : part.data));
+    const values = data.map((part) => (part.source ? parseExactJson(part.source, limits) : cloneJson(part.data)));
     // Prose beside data is like prose around a fence.
     value = theOnly(holdsJson(text) ? [...values, findJson(text, limits)] : values);
   } catch (error) {

@@ -1,6 +1,7 @@
 // A `respond` handler on the run engine. Each response is a run of one turn.
 import { AgentError, envelopeOf, failureOf } from "../../../agent/errors.js";
 import { currentScope } from "../../../host/context.js";
+import { cloneJson } from "../../../host/json.js";
 import type { HostServices } from "../../../host/protocol.js";
 import type { Attempt, Ending } from "../../../runs/driver.js";
 import type { PageStore } from "../../../runs/log.js";
@@ -56,7 +57,8 @@ export class HandlerResponder implements Responder<Shapes> {
         query: exchange.req.query(),
       };
       const context = responseContext(this.#host, { scope: currentScope(), place, past: { thread, previous }, ended });
-      return this.#respond({ ...sent, inputItems, inputText }, context);
+      // The input may not have been stored yet, and handlers often add to it.
+      return this.#respond(cloneJson({ ...sent, inputItems, inputText }), context);
     };
     try {
       return await this.runs.submit({
