@@ -71,7 +71,7 @@ export class AgentRuns<T extends AgentShapes> extends Runs<T> {
   ): Promise<Turn<T>> {
     const { id, local, terms } = submission;
     const request = { ...submission.request, message: NO_MESSAGE, refusal: failureOf(error) };
-    const start = turnStart<T>({ id, request, content: null });
+    const start = turnStart<T>({ id, request });
     return (await this.engine.begin(newAddress(), { start, local, terms })) as Turn<T>;
   }
 }
@@ -94,7 +94,7 @@ export function returnedPause<T extends AgentShapes>(
   text: string,
   conversation?: string,
 ): Pause<T> {
-  return { turn: { id: "", request, content: request.message, conversation }, question: { kind: "returned", text } };
+  return { turn: { id: "", request, conversation }, question: { kind: "returned", text } };
 }
 
 async function takeTurn<T extends AgentShapes>(options: AgentRunsOptions<T>, attempt: Attempt<T>): Promise<Ending<T>> {

@@ -50,7 +50,7 @@ export async function runAgent<Input, Result>(
   const run = new Run<AgentShapes>(newAddress(), { type: "start", runId, version: undefined, durable: false });
   function send(parts: Sent["parts"], sentFiles: Sent["files"], answered?: string): void {
     const request = { message: storedMessage({ parts, files: sentFiles }), conversationId, instructions, data: null };
-    run.apply(turnStart<AgentShapes>({ id: "", request, content: null, answers: answered }));
+    run.apply(turnStart<AgentShapes>({ id: "", request, answers: answered }));
   }
 
   send([partOf(input)], [...files]);

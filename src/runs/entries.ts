@@ -5,8 +5,8 @@ import type { StoredSpan } from "../telemetry/turn-trace.js";
 
 /** The types that a driver puts into its runs. All but `local` are JSON. */
 export interface Shapes {
-  /** What the caller sent for a turn. */
-  request: unknown;
+  /** What the caller sent for a turn. A copy is known by its `message`. */
+  request: { message?: unknown };
   /** What only the process that received the request has, such as its socket. It is never stored. */
   local: unknown;
   output: unknown;
@@ -30,8 +30,6 @@ export interface TurnStart<T extends Shapes = Shapes> {
   /** The protocol's name for it: a response, invocation or message id. */
   id: string;
   at: number;
-  /** A hash of the message, by which a copy is known. */
-  digest: string;
   /** A hash of the message and of what it names, if it came with a retry key. */
   keyDigest?: string | undefined;
   /** The id of the question that it answers. */
@@ -127,6 +125,10 @@ export type Entry<T extends Shapes = Shapes> =
 
 export function endsTurn<T extends Shapes>(entry: Entry<T>): entry is TurnEnd<T> {
   return entry.type === "question" || entry.type === "end";
+}
+
+export function isSameMessage(one: Pick<TurnStart, "request">, other: Pick<TurnStart, "request">): boolean {
+  return JSON.stringify(one.request.message) === JSON.stringify(other.request.message);
 }
 
 export function outcomeOf(end: TurnEnd): RunOutcome {

@@ -9,6 +9,7 @@ import { Engine, ifGone, type NewTurn, newAddress } from "./engine.js";
 import {
   addressIn,
   type Entry,
+  isSameMessage,
   type Link,
   type Question,
   type Shapes,
@@ -27,9 +28,7 @@ export interface Submission<T extends Shapes> {
   id: string;
   request: T["request"];
   local: T["local"];
-  /** The part of the request by which two messages are the same. */
-  content: unknown;
-  /** A retry key, and what else than the content must be the same in a retry. */
+  /** A retry key, and what else than the message must be the same in a retry. */
   key?: { value: string; names?: unknown } | undefined;
   /** The id of the question that the message names. */
   answers?: string | undefined;
@@ -50,7 +49,7 @@ export interface Submitted<T extends Shapes> {
 
 /** A run that is paused outside any log, as the entries that lead to its question. */
 export interface Pause<T extends Shapes> {
-  turn: Pick<Submission<T>, "id" | "request" | "content" | "conversation">;
+  turn: Pick<Submission<T>, "id" | "request" | "conversation">;
   question: T["question"];
 }
 
@@ -88,7 +87,7 @@ export class Runs<T extends Shapes> {
     const start = turnStart(submission);
     if (!key) return this.#submit(submission, start, undefined);
     const address = digestOf(["key", key.value]).slice(0, 32);
-    start.keyDigest = digestOf([start.digest, key.names]);
+    start.keyDigest = digestOf([start.request.message, key.names]);
     // In one process a retry waits for the first request, so that it does not begin a record in vain.
     return this.#keys.run(`${address} ${currentScope().ids.userId}`, () => this.#submit(submission, start, address));
   }
@@ -179,8 +178,8 @@ export class Runs<T extends Shapes> {
     if (!item) return undefined;
     const repeated = this.#options.findsTurns ? await this.findTurn(start.id).catch(ifGone) : undefined;
     // Some clients reuse one id, so the input of a run that is over counts as new.
-    const isRetry = repeated?.start.digest === start.digest && (repeated.index > 0 || repeated.run.phase !== "ended");
-    if (isRetry) return { turn: repeated, as: "joined" };
+    const isOpen = repeated && (repeated.index > 0 || repeated.run.phase !== "ended");
+    if (isOpen && isSameMessage(repeated.start, start)) return { turn: repeated, as: "joined" };
     if (item.value.run === undefined) return undefined;
 
     const leave = () => this.#conversations.point(conversation, item, undefined);
@@ -196,7 +195,7 @@ export class Runs<T extends Shapes> {
       throw new RunError("RUN_EXPIRED");
     }
     const turn = run.lastTurn;
-    const isCopy = turn.start.digest === start.digest && !hasKey;
+    const isCopy = !hasKey && isSameMessage(turn.start, start);
     const { question } = run;
     if (question)
       return isCopy && !this.#options.isAnsweredByCopy?.(question.body) ? { turn, as: "copy" } : question.id;
@@ -215,9 +214,8 @@ export class Runs<T extends Shapes> {
     );
     if (!run) throw new RunError("RUN_EXPIRED");
     const next = { ...given, start: { ...given.start, answers, size: JSON.stringify(given.start.request).length } };
-    const { digest } = next.start;
     for (;;) {
-      const same = run.turns.findLast(({ start }) => start.answers === answers && start.digest === digest);
+      const same = run.turns.findLast(({ start }) => start.answers === answers && isSameMessage(start, next.start));
       if (same) return { turn: same, as: "joined" };
       if (run.question?.id !== answers) throw new RunError("ALREADY_ANSWERED");
       checkRoom(run, next.start.size, this.engine.host.limits.bufferedBytes);
@@ -265,7 +263,7 @@ export class Runs<T extends Shapes> {
   /** A request that was sent twice before either could be found gets the first one's question. Any other is refused. */
   async #questionOfTwin(run: Run<T>, other: Run<T>): Promise<Question<T>> {
     const [own, twin] = [run.lastTurn, other.turns[0] as Turn<T>];
-    const isTwin = own.index === 0 && !own.start.keyDigest && own.start.digest === twin.start.digest;
+    const isTwin = own.index === 0 && !own.start.keyDigest && isSameMessage(own.start, twin.start);
     const end = isTwin ? await this.ending(twin, { closed: false }) : undefined;
     if (end?.type === "question") return end;
     throw new RunError("ALREADY_PAUSED");
@@ -287,10 +285,9 @@ export class Runs<T extends Shapes> {
 }
 
 export function turnStart<T extends Shapes>(sent: Pause<T>["turn"] & { answers?: string | undefined }): TurnStart<T> {
-  const { id, request, content, conversation, answers } = sent;
+  const { id, request, conversation, answers } = sent;
   const { correlationId, sessionId } = currentScope().ids;
-  const digest = digestOf(content);
-  return { type: "turn", id, at: Date.now(), digest, answers, conversation, correlationId, sessionId, request };
+  return { type: "turn", id, at: Date.now(), answers, conversation, correlationId, sessionId, request };
 }
 
 /** A run is read whole, so all its answers must fit in memory. One large answer always does, and so do small ones. */

@@ -42,10 +42,7 @@ function standardOutput(config: Config): DestinationStream {
     write(line) {
       exportLogLine(line);
       if (!waiting) setImmediate(flushLog);
-      waiting +=
-        config.logFormat === "json"
-          ? `${escapeControls(line.trimEnd())}\n`
-          : readableLine(JSON.parse(line), config.color);
+      waiting += config.logFormat === "json" ? escapeControls(line) : readableLine(JSON.parse(line), config.color);
     },
   };
 }

@@ -103,7 +103,6 @@ export class AgentInvocations {
         id,
         request,
         local: undefined,
-        content: request.message,
         key: key === undefined ? undefined : { value: key, names: [namedSession, answers] },
         answers,
         conversation: sessionId,

@@ -155,7 +155,7 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     const run = new Run<T>("", engine.newStart(false));
     const data = { response, agentReference: undefined, first: undefined, isStreamed: false };
     run.apply({
-      ...turnStart<T>({ id: response.id, request: { data }, content: null }),
+      ...turnStart<T>({ id: response.id, request: { data } }),
       correlationId: response.metadata.correlationId,
     });
     const failed = this.view(run.lastTurn, endOf("failed", failureOf(gone ?? new RunError("WORKER_LOST")))).response;

@@ -41,7 +41,7 @@ export interface ResponseLocal {
 }
 
 export interface ResponseShapes extends Shapes {
-  request: { data: ResponseData };
+  request: { message?: unknown; data: ResponseData };
   local: ResponseLocal;
 }
 

@@ -33,6 +33,7 @@ import { currentScope } from "../../../host/context.js";
 import { shuttingDown } from "../../../host/errors.js";
 import type { HostServices } from "../../../host/protocol.js";
 import { ifGone } from "../../../runs/engine.js";
+import { isSameMessage } from "../../../runs/entries.js";
 import { RunError } from "../../../runs/errors.js";
 import { digestOf } from "../../../runs/log.js";
 import type { Run } from "../../../runs/run.js";
@@ -187,13 +188,7 @@ export class AgentTasks implements TaskMethods {
       this.#agent.durable && !refusal ? digestOf([partitionOf(context), messageId, named, message]) : undefined;
     const newId = (name: string) => (key ? uuidOf(digestOf([this.#agent.name, key, name])) : randomUUID());
     const ids = { id: newId("task"), contextId: named || newId("context") };
-    const submission = {
-      id: messageId,
-      request: requestOf(request, ids, message, context),
-      local,
-      terms,
-      content: message,
-    };
+    const submission = { id: messageId, request: requestOf(request, ids, message, context), local, terms };
     try {
       const { turn, as } = await inConversation(ids.contextId, async () =>
         refusal
@@ -216,8 +211,7 @@ export class AgentTasks implements TaskMethods {
     }
     const message = this.#read(request);
     const run = await this.runs.settled(found.run ?? (await this.#runOf(found, local.context)));
-    const digest = digestOf(message);
-    if (run?.turns.some(({ start }) => start.id === messageId && start.digest === digest))
+    if (run?.turns.some(({ start }) => start.id === messageId && isSameMessage(start, { request: { message } })))
       return joined({ ...found, run }, local);
 
     const named = metadata?.questionId;
@@ -235,7 +229,7 @@ export class AgentTasks implements TaskMethods {
     local.version = record.version;
     const answer = { ...requestOf(request, task, message, local.context), takesAgain: true };
     const { turn, as } = await inConversation(task.contextId, () =>
-      this.runs.submit({ id: messageId, request: answer, local, terms, content: message, answers, run }),
+      this.runs.submit({ id: messageId, request: answer, local, terms, answers, run }),
     );
     return as === "new" ? { turn, isNew: true, local } : joined({ ...found, run }, local);
   }

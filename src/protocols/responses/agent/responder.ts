@@ -83,7 +83,7 @@ export class AgentResponder implements Responder<Shapes> {
       request.data.earlier = earlier.map(withoutFileData);
       const names = [previousResponseId, sent.conversationId, approvalId, request.instructions, earlier];
       const conversation = sent.conversationId && placeOf(sent.conversationId);
-      const submission = { id, request, local, terms, content: request.message, conversation, ...named };
+      const submission = { id, request, local, terms, conversation, ...named };
       return await this.runs.submit({ ...submission, key: key === undefined ? undefined : { value: key, names } });
     } catch (error) {
       if (!isRefusal(error)) throw error;

@@ -65,7 +65,6 @@ export class HandlerResponder implements Responder<Shapes> {
         id: responseId,
         request: { data },
         local: Object.assign(local, { respond }),
-        content: null,
         key:
           key === undefined
             ? undefined

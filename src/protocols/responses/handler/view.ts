@@ -1,6 +1,6 @@
 // What a `respond` handler's output and end are on Responses.
 import type { TurnEnd } from "../../../runs/entries.js";
-import { type Conclusion, type ResponseData, type ResponseLocal, ResponseView } from "../view.js";
+import { type Conclusion, type ResponseLocal, type ResponseShapes, ResponseView } from "../view.js";
 import { STORAGE_ERROR } from "../wire/errors.js";
 import type { Item } from "../wire/objects.js";
 import { TEXT_KINDS } from "../wire/output.js";
@@ -17,7 +17,7 @@ export type Change =
   | Extract<Directive, { type: "usage" | "metadata" | "state" }>;
 
 export interface Shapes {
-  request: { data: ResponseData };
+  request: ResponseShapes["request"];
   local: ResponseLocal & { respond(ended: Promise<unknown>): ReturnType<Respond> };
   output: Change;
   question: never;
