@@ -50,7 +50,8 @@ export async function measureRates(servers, load = tasks(), started = []) {
     const { name, ...options } = servers[started.length];
     return withServer(name, options, (server) => measureRates(servers, load, [...started, server]));
   }
-  for (const { port } of started) await sendCalls(port, { ...load, seconds: 2 });
+  // Rates go on rising for about five seconds, while V8 compiles.
+  for (const { port } of started) await sendCalls(port, { ...load, seconds: 6 });
   return inTurn(5, started, async ({ port, usage }) => {
     const before = await usage();
     const result = await sendCalls(port, { ...load, seconds: 0.8 });

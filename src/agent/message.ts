@@ -12,10 +12,14 @@ export function storedMessage({ parts, files }: Sent): StoredMessage {
   return { parts, files: files.map(({ bytes, ...file }) => ({ ...file, base64: bytes && base64Of(bytes) })) };
 }
 
-export function filesIn({ files }: StoredMessage): AgentFile[] {
-  return files.map(({ base64, ...file }) =>
-    base64 === undefined ? file : { ...file, bytes: Buffer.from(base64, "base64") },
-  );
+export function filesIn(messages: StoredMessage[]): AgentFile[] {
+  const files: AgentFile[] = [];
+  for (const message of messages) {
+    for (const { base64, ...file } of message.files) {
+      files.push(base64 === undefined ? file : { ...file, bytes: Buffer.from(base64, "base64") });
+    }
+  }
+  return files;
 }
 
 /** The prefix that gives the same answer on purpose. */

@@ -83,6 +83,8 @@ export class Replay {
       this.#pause = resolve;
     });
     const { run, from } = attempt.turn;
+    // Most runs are entered once, with nothing to replay.
+    if (attempt.turn.index === 0 && run.entries.length === from + 1) return;
     const lastAnswers = new Map(run.turns.map(({ start }) => [start.answers, start]));
     let outputs = new Map<string | undefined, StoredOutput[]>();
     let asked: StoredQuestion | undefined;

@@ -102,7 +102,7 @@ function enter(
     if (typeof output === "string") emit?.(output);
     else if (output.type === "progress") progress?.(output.text);
     else if (output.type === "memory") remember?.(output.value);
-    else if (output.type === "file") emit?.({ ...filesIn({ parts: [], files: [output] })[0] } as never);
+    else if (output.type === "file") emit?.({ ...filesIn([{ parts: [], files: [output] }])[0] } as never);
     else if (output.type !== "draft") emit?.(output);
   }
 

@@ -76,7 +76,7 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
     platformHeaders: () => scope.context.platformHeaders(),
     conversationId: conversationOf(turn),
     runId: run.runId,
-    files: requests.flatMap(({ message }) => filesIn(message)),
+    files: filesIn(requests.map(({ message }) => message)),
     instructions: requests.findLast(({ instructions }) => instructions !== undefined)?.instructions,
     resumed: replay.returned && { question: replay.returned.question, answer: textOf(replay.returned.answer) },
     history: (options?: HistoryOptions) => fromPast(() => history(options)),

@@ -84,7 +84,7 @@ export abstract class ResponseView<T extends ResponseShapes> {
   get response(): ResponseObject {
     const { response } = this.turn.start.request.data;
     const metadata = { ...response.metadata, ...this.metadata };
-    return completeOutcome({ ...response, output: this.output.items, metadata, usage: this.usage, ...this.#ending });
+    return completeOutcome(response, { output: this.output.items, metadata, usage: this.usage, ...this.#ending });
   }
 
   /** Takes the turn's next entries, and gives their events. */
@@ -165,7 +165,7 @@ export abstract class ResponseView<T extends ResponseShapes> {
     const { response, agentReference } = this.turn.start.request.data;
     const newId = itemIds(response.id, this.#takeovers * STRIDE);
     return new OutputWriter(
-      (type, fields) => this.announce(type, () => fields),
+      this.options.after === undefined ? undefined : (type, fields) => this.announce(type, () => fields),
       (item) => ({ response_id: response.id, agent_reference: agentReference, ...item, id: newId(item.type) }),
     );
   }

@@ -4,8 +4,8 @@
 import { mkdirSync, readFileSync, statSync } from "node:fs";
 import { readdir, rmdir } from "node:fs/promises";
 import { dirname } from "node:path";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { StorageError } from "../../foundry/storage-error.js";
+import { turnEnded } from "../../host/time.js";
 import { recordStorageCall } from "../../telemetry/ambient.js";
 
 export const PRIVATE_FILE = { mode: 0o600 } as const;
@@ -67,11 +67,11 @@ export function diskError(cause: unknown): StorageError {
   return new StorageError("unavailable", message, { cause, transient: ["EMFILE", "ENFILE", "EBUSY"].includes(code) });
 }
 
-/** Runs one operation, in a turn of its own: a caller that polls must not keep the event loop from other work. */
+/** Runs one operation at the end of the event loop's turn: a caller that polls must not keep the event loop from other work. */
 export async function onDisk<T>(work: () => T | Promise<T>): Promise<T> {
   const startedAt = performance.now();
   try {
-    await nextTurn();
+    await turnEnded();
     const result = await work();
     recordStorageCall("file", startedAt);
     return result;

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { join, sep } from "node:path";
 import { KeyedQueue } from "../../foundry/keyed-queue.js";
+import { turnEnded } from "../../host/time.js";
 import { type Backend, checkCondition, type Descriptor, type Write } from "../backend.js";
 import type { Item, ItemInfo, ListFilter, ListOptions, Page } from "../items.js";
 import { NEVER_EXPIRES } from "../limits.js";
@@ -48,6 +49,8 @@ export class FileBackend implements Backend {
   }
 
   async describe(): Promise<Descriptor | undefined> {
+    // The operations that begin meanwhile share this look.
+    await turnEnded();
     try {
       const file = statOf(this.#storeFile);
       if (!file) return undefined;

@@ -1,8 +1,8 @@
 // A listing needs the header of every item in a folder. For a large folder they are kept in memory, and the folder gets
 // a change log: a file to which every process appends the name of each item that it has changed. A later listing reads
 // only those items again. The log holds no data, so it is never flushed, and removing it only empties the caches.
-import { appendFileSync, closeSync, fstatSync, openSync, readSync, rmSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { appendFileSync, closeSync, existsSync, fstatSync, openSync, readSync, rmSync } from "node:fs";
+import { basename, dirname, join, sep } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { KeyedQueue } from "../../foundry/keyed-queue.js";
 import { StorageError } from "../../foundry/storage-error.js";
@@ -35,15 +35,15 @@ const queue = new KeyedQueue();
 
 /** Logs a change to an item's file when it is made, and also beforehand, in case the process dies right after it. */
 export async function logged<T>(path: string, change: () => Promise<T>): Promise<T> {
-  appendToLog(path);
+  const logPath = dirname(path) + sep + CHANGE_LOG;
+  appendToLog(logPath, path);
   const result = await change();
-  appendToLog(path);
+  appendToLog(logPath, path);
   return result;
 }
 
-function appendToLog(path: string): void {
-  const logPath = join(dirname(path), CHANGE_LOG);
-  if (!statOf(logPath)) return;
+function appendToLog(logPath: string, path: string): void {
+  if (!existsSync(logPath)) return;
   try {
     appendFileSync(logPath, `${basename(path)}\n`, PRIVATE_FILE);
   } catch {

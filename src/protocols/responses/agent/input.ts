@@ -77,10 +77,12 @@ function sentIn(messages: Item[]): Sent {
   // Unknown fields are allowed, so a body in the form of Chat Completions would otherwise be an empty turn.
   if (messages.length === 0) throw invalidInput("The request's input must end with a message from the user.");
   const sent: Sent = { parts: [], files: [] };
-  for (const part of messages.flatMap(partsOf)) {
-    if (TEXT_PARTS.includes(String(part.type))) sent.parts.push({ text: String(part.text) });
-    else if (part.type === "refusal") sent.parts.push({ text: String(part.refusal) });
-    else sent.files.push(fileIn(part));
+  for (const message of messages) {
+    for (const part of partsOf(message)) {
+      if (TEXT_PARTS.includes(String(part.type))) sent.parts.push({ text: String(part.text) });
+      else if (part.type === "refusal") sent.parts.push({ text: String(part.refusal) });
+      else sent.files.push(fileIn(part));
+    }
   }
   return sent;
 }

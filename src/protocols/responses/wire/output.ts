@@ -8,7 +8,7 @@ export interface TextKind {
   /** The field that holds the whole text, in its part or item and in the `done` event. */
   field: string;
   /** If it is one of an item's parts: the list that holds it, how a part's events are named, and an empty part. */
-  part?: { list: "content" | "summary"; events: string; empty(): object };
+  part?: { list: "content" | "summary"; events: string; empty(): Record<string, unknown> };
   /** What else its events carry. */
   extra?: object;
 }
@@ -37,6 +37,8 @@ export const ARGUMENTS: TextKind = { events: "function_call_arguments", field: "
 
 export const TEXT_KINDS = { OUTPUT_TEXT, REFUSAL, SUMMARY_TEXT, ARGUMENTS };
 
+type Emit = (type: string, fields: object) => void;
+
 interface OpenText {
   kind: TextKind;
   holder: Record<string, unknown>;
@@ -47,13 +49,16 @@ interface OpenText {
 /** Builds a response's output and announces each step. At most one item is open, and in it at most one text. */
 export class OutputWriter {
   readonly items: Item[] = [];
-  readonly #emit: (type: string, fields: object) => void;
+  readonly #emit: Emit | undefined;
   readonly #stamp: (item: Item) => Item;
   #item: Item | undefined;
   #text: OpenText | undefined;
 
-  /** @param stamp Gives an item its ids. */
-  constructor(emit: (type: string, fields: object) => void, stamp: (item: Item) => Item) {
+  /**
+   * @param emit Without it no event is made.
+   * @param stamp Gives an item its ids.
+   */
+  constructor(emit: Emit | undefined, stamp: (item: Item) => Item) {
     this.#emit = emit;
     this.#stamp = stamp;
   }
@@ -78,28 +83,30 @@ export class OutputWriter {
     this.closeItem();
     const item = this.#stamp(completeItem({ ...fields, status: "in_progress" }));
     this.#item = item;
-    this.#emit("response.output_item.added", { output_index: this.items.push(item) - 1, item });
+    this.items.push(item);
+    this.#emit?.("response.output_item.added", { output_index: this.items.length - 1, item });
   }
 
   openText(kind: TextKind): void {
     this.#closeText();
     const item = this.#item as Item;
-    const place = { item_id: item.id, output_index: this.items.length - 1 };
+    const place: Record<string, unknown> = { item_id: item.id, output_index: this.items.length - 1 };
     if (!kind.part) {
       this.#text = { kind, holder: item, place };
       return;
     }
-    const part = { ...kind.part.empty() };
+    const part = kind.part.empty();
     const index = (item[kind.part.list] as object[]).push(part) - 1;
-    this.#text = { kind, holder: part, place: { ...place, [`${kind.part.list}_index`]: index } };
-    this.#emit(`response.${kind.part.events}.added`, { ...this.#text.place, part });
+    place[kind.part.list === "content" ? "content_index" : "summary_index"] = index;
+    this.#text = { kind, holder: part, place };
+    this.#emit?.(`response.${kind.part.events}.added`, { ...place, part });
   }
 
   append(delta: string): void {
     if (!this.#text || !delta) return;
     const { kind, holder, place } = this.#text;
     holder[kind.field] += delta;
-    this.#emit(`response.${kind.events}.delta`, { ...place, delta, ...kind.extra });
+    this.#emit?.(`response.${kind.events}.delta`, { ...place, delta, ...kind.extra });
   }
 
   /** Ends the open text, which gets these annotations. */
@@ -113,19 +120,19 @@ export class OutputWriter {
     this.#closeText();
     this.#item = undefined;
     item.status = status;
-    this.#emit("response.output_item.done", { output_index: this.items.length - 1, item });
+    this.#emit?.("response.output_item.done", { output_index: this.items.length - 1, item });
   }
 
   #closeText(annotations: unknown[] = []): void {
     if (!this.#text) return;
     const { kind, holder, place } = this.#text;
     this.#text = undefined;
-    const whole = { [kind.field]: holder[kind.field], name: holder.name };
-    this.#emit(`response.${kind.events}.done`, { ...place, ...whole, ...kind.extra });
+    const { events, field, extra } = kind;
+    this.#emit?.(`response.${events}.done`, { ...place, [field]: holder[field], name: holder.name, ...extra });
     for (const [annotation_index, annotation] of annotations.entries()) {
-      this.#emit("response.output_text.annotation.added", { ...place, annotation_index, annotation });
+      this.#emit?.("response.output_text.annotation.added", { ...place, annotation_index, annotation });
     }
     if (annotations.length > 0) holder.annotations = annotations;
-    if (kind.part) this.#emit(`response.${kind.part.events}.done`, { ...place, part: holder });
+    if (kind.part) this.#emit?.(`response.${kind.part.events}.done`, { ...place, part: holder });
   }
 }

@@ -14,23 +14,27 @@ export const DEFAULT_AGENT: AgentReference = { type: "agent_reference", name: "s
 
 /** A response as it starts. */
 export function initialResponse(request: CreateRequest, sessionId: string): ResponseObject {
-  return completeOutcome({
+  return {
     id: request.responseId,
     response_id: request.responseId,
     object: "response",
     created_at: unixSeconds(),
+    completed_at: null,
     status: "in_progress",
+    error: null,
+    incomplete_details: null,
     model: request.model,
     background: request.background,
     output: [],
+    usage: null,
     metadata: request.metadata,
     agent_session_id: sessionId,
     agent_reference: request.agentReference ?? DEFAULT_AGENT,
-    previous_response_id: request.previousResponseId,
+    previous_response_id: request.previousResponseId ?? null,
     conversation: request.conversationId ? { id: request.conversationId } : undefined,
     // The request's schema has checked these fields.
     ...settingsOf(request.sent as Partial<Settings>),
-  });
+  };
 }
 
 /**
@@ -41,14 +45,23 @@ export function completeResponse(response: Omit<ResponseObject, keyof Settings> 
   return completeOutcome({ ...response, ...settingsOf(response) });
 }
 
-/** The same for a response whose settings are complete. */
-export function completeOutcome(response: ResponseObject): ResponseObject {
-  const { error, usage, incomplete_details: details } = response;
+/** The same for a response whose settings are complete. What `outcome` has takes the place of the response's own. */
+export function completeOutcome(response: ResponseObject, outcome: Partial<ResponseObject> = response): ResponseObject {
+  const {
+    status = response.status,
+    output,
+    metadata,
+    completed_at,
+    error,
+    usage,
+    incomplete_details: details,
+  } = outcome;
   return {
     ...response,
-    output: (response.output ?? []).map(completeItem),
-    metadata: response.metadata ?? {},
-    completed_at: response.completed_at ?? null,
+    status,
+    output: (output ?? []).map(completeItem),
+    metadata: metadata ?? {},
+    completed_at: completed_at ?? null,
     previous_response_id: response.previous_response_id ?? null,
     incomplete_details: details?.reason ? details : null,
     error: error ? { type: errorType(error.code), param: null, ...error } : null,
