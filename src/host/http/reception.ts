@@ -85,6 +85,8 @@ export class Reception {
     let sealed: Response;
     try {
       if (exchange.headers.origin !== undefined) this.#checkOrigin(exchange.headers.origin);
+      // Requests that arrive together then take each step together, while its code is in the processor's cache.
+      if (node) await turnEnded();
       const response = await this.#app.fetch(request, { incoming: node?.incoming, outgoing: node?.outgoing, exchange });
       // Answers that leave together wake their reader once, which saves a busy host a sixth of its time.
       if (node) await turnEnded();
