@@ -239,7 +239,8 @@ export class Replay {
           .then((value) => ({ value: copyJson(value, `The value of step "${name}"`) }))
           .then(resolve, (thrown) => resolve({ thrown }));
       });
-    const outcome = await (this.#attempt.trace?.step(name, run, thrownType) ?? run());
+    const judge = (outcome?: object) => ({ isStopped: !this.#attempt.isOpen, errorType: thrownType(outcome) });
+    const outcome = await (this.#attempt.trace?.step(name, run, judge) ?? run());
     if (!outcome) return undefined;
     const entry: Step = {
       type: "step",

@@ -88,7 +88,7 @@ export interface SpanView {
   /** Its status message and the exceptions that it recorded. */
   error?: string | undefined;
   /** Set if it is one of an agent's steps. */
-  step?: { name: string; isReplayed: boolean } | undefined;
+  step?: { name: string; isReplayed: boolean; isStopped: boolean } | undefined;
   attributes: Record<string, string>;
   /** It may be another call's. */
   isUncertain?: boolean;

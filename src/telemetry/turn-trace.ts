@@ -87,15 +87,17 @@ export class TurnTrace {
     this.stored = isSpanContextValid(ids) ? ids : undefined;
   }
 
-  /** Runs a step inside its span. `errorTypeOf` reads the outcome. */
+  /** Runs a step inside its span. One that ends after its turn, as at a cancel, was stopped and has not failed. */
   async step<Outcome>(
     name: string,
     work: () => Promise<Outcome>,
-    errorTypeOf: (outcome: Outcome) => string | undefined,
+    judge: (outcome: Outcome) => { isStopped: boolean; errorType: string | undefined },
   ): Promise<Outcome> {
     const span = this.#stepSpan(name, false, context.active());
     const outcome = await context.with(trace.setSpan(context.active(), span), work);
-    end(span, errorTypeOf(outcome));
+    const { isStopped, errorType } = judge(outcome);
+    if (isStopped) span.setAttribute("agent_host.step.stopped", true);
+    end(span, isStopped ? undefined : errorType);
     // If the process is killed, this span is all that shows of the attempt.
     if (span.spanContext().traceFlags) this.#flush();
     return outcome;

@@ -180,6 +180,15 @@ test("a durable run that goes on without its caller is canceled all the same", a
   }
 });
 
+test("a step that a cancel ends is shown as stopped, not as failed", async () => {
+  const { region, lastTurn, textIn, say, click } = await inspect(workshop());
+  await say("boil");
+  await textIn(lastTurn).toContain("Waiting for the kettle");
+  await click("Cancel", region("Conversation"));
+  await textIn(lastTurn).toMatch(/boil\s+stopped after/);
+  expect(await lastTurn.innerText()).not.toContain("failed");
+});
+
 test("one can pick among several agents", async () => {
   const cwd = folderWith({});
   const service = (name) => ({

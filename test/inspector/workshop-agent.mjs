@@ -57,6 +57,8 @@ const actions = {
     progress("Waiting for the kettle");
     await once(signal, "abort");
   },
+  boil: ({ step, progress }) =>
+    step("boil", ({ signal }) => progress("Waiting for the kettle") ?? sleep(60_000, undefined, { signal })),
   markdown: () => MARKDOWN,
   async tools({ emit, step, approve, ask }) {
     await step("plan", () => {

@@ -38,7 +38,8 @@ function errorOf(span: unknown): string | undefined {
 
 function stepOf(attributes: Record<string, string>): SpanView["step"] {
   const name = attributes["agent_host.step.name"];
-  return name === undefined ? undefined : { name, isReplayed: attributes["agent_host.step.replayed"] === "true" };
+  const is = (flag: string) => attributes[`agent_host.step.${flag}`] === "true";
+  return name === undefined ? undefined : { name, isReplayed: is("replayed"), isStopped: is("stopped") };
 }
 
 /** The host's own records are left out: each has already come as a line of output. */

@@ -49,7 +49,9 @@ export function Steps({ turn: { trace, interruptions } }: { turn: Turn }): JSX.E
           <li key={index} class={event.isReplayed ? "replayed" : "ran"}>
             <code class="label">{event.name}</code>
             <small class={event.failed ? "bad" : ""}>
-              {event.isReplayed ? "replayed" : `ran in ${duration(event.durationMs)}`}
+              {event.isReplayed
+                ? "replayed"
+                : `${event.isStopped ? "stopped after" : "ran in"} ${duration(event.durationMs)}`}
               {event.failed && ", failed"}
             </small>
           </li>

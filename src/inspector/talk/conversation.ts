@@ -56,7 +56,7 @@ export interface Turn {
 }
 
 export interface TurnTrace {
-  steps: { name: string; isReplayed: boolean; failed: boolean; at: number; durationMs: number }[];
+  steps: { name: string; isReplayed: boolean; isStopped: boolean; failed: boolean; at: number; durationMs: number }[];
   /** The last error that was logged, and its causes. */
   causes: string[];
   /** When the agent was last heard of. */
