@@ -41,6 +41,13 @@ test("only the card's text changes, and its comments stay", () => {
   expect(text).toMatch(/# Second.\n +- id: b\n +name: Name # Kept.\n +tags: \[x, z\] # Tags./);
 });
 
+test("a later document stays, in the manifest and in a card's own file", () => {
+  const later = "---\nnotes: kept\n";
+  expect(String(write({ "azure.yaml": HEAD + OLD + later })).endsWith(later)).toBe(true);
+  const files = { "azure.yaml": `${HEAD}    agentCard: { $ref: card.yaml }\n`, "card.yaml": `skills: []\n${later}` };
+  expect(String(write(files, CARD, "card.yaml")).endsWith(later)).toBe(true);
+});
+
 test.each([
   ["no card", HEAD + TAIL],
   ["no card and no last line break", HEAD.trimEnd()],

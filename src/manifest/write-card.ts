@@ -1,19 +1,7 @@
 // Writes an agent's card into its manifest. Only the card's own text is replaced, so the rest of the file keeps its bytes.
 import { readFileSync, writeFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
-import {
-  Document,
-  isMap,
-  isNode,
-  isScalar,
-  isSeq,
-  type Node,
-  type Pair,
-  parse,
-  parseDocument,
-  visit,
-  YAMLMap,
-} from "yaml";
+import { Document, isMap, isNode, isScalar, isSeq, type Node, type Pair, parseDocument, visit, YAMLMap } from "yaml";
 import { type Path, textAt, valueAt } from "../host/fields.js";
 import { isJsonObject } from "../host/json.js";
 import type { Manifest, ManifestCard } from "./index.js";
@@ -22,7 +10,7 @@ import type { Source } from "./project-yaml.js";
 import { savedAs } from "./saved-text.js";
 
 // azd's parser reads an unquoted date as a date, as YAML 1.1 does.
-const DOCUMENT = { compat: "yaml-1.1" } as const;
+const DOCUMENT = { compat: "yaml-1.1", logLevel: "silent" } as const;
 const STYLE = { lineWidth: 110, flowCollectionPadding: false, doubleQuotedMinMultiLineLength: Infinity };
 
 /** Makes `agentCard` say what `card` does, and gives the file that changed, if one did. Throws a `ManifestError`. */
@@ -63,9 +51,10 @@ function whereToWrite({ file }: Manifest, cardPath: Path): Source {
 function edit(text: string, path: Path, value: unknown): string | undefined {
   const document = parseDocument(text, DOCUMENT);
   if (path.length === 0) {
-    if (isMap(document.contents) && document.contents.flow) return `${JSON.stringify(value, undefined, 2)}\n`;
+    const later = text.slice(document.range[2]);
+    if (isMap(document.contents) && document.contents.flow) return `${JSON.stringify(value, undefined, 2)}\n${later}`;
     merge(document, document.contents, value);
-    return document.toString(STYLE);
+    return document.toString(STYLE) + later;
   }
   const parent = document.getIn(path.slice(0, -1), true);
   if (!isMap<Node, Node | null>(parent)) return undefined;
@@ -128,9 +117,11 @@ function newNode(document: Document, value: unknown): Node {
 /** Whether the edit gave the wanted value, and left every other as it was. */
 function changesOnly(before: string, after: string, path: Path, value: unknown): boolean {
   // JSON makes a copy of each alias.
-  const read = (text: string) => ({
-    root: JSON.parse(JSON.stringify(parse(text, { merge: true, logLevel: "error" }))),
-  });
+  function read(text: string): { root: unknown } {
+    const document = parseDocument(text, { merge: true, logLevel: "silent" });
+    if (document.errors[0]) throw document.errors[0];
+    return { root: JSON.parse(JSON.stringify(document.toJS())) };
+  }
   const full = ["root", ...path];
   try {
     const expected = read(before);

@@ -12,7 +12,8 @@ export class YamlFile {
 
   constructor(path: string) {
     this.path = path;
-    const options = { merge: true, prettyErrors: false, logLevel: "error", lineCounter: this.#lines } as const;
+    // When silent, the parser reads the first of several documents, as azd does.
+    const options = { merge: true, prettyErrors: false, logLevel: "silent", lineCounter: this.#lines } as const;
     this.#document = parseDocument(readText(path), options);
     const [error] = this.#document.errors;
     // The parser's message can quote the line, which may hold a secret.

@@ -13,6 +13,10 @@ const withDeployment = (entry) => edited({ [PROJECT]: `${PROJECT}    deployments
 const connection = (keys) => dollars(`  crm: { host: azure.ai.connection, ${keys} }\n`);
 const rules = ({ json }) => json.findings.map(({ severity, rule }) => `${severity} ${rule}`);
 
+test("a manifest that ends in the start of another document is read", async () => {
+  expect((await checkManifest(`---\n${TEMPLATE}---\n`)).found).toEqual([]);
+});
+
 describe("$ref", () => {
   test("is read from the file that holds it, with the keys beside it on top", async () => {
     const files = { "models/small.yaml": "$ref: base.json\nname: 3\n", "models/base.json": `${MODEL}` };
