@@ -359,7 +359,7 @@ for (const file of readdirSync(FIXTURES)) {
       );
       const headers = (await startServices({ models })).as("ann");
       const sendAll = (url) => PROTOCOLS.map((name) => callerOf(name, url, headers)(`Find on ${name}`, { key: name }));
-      const first = await startProgram([programFor(file), file, "durable"]);
+      const first = await startProgram([programFor(file), file, "durable", "doomed"]);
       const lost = Promise.allSettled(sendAll(first.url));
       await expect.poll(() => hanging.size).toBe(3);
       first.child.kill("SIGKILL");
