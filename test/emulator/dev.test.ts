@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { folderWith } from "../support/folder.ts";
-import { spawnNode } from "../support/process.ts";
+import { inline, spawnNode } from "../support/process.ts";
 import { BARE_AGENT, callerOf, DESK_AGENT, isRunning } from "./support/emulator.ts";
 
 function dev(...args) {
@@ -79,4 +79,17 @@ test("--help has examples", async () => {
   const { exited, stdout } = dev("--help");
   expect(await exited).toBe(0);
   expect(stdout()).toMatch(/Examples:\n.*\n {2}agent-host dev/);
+});
+
+test("an emulator that is imported after a host has started prints no errors", async () => {
+  const program = `
+    import { defineAgent, serve } from "foundry-agent-host";
+    const host = await serve(defineAgent({ name: "a", description: "A.", run() {} }), { port: 0, hostname: "127.0.0.1" });
+    const { startEmulator } = await import("foundry-agent-host/emulator");
+    const emulator = await startEmulator({ command: ${JSON.stringify(BARE_AGENT)} });
+    console.log((await fetch(emulator.endpoint, { headers: { authorization: "Bearer ann" } })).status);
+    await Promise.all([emulator.close(), host.close()]);`;
+  const running = spawnNode(inline(program), { env: { LOG_LEVEL: "silent" } });
+  await running.exited;
+  expect(running.output()).toMatch(/^\d+\n$/);
 });

@@ -1,5 +1,12 @@
 import { STATUS_CODES } from "node:http";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { Refusal } from "../refusal.js";
+
+/**
+ * What a route gives when it has written to the socket itself. If a host was listening before this module loaded, the
+ * original is of Hono's own class, which its server would write out. A clone never is.
+ */
+export const ALREADY_SENT: Response = RESPONSE_ALREADY_SENT.clone();
 
 /** An answer that has yet to be sent. */
 export interface Reply {

@@ -1,5 +1,4 @@
 import type { HttpBindings } from "@hono/node-server";
-import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { Hono } from "hono";
 import { endpointPath, PROJECT_PATH } from "../paths.js";
 import { Refusal } from "../refusal.js";
@@ -12,7 +11,7 @@ import { createAgent, createVersion, deleteAgent, deleteVersion, updateAgent } f
 import { serveInvocations } from "./invocations.js";
 import type { Platform, Project } from "./platform.js";
 import { getAgent, getVersion, listAgents, listVersions, patchAgent, switchAgent } from "./records.js";
-import { type Reply, refusalReply } from "./reply.js";
+import { ALREADY_SENT, type Reply, refusalReply } from "./reply.js";
 import { ResponsesGateway } from "./responses.js";
 import { deleteFile, downloadFile, listFiles, uploadFile } from "./session-files.js";
 import {
@@ -134,5 +133,5 @@ async function serve(project: Project, context: NodeContext, area: Area, handler
     reply = refusalReply(refusal, area === "a2a");
   }
   await call.send(reply);
-  return RESPONSE_ALREADY_SENT;
+  return ALREADY_SENT;
 }

@@ -1,6 +1,5 @@
 import { request } from "node:http";
 import { pipeline } from "node:stream";
-import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { Hono } from "hono";
 import { objectIn } from "../../host/fields.js";
 import { readBody } from "../../host/http/body.js";
@@ -10,6 +9,7 @@ import { BODY_BYTES } from "../guesses.js";
 import { readLogs, readSpans } from "../journal/otlp.js";
 import { PROJECT_PATH } from "../paths.js";
 import type { Project } from "./platform.js";
+import { ALREADY_SENT } from "./reply.js";
 import type { NodeApp } from "./routes.js";
 
 /** What sandboxes call: the project's services, and a collector of their traces and logs. */
@@ -26,7 +26,7 @@ export function sandboxRoutes({ services, journal }: Project): NodeApp {
     incoming.pipe(passed.on("error", () => outgoing.destroy()));
     // A model that is still thinking must learn that its caller has left.
     outgoing.on("close", () => outgoing.writableFinished || passed.destroy());
-    return RESPONSE_ALREADY_SENT;
+    return ALREADY_SENT;
   });
 
   app.post("/otlp/:agent/:sessionId/v1/:signal", async (context) => {
