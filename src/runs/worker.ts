@@ -2,7 +2,7 @@
 import { StorageError } from "../foundry/storage-error.js";
 import type { Hold } from "../foundry/task-records.js";
 import { currentScope, type Scope } from "../host/context.js";
-import { HostError, Interruption } from "../host/errors.js";
+import { HostError, Interruption, storageUnavailable } from "../host/errors.js";
 import type { ActiveRun } from "../host/lifecycle/workload.js";
 import type { HostServices } from "../host/protocol.js";
 import { finishesWithin } from "../host/time.js";
@@ -336,7 +336,8 @@ export class Worker<T extends Shapes> implements Attempt<T> {
     if (!this.#isDurable) {
       this.turn.cause = error;
       this.turn.isUnstored = true;
-      return this.#announce(endOf("failed", failureOf(error)), true);
+      // An error of a user's own store would otherwise be taken for the agent's.
+      return this.#announce(endOf("failed", failureOf(isPermanent(error) ? error : storageUnavailable())), true);
     }
     const isCallExpired = error instanceof StorageError && error.status === 403;
     if (isCallExpired) await this.#services.noteExpiredCall(run);

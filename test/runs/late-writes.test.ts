@@ -121,3 +121,26 @@ test("a background answer that is refused has failed on every host by the time i
   const late = await first.send("that", { after: question, background: true });
   expect(await second.get(late)).toMatchObject({ state: "failed", code: "ALREADY_ANSWERED" });
 });
+
+test("a stream that has said that storage failed ends so, though the end is stored after all", async () => {
+  const values = new Map();
+  const arrives = deferred();
+  const store = {
+    get: async (key) => values.get(key),
+    delete: async (key) => values.delete(key),
+    async create(key, value) {
+      const { status, entries } = JSON.parse(value);
+      if (status === "completed") await arrives.promise;
+      if (!entries) return !values.has(key) && Boolean(values.set(key, value));
+      arrives.resolve();
+      throw new Error("The store is down.");
+    },
+  };
+  const options = { responses: { store }, limits: { writeRetrySeconds: 0.2 } };
+  const { url } = await startRuns("local", "responses", { run: () => "done" }, options);
+  const reply = await fetch(`${url}/responses`, { method: "POST", body: '{"input":"go","stream":true}' });
+  const events = (await reply.text()).match(/(?<=^data: ).*/gm).map((data) => JSON.parse(data));
+  const { status, error, output } = events.at(-1).response;
+  expect([status, error?.code]).toEqual(["failed", "STORAGE_UNAVAILABLE"]);
+  expect(output[0].content[0].text).toBe(events.map(({ delta }) => delta).join(""));
+});

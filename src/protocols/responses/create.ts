@@ -81,7 +81,7 @@ async function answer<T extends ResponseShapes>(responder: Responder<T>, prepare
   if (as !== "new" && turn.start.id !== request.responseId) await stored.discard(request.responseId, local);
   if (as === "new") exchange.delivery.onClose(() => runs.callerLeft(turn));
   else exchange.responseHeaders[SESSION_ID_HEADER] = turn.start.sessionId ?? (exchange.scope.ids.sessionId as string);
-  const options = { isCopy: as === "copy", stored: () => local.stored };
+  const options = { isCopy: as === "copy", stored: () => (turn.isUnstored ? undefined : local.stored) };
   if (request.stream) return stream(responder, exchange, turn, { ...options, after: -1 });
   if (request.background && as === "new") return exchange.reply(turn.start.request.data.response);
   if (request.background) return exchange.reply(stored.view(turn, turn.end, options).response);
