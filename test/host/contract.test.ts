@@ -1,4 +1,6 @@
 import { readFileSync } from "node:fs";
+import { connect } from "node:net";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createHost, getRequestContext } from "foundry-agent-host";
 import { bearerAuth } from "hono/bearer-auth";
@@ -9,6 +11,13 @@ import { serving, startHost } from "../support/host.js";
 const TRACE_ID = "4bf92f3577b34da6a3ce929d0e0e4736";
 const traceparent = `00-${TRACE_ID}-00f067aa0ba902b7-01`;
 const UUID = /^[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-[\da-f]{4}-[\da-f]{12}$/;
+
+test("a client that closes its side after its request, as netcat does, gets a quick answer", async () => {
+  const { port } = await startHost({ protocols: [serving(async (exchange) => exchange.reply(await exchange.text()))] });
+  const send = (request) => text(connect(port, "127.0.0.1").end(request));
+  expect(await send("GET /readiness HTTP/1.0\r\n\r\n")).toContain("healthy");
+  expect(await send("POST /test HTTP/1.1\r\nhost: a\r\ncontent-length: 4\r\n\r\nping")).toContain('"ping"');
+});
 
 describe("readiness and health", () => {
   test("readiness is shallow: it waits for neither onStart nor the checks, and protocol requests wait", async () => {
