@@ -1,4 +1,5 @@
 import type { Scope } from "../host/context.js";
+import { cloneJson } from "../host/json.js";
 import type { RunOutcome } from "../host/lifecycle/workload.js";
 import { finishesWithin } from "../host/time.js";
 import type { TotalUsage } from "./output.js";
@@ -48,7 +49,7 @@ async function callAudit(record: AuditRecord, audit: Audit, scope: Scope): Promi
   const own = scope.fork();
   const writing = own.run(async () => {
     try {
-      await audit({ ...record });
+      await audit(cloneJson(record));
     } catch (error) {
       scope.log.error({ audit: record, err: error }, "The audit function failed.");
     }

@@ -2,10 +2,12 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { join } from "node:path";
+import { responses } from "foundry-agent-host/responses";
 import OpenAI from "openai";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { memoryStore } from "../responses/setup.ts";
 import { deferred } from "../support/deferred.ts";
+import { startHost } from "../support/host.ts";
 import { PLACES, startRuns } from "./ways.ts";
 
 const twoQuestions = {
@@ -187,3 +189,23 @@ test.each(["conversation", "previous_response_id"])(
     ]);
   },
 );
+
+test("a handler that changes what it has read changes neither a running response nor its next read", async () => {
+  const [started, mayEnd] = [deferred(), deferred()];
+  async function* respond({ inputText }, { previous, history }) {
+    if (inputText === "first") {
+      yield { type: "state", state: { cart: ["a"] } };
+      return started.resolve() ?? (await mayEnd.promise);
+    }
+    (await previous()).state.cart.push("b");
+    (await history())[0].content[0].text = "changed";
+    yield JSON.stringify([(await previous()).state.cart, (await history())[0].content[0].text]);
+  }
+  const { url } = await startHost({ protocols: [responses({ respond })] });
+  const send = async (body) => (await fetch(`${url}/responses`, { method: "POST", body: JSON.stringify(body) })).json();
+  const { id } = await send({ input: "first", background: true });
+  await started.promise;
+  const { output } = await send({ input: "second", previous_response_id: id });
+  mayEnd.resolve();
+  expect(output[0].content[0].text).toBe('[["a"],"first"]');
+});

@@ -1,5 +1,6 @@
 import type { Scope } from "../../../host/context.js";
 import { Interruption } from "../../../host/errors.js";
+import { cloneJson } from "../../../host/json.js";
 import type { HostServices } from "../../../host/protocol.js";
 import { type StoredResponse, splitHostFields } from "../stores/host-fields.js";
 import type { Thread } from "../stores/storage.js";
@@ -34,7 +35,7 @@ export function responseContext(host: HostServices, { scope, place, past, ended 
     async history() {
       history ??= scope.run(() => past.thread.items(historyItems));
       try {
-        return [...(await history)];
+        return cloneJson(await history);
       } catch (error) {
         history = undefined;
         throw error;
@@ -43,7 +44,7 @@ export function responseContext(host: HostServices, { scope, place, past, ended 
     async previous() {
       const latest = past.previous ? undefined : await scope.run(() => past.thread.latest());
       const turn = latest ? splitHostFields(latest) : past.previous;
-      return turn && { response: turn.response, state: turn.hostFields.state };
+      return turn && cloneJson({ response: turn.response, state: turn.hostFields.state });
     },
   };
   // Spreading would make the signal and the logger, which many handlers never use.

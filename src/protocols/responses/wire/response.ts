@@ -45,7 +45,7 @@ export function completeResponse(response: Omit<ResponseObject, keyof Settings> 
   return completeOutcome({ ...response, ...settingsOf(response) });
 }
 
-/** The same for a response whose settings are complete. What `outcome` has takes the place of the response's own. */
+/** The same for a response whose settings are complete. Its output, metadata, usage and end come from `outcome`. */
 export function completeOutcome(response: ResponseObject, outcome: Partial<ResponseObject> = response): ResponseObject {
   const {
     status = response.status,
