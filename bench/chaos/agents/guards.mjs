@@ -16,7 +16,7 @@ export const GUARDS = {
     guard: "a takeover withdraws the output before it",
     round: { store: "postgres", durable: true },
     file: "runs/run.ts",
-    edit: [/type === "takeover"\) \+ 1/, "false) + 1"],
+    edit: [/else if \(entry\.type === "takeover"\) this\.outputs = \[\];/, ""],
   },
   isolation: {
     guard: "a run's id is random, and does not follow from its address",
