@@ -1,6 +1,7 @@
 // Judges a round by what its clients saw and what its agents noted. It imports nothing from the package.
 
 const ENDED = ["completed", "failed", "canceled"];
+const ENDS_RUN = ["cancel", "delete"];
 const MOST_CRASHES = 3;
 
 const INVARIANTS = { lost, outcome, output, isolation, retries, once, steps, answers, ends, records };
@@ -134,8 +135,16 @@ function* answers({ runs, callsAround }) {
     for (const { label, value, at } of notes.filter(({ event }) => event === "answered")) {
       // Where two plans share a conversation, the first message of one rightly answers the other's open question.
       const isMeant = ({ message, isCrowded }) => (message.to ? message.to === `${label} of ${run}` : isCrowded);
+      // Once its user has ended a run, a copy of the first message starts another, and an unnamed answer goes to that.
+      const endedAt = ({ user }) =>
+        Math.min(
+          ...calls.filter((call) => call.user === user && ENDS_RUN.includes(call.action)).map(({ sentAt }) => sentAt),
+        );
+      const isPassedOn = (call) =>
+        !call.message.isNamed && call.message.to?.startsWith(`${label} `) && endedAt(call) < call.sentAt;
       const sent = calls.filter((call) => call.message?.text.endsWith(value) && call.sentAt <= at);
-      if (!sent.some(isMeant)) yield [run, `Question ${label} got "${value}", which nobody had sent to it.`];
+      if (!sent.some(isMeant) && !sent.some(isPassedOn))
+        yield [run, `Question ${label} got "${value}", which nobody had sent to it.`];
       if ((taken.get(label) ?? value) !== value) yield [run, `Question ${label} got two answers.`];
       taken.set(label, value);
     }
@@ -150,7 +159,7 @@ function* ends({ calls, runs, finals, callsAround, restedAt, settings }) {
     const around = callsAround(notes[0].job);
     const attempts = [...groupBy(notes, ({ attempt }) => attempt).values()];
     const last = attempts.at(-1).at(-1);
-    const wasStopped = around.some(({ action }) => action === "cancel" || action === "delete");
+    const wasStopped = around.some(({ action }) => ENDS_RUN.includes(action));
     const isAtRest = last.event === "asked" || last.event === "ended";
     if (last.at > restedAt) yield [run, "It went on only when its owner asked."];
     else if (!isAtRest && !wasStopped && attempts.length < MOST_CRASHES) yield [run, "It was left unfinished."];

@@ -40,9 +40,7 @@ export const responses = {
     }
     const state = STATES[wire] ?? wire;
     // A follower has only the deltas to go by, so they are what counts as its view of a completed response.
-    // A write can still succeed after the deltas have said that it failed, and then the last event sets that right.
-    const text =
-      event && state === "completed" && !known.text.includes("STORAGE_UNAVAILABLE") ? known.text : texts.join("");
+    const text = event && state === "completed" ? known.text : texts.join("");
     // A foreground response cannot be read until it ends.
     return { id, state, text, code: error?.code, isHidden: state === "running" && !background };
   },
