@@ -4,6 +4,7 @@ import { currentScope, Scope } from "../host/context.js";
 import { HostError, Interruption } from "../host/errors.js";
 import type { HostServices } from "../host/protocol.js";
 import { randomHex } from "../host/random.js";
+import { finishesWithin } from "../host/time.js";
 import { DeferredStarts } from "./deferred-starts.js";
 import type { Driver } from "./driver.js";
 import {
@@ -16,14 +17,17 @@ import {
   type Start,
   type TurnStart,
 } from "./entries.js";
-import { failureOf, RunError } from "./errors.js";
+import { failureOf, RunDeleted, RunError } from "./errors.js";
 import { hasExpired, hasLapsed, Logs, newPage, type Page, statePages } from "./log.js";
 import { Resumer } from "./resuming.js";
+import { asStorageFailure } from "./retrying.js";
 import { Run, Turn } from "./run.js";
 import { endTurnSpan, openTurnSpan } from "./tracing.js";
 import { type TurnTerms, Worker, type WorkerServices } from "./worker.js";
 
 const MOST_CRASHES = 3;
+/** How long a reader waits for an end that is being stored, before it takes the turn for one that still runs. */
+const SETTLE_MILLISECONDS = 2000;
 const CONCURRENT_ERASURES = 32;
 
 /** A turn that is about to start. */
@@ -105,6 +109,22 @@ export class Engine<T extends Shapes> {
    * @param runId From a record that the caller has read. It finds a run of this process that has no log.
    */
   async find(address: string, runId?: string): Promise<Run<T> | undefined> {
+    const run = await this.#find(address, runId);
+    if (!run || !this.workerOf(run)?.isStoringEnd) return run;
+    // The worker may give up, and then what it held differs from the log.
+    return (await finishesWithin(this.settled(run), SETTLE_MILLISECONDS)) ? this.find(address, runId) : run;
+  }
+
+  /** Another process can have read a turn's end before its worker has heard that it is stored. */
+  async settled(run: Run<T> | undefined): Promise<Run<T> | undefined> {
+    while (run && this.workerOf(run)?.phase === "ending") {
+      if (run.outage) throw run.outage;
+      await run.changed();
+    }
+    return run;
+  }
+
+  async #find(address: string, runId: string | undefined): Promise<Run<T> | undefined> {
     const working = runId && this.#workers.get(runId);
     if (working) return working.turn.run;
     if (!runId) return this.#load(address);
@@ -129,7 +149,7 @@ export class Engine<T extends Shapes> {
   /** As `find`, for a first page that has been read. A link is no run. */
   async open(address: string, first: Page<T>): Promise<Run<T> | undefined> {
     const [start] = first.entries;
-    if (start?.type === "deleted") throw new RunError("RUN_DELETED");
+    if (start?.type === "deleted") throw new RunDeleted(start.question);
     if (start?.type !== "start") return undefined;
     if (hasExpired(first)) throw new RunError("RUN_EXPIRED");
     let run = this.#workers.get(start.runId)?.turn.run ?? this.#recent.get(start.runId)?.deref();
@@ -207,6 +227,14 @@ export class Engine<T extends Shapes> {
     return asking && asking !== address ? this.find(asking).catch(ifGone) : undefined;
   }
 
+  /** Whether a question was canceled, also if its run has been deleted since. `known` may be that run. */
+  async wasCanceled(question: string, known: Run<T> | undefined): Promise<boolean> {
+    const address = addressIn(question);
+    const gone = (error: unknown) => (error instanceof RunDeleted ? error : ifGone(error));
+    const run = known?.address === address ? known : await this.find(address).catch(gone);
+    return run?.canceledQuestion === question;
+  }
+
   /** Ends a running or paused run as canceled, in whichever process it runs. One that has ended stays as it is. */
   async cancel(run: Run<T>): Promise<void> {
     const asker = await this.askerFor(run);
@@ -217,12 +245,14 @@ export class Engine<T extends Shapes> {
       if (worker) await run.changed();
       else if (!(await this.#end(run, endOf("canceled")))) await this.#read(run);
     }
+    if (run.lastTurn.isUnstored) throw asStorageFailure(run.lastTurn.cause);
   }
 
   /** Cancels a run and removes its content. A tombstone stays in each page's place, to fence workers and retries. */
   async erase(run: Run<T>): Promise<void> {
     await this.cancel(run);
-    const erasePage = (number: number) => this.logs.overwrite(run, number, { type: "deleted" });
+    const tombstone = { type: "deleted", question: run.canceledQuestion } as const;
+    const erasePage = (number: number) => this.logs.overwrite(run, number, tombstone);
     // The first page goes last, because it leads to the others.
     for (let from = 1; from < run.pages; from += CONCURRENT_ERASURES) {
       const length = Math.min(CONCURRENT_ERASURES, run.pages - from);

@@ -107,6 +107,8 @@ export interface End<T extends Shapes = Shapes> {
 /** A tombstone: it stands in place of each page of a deleted run. */
 export interface Deleted {
   type: "deleted";
+  /** The id of the question that the run was canceled at. */
+  question?: string | undefined;
 }
 
 /** The only entry at an address that is another name for a run: an answer's retry key, or a turn's id. */

@@ -42,3 +42,13 @@ export function failureOf(error: unknown): Failure {
   if (refusal.code === "storage_unavailable") return { code: "STORAGE_UNAVAILABLE", message, status, source };
   return { code: source === "user" ? "VALIDATION_ERROR" : "INTERNAL_ERROR", message, status, source };
 }
+
+/** The run has left only its tombstones. */
+export class RunDeleted extends RunError {
+  readonly canceledQuestion: string | undefined;
+
+  constructor(canceledQuestion: string | undefined) {
+    super("RUN_DELETED");
+    this.canceledQuestion = canceledQuestion;
+  }
+}

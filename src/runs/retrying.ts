@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { StorageError } from "../foundry/storage-error.js";
-import { ConfigError, HostError } from "../host/errors.js";
+import { ConfigError, HostError, storageUnavailable } from "../host/errors.js";
 import { finishesWithin } from "../host/time.js";
 import { RunError } from "./errors.js";
 
@@ -11,6 +11,11 @@ const LONGEST_PAUSE_MILLISECONDS = 1000;
 export function isPermanent(error: unknown): boolean {
   if (error instanceof StorageError) return !error.transient && error.code !== "outcome_unknown";
   return error instanceof HostError || error instanceof ConfigError || error instanceof RunError;
+}
+
+/** What a caller is told of a write that was given up. An error of a user's own store would pass for the agent's. */
+export function asStorageFailure(error: unknown): unknown {
+  return isPermanent(error) ? error : storageUnavailable();
 }
 
 /** Gives up on a store that does not answer. The operation itself goes on. */

@@ -185,7 +185,7 @@ export class Runs<T extends Shapes> {
     const leave = () => this.#conversations.point(conversation, item, undefined);
     let run: Run<T> | undefined;
     try {
-      run = await this.settled(await this.engine.find(item.value.run));
+      run = await this.engine.settled(await this.engine.find(item.value.run));
     } catch (error) {
       if (!(error instanceof RunError)) throw error;
       if (error.code === "RUN_DELETED") return void (await leave());
@@ -209,9 +209,8 @@ export class Runs<T extends Shapes> {
   /** The same answer again joins the first. */
   async #answer(answers: string, given: NewTurn<T>, known: Run<T> | undefined): Promise<Submitted<T>> {
     if (given.terms.log === "never") throw new RunError("NOT_STORED");
-    const run = await this.settled(
-      known?.address === addressIn(answers) ? known : await this.engine.find(addressIn(answers)),
-    );
+    const address = addressIn(answers);
+    const run = await this.engine.settled(known?.address === address ? known : await this.engine.find(address));
     if (!run) throw new RunError("RUN_EXPIRED");
     const next = { ...given, start: { ...given.start, answers, size: JSON.stringify(given.start.request).length } };
     for (;;) {
@@ -222,15 +221,6 @@ export class Runs<T extends Shapes> {
       const turn = await this.engine.resume(run, next);
       if (turn) return { turn, as: "new" };
     }
-  }
-
-  /** A caller can have read a question in the store before its worker has heard that it is stored. */
-  async settled(run: Run<T> | undefined): Promise<Run<T> | undefined> {
-    while (run && this.engine.workerOf(run)?.phase === "ending") {
-      if (run.outage) throw run.outage;
-      await run.changed();
-    }
-    return run;
   }
 
   /** A pause of release 0.1 is adopted by replacing its item, with its ETag, so that an old sandbox cannot answer it too. */

@@ -2,7 +2,7 @@
 import { StorageError } from "../foundry/storage-error.js";
 import type { Hold } from "../foundry/task-records.js";
 import { currentScope, type Scope } from "../host/context.js";
-import { HostError, Interruption, storageUnavailable } from "../host/errors.js";
+import { HostError, Interruption } from "../host/errors.js";
 import type { ActiveRun } from "../host/lifecycle/workload.js";
 import type { HostServices } from "../host/protocol.js";
 import { finishesWithin } from "../host/time.js";
@@ -20,7 +20,7 @@ import {
 } from "./entries.js";
 import { failureOf, RunError } from "./errors.js";
 import { type Logs, newPage, type Page } from "./log.js";
-import { isPermanent, retrying, within } from "./retrying.js";
+import { asStorageFailure, isPermanent, retrying, within } from "./retrying.js";
 import type { Run, Turn } from "./run.js";
 import { endTurnSpan, openTurnSpan } from "./tracing.js";
 
@@ -122,6 +122,10 @@ export class Worker<T extends Shapes> implements Attempt<T> {
 
   get isStored(): boolean {
     return this.#terms.log !== "never";
+  }
+
+  get isStoringEnd(): boolean {
+    return this.phase === "ending" && this.#hasLog;
   }
 
   get mayDeferStart(): boolean {
@@ -336,8 +340,7 @@ export class Worker<T extends Shapes> implements Attempt<T> {
     if (!this.#isDurable) {
       this.turn.cause = error;
       this.turn.isUnstored = true;
-      // An error of a user's own store would otherwise be taken for the agent's.
-      return this.#announce(endOf("failed", failureOf(isPermanent(error) ? error : storageUnavailable())), true);
+      return this.#announce(endOf("failed", failureOf(asStorageFailure(error))), true);
     }
     const isCallExpired = error instanceof StorageError && error.status === 403;
     if (isCallExpired) await this.#services.noteExpiredCall(run);

@@ -15,7 +15,7 @@ const UUID = /^[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-[\da-f]{4}-[\da-f]{12}$/;
 test("a client that closes its side after its request, as netcat does, gets a quick answer", async () => {
   const { port } = await startHost({ protocols: [serving(async (exchange) => exchange.reply(await exchange.text()))] });
   const send = (request) => text(connect(port, "127.0.0.1").end(request));
-  expect(await send("GET /readiness HTTP/1.0\r\n\r\n")).toContain("healthy");
+  expect(await send("GET /readiness HTTP/1.1\r\nhost: a\r\n\r\n")).toContain("healthy");
   expect(await send("POST /test HTTP/1.1\r\nhost: a\r\ncontent-length: 4\r\n\r\nping")).toContain('"ping"');
 });
 

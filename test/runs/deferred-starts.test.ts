@@ -96,3 +96,11 @@ test("a quick handler that changes its request does not change what is stored", 
     expect([text.format, data]).toMatchObject([{ type: "text" }, [{ content: [{ text: "hello" }] }]]);
   }
 });
+
+test("an answer that has lost a race is stored as refused", async () => {
+  const host = await warmHost("responses", (_, { ask }) => ask("Which?"));
+  const after = await host.send("one");
+  const replies = await Promise.all(["this", "that", "other"].map((answer) => host.send(answer, { after })));
+  expect(replies.map(({ code }) => code).sort()).toEqual(["ALREADY_ANSWERED", "ALREADY_ANSWERED", undefined]);
+  for (const reply of replies) expect((await host.get(reply)).body).toEqual(reply.body);
+});

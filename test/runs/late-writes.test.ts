@@ -1,7 +1,9 @@
 // Writes that arrive late, or whose replies do. The chaos run brings these about by chance, and here each is staged.
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { deferred } from "../support/deferred.ts";
-import { settled, startRuns } from "./ways.ts";
+import { PROTOCOLS, settled, startRuns } from "./ways.ts";
 
 const LEASE = 60;
 const isPage = ({ method, path }) => method === "POST" && path.endsWith("/items");
@@ -143,4 +145,42 @@ test("a stream that has said that storage failed ends so, though the end is stor
   const { status, error, output } = events.at(-1).response;
   expect([status, error?.code]).toEqual(["failed", "STORAGE_UNAVAILABLE"]);
   expect(output[0].content[0].text).toBe(events.map(({ delta }) => delta).join(""));
+});
+
+test("a response whose answer is stored, though its write failed, stays, and its durable run goes on", async () => {
+  const agent = { durable: true, run: (_, { ask }) => ask("Which?") };
+  const host = await startRuns("hosted", "responses", agent, { leaseSeconds: LEASE });
+  const { faults, clock } = host.services;
+  const after = await host.send("go");
+  faults.inject({ when: isPage, loseReply: true, after: () => faults.inject({ when: isPage, status: 400 }) });
+  expect(await host.send("this one", { after })).toMatchObject({ state: "failed" });
+  clock.advance(LEASE + 1);
+  const retry = await host.send("this one", { after });
+  expect([retry, await host.get(retry)]).toMatchObject(Array(2).fill({ state: "completed", text: "this one" }));
+});
+
+test.each(PROTOCOLS)("%s: a host shows no run as running whose end another host has shown", async (protocol) => {
+  const [mayEnd, stored] = [deferred(), deferred()];
+  const host = await startRuns("hosted", protocol, { run: () => mayEnd.promise });
+  const other = await host.again();
+  const reply = await host.send("go", { background: true });
+  const { faults } = host.services;
+  function replyLate() {
+    // Or the other host would bring the stored response or task up to date.
+    faults.inject({ when: ({ method }) => method !== "GET", status: 400 });
+    return stored.resolve() ?? sleep(500);
+  }
+  faults.inject({ when: isPage, after: replyLate });
+  mayEnd.resolve("done");
+  await stored.promise;
+  expect([await other.get(reply), await host.get(reply)]).toMatchObject(Array(2).fill({ state: "completed" }));
+});
+
+test.each(PROTOCOLS)("%s: a cancel that cannot be stored is an error, and no outcome", async (protocol) => {
+  const run = (_, { signal }) => once(signal, "abort");
+  const host = await startRuns("hosted", protocol, { run }, { leaseSeconds: 1 });
+  const reply = await host.send("go", { background: true });
+  host.services.faults.inject({ when: isPage, times: Number.POSITIVE_INFINITY, status: 503 });
+  const { response, body } = await host.cancel(reply);
+  expect([response.status, body.status]).toEqual([503, undefined]);
 });

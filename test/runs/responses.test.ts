@@ -209,3 +209,22 @@ test("a handler that changes what it has read changes neither a running response
   mayEnd.resolve();
   expect(output[0].content[0].text).toBe('[["a"],"first"]');
 });
+
+test.each(PLACES)(
+  "%s: a question whose run is deleted shows as cancelled, and an answered one as it was",
+  async (place) => {
+    const host = await startRuns(place, "responses", {
+      run: async (_, { ask }) => [await ask("A?"), await ask("B?"), await ask("C?")],
+    });
+    const first = await host.send("go");
+    const second = await host.send("a", { after: first });
+    const third = await host.send("b", { after: second });
+    await host.delete(first);
+    for (const reader of [host, await host.again()]) {
+      expect([await reader.get(second), await reader.get(third)]).toMatchObject([
+        { state: "paused" },
+        { state: "canceled" },
+      ]);
+    }
+  },
+);

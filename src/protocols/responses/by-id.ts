@@ -19,7 +19,7 @@ export async function retrieve<T extends ResponseShapes>(service: Service<T>, ex
   if (isReplay && !/^-?\d+$/.test(cursor)) throw badRequest("starting_after", "starting_after must be an integer.");
   const { responder } = service;
   const found = await find(responder, id);
-  if (!isReplay) return exchange.reply(shown(found, await askingRun(responder, found, false)));
+  if (!isReplay) return exchange.reply(await shown(responder, found));
 
   const cannot = (lacking: string) =>
     badRequest("stream", `This response cannot be streamed because it was not created with ${lacking}.`);
@@ -40,7 +40,7 @@ export async function cancel<T extends ResponseShapes>(service: Service<T>, exch
   const run = isRunning(found.response) ? found.turn?.run : await askingRun(responder, found, true);
   if (run) await responder.runs.engine.cancel(run);
   if (run && isRunning(found.response)) found = await find(responder, id);
-  const response = shown(found, await askingRun(responder, found, false));
+  const response = await shown(responder, found);
   if (isRunning(response)) throw notFound(id);
   const wasCancelable = async () => response.background || run || (await turnOf(responder, found))?.outlivesCaller;
   if (response.status === "cancelled" && (await wasCancelable())) return exchange.reply(response);
@@ -121,14 +121,23 @@ async function askingRun<T extends ResponseShapes>(
   if (isRunning(found.response)) return undefined;
   const own = found.turn?.run ?? (await responder.releasedPause?.(found, adopts).catch(ifGone));
   const run = own && ((await responder.runs.engine.askerFor(own)) ?? own);
-  const { end, index } = (await responder.runs.settled(run))?.lastTurn ?? {};
+  const { end, index } = (await responder.runs.engine.settled(run))?.lastTurn ?? {};
   const isAsking = end?.type === "question" && (found.turn ? end.id === found.hostFields.question : index === 0);
   return isAsking ? run : undefined;
 }
 
 /** Storage cannot change a response that has ended, so the cancel of a question shows only in the log. */
-function shown<T extends ResponseShapes>({ response }: Found<T>, asking: Run<T> | undefined): ResponseObject {
-  if (!asking?.end) return response;
+async function shown<T extends ResponseShapes>(responder: Responder<T>, found: Found<T>): Promise<ResponseObject> {
+  const { response, hostFields, turn } = found;
+  const { engine } = responder.runs;
+  // A refused answer names the question that it has left open.
+  const question = response.status === "failed" ? undefined : hostFields.question;
+  const isCanceled = question
+    ? await engine.wasCanceled(question, await engine.settled(turn?.run))
+    : (await askingRun(responder, found, false))?.end;
+  if (!isCanceled) return response;
   const { status: _status, questionId: _questionId, ...metadata } = response.metadata;
-  return { ...response, status: "cancelled", completed_at: null, output: [], metadata };
+  // Deleting one response of a run takes no output from the others.
+  const output = question && (!turn || turn.run.isDeleted) ? response.output : [];
+  return { ...response, status: "cancelled", completed_at: null, output, metadata };
 }

@@ -72,13 +72,14 @@ async function answer<T extends ResponseShapes>(responder: Responder<T>, prepare
   try {
     submitted = await responder.submit(prepared);
   } catch (error) {
-    await stored.discard(request.responseId, local);
+    await stored.discard(runs.engine, request.responseId, local);
     if (error instanceof Refusal || refusalFor(error)) throw error;
     exchange.scope.log.error({ err: error }, "The start of the response could not be stored.");
     return request.stream ? failedStart(prepared) : storageReply(exchange, error);
   }
   const { turn, as } = submitted;
-  if (as !== "new" && turn.start.id !== request.responseId) await stored.discard(request.responseId, local);
+  if (as !== "new" && turn.start.id !== request.responseId)
+    await stored.discard(runs.engine, request.responseId, local);
   if (as === "new") exchange.delivery.onClose(() => runs.callerLeft(turn));
   else exchange.responseHeaders[SESSION_ID_HEADER] = turn.start.sessionId ?? (exchange.scope.ids.sessionId as string);
   const options = { isCopy: as === "copy", stored: () => (turn.isUnstored ? undefined : local.stored) };

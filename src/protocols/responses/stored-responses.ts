@@ -2,7 +2,7 @@
 import { StorageError } from "../../foundry/storage-error.js";
 import { currentScope } from "../../host/context.js";
 import type { Projection } from "../../runs/driver.js";
-import type { Engine } from "../../runs/engine.js";
+import { type Engine, ifGone } from "../../runs/engine.js";
 import { type End, endOf, endsTurn, type TurnEnd } from "../../runs/entries.js";
 import { failureOf, RunError } from "../../runs/errors.js";
 import { Run, type Turn } from "../../runs/run.js";
@@ -48,18 +48,27 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
 
   async begin(turn: Turn<T>, end?: End<T>): Promise<void> {
     const local = turn.local as T["local"];
-    const record = end ? this.#ended(turn, end) : this.#started(turn);
     // An answer that has lost a race is refused in the response that it has begun.
-    local.isBegun ||= await this.#add(record, local);
-    if (local.isBegun && end) local.stored = record.response;
-    if (local.isBegun) return;
-    const message = `The response id '${turn.start.id}' is already in use.`;
-    throw new Refusal({ code: "conflict", message, param: "response_id" }, 409);
+    if (local.begunFor) return void (end && (await this.publish(turn, end)));
+    const record = end ? this.#ended(turn, end) : this.#started(turn);
+    if (!(await this.#add(record, local))) {
+      const message = `The response id '${turn.start.id}' is already in use.`;
+      throw new Refusal({ code: "conflict", message, param: "response_id" }, 409);
+    }
+    local.begunFor = turn.run.address;
+    if (end) local.stored = record.response;
   }
 
   /** Removes a start that got no turn of its own. One that stays is failed when its lease lapses. */
-  async discard(id: string, { isBegun }: T["local"]): Promise<void> {
-    if (isBegun) await this.storage.delete(id).catch(() => {});
+  async discard(engine: Engine<T>, id: string, { begunFor }: T["local"]): Promise<void> {
+    if (!begunFor) return;
+    try {
+      // A write that has failed may have been applied, and a retry then joins that turn.
+      const run = await engine.find(begunFor).catch(ifGone);
+      if (!run?.turns.some(({ start }) => start.id === id)) await this.storage.delete(id);
+    } catch (error) {
+      currentScope().log.warn({ err: error }, "A response that got no turn could not be removed.");
+    }
   }
 
   async publish(turn: Turn<T>, end: TurnEnd<T>): Promise<End<T> | undefined> {

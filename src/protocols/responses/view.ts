@@ -32,8 +32,8 @@ export interface ResponseData {
 export interface ResponseLocal {
   thread: Thread;
   input: Item[];
-  /** Whether storage holds the start of the request's response. */
-  isBegun?: boolean;
+  /** Once storage holds the start of the request's response: the address of the run that it names. */
+  begunFor?: string;
   /** The response that `previous_response_id` names. */
   previous?: StoredResponse | undefined;
   /** The response that storage holds, once the turn has ended. */

@@ -154,7 +154,6 @@ export class AgentTasks implements TaskMethods {
       if (isTerminal(task.status)) throw new TaskNotCancelableError(`Task ${id} has already ended.`);
       // The worker of a task that has no log finds the state, and stops.
       await (run ? this.runs.engine.cancel(run) : this.#stored.end(record, canceledStatus(task), context));
-      if (run) throwIfUnstored(run.lastTurn);
     }
   }
 
@@ -210,7 +209,7 @@ export class AgentTasks implements TaskMethods {
       throw new RequestMalformedError(`message.contextId is not the context of task ${taskId}.`);
     }
     const message = this.#read(request);
-    const run = await this.runs.settled(found.run ?? (await this.#runOf(found, local.context)));
+    const run = await this.runs.engine.settled(found.run ?? (await this.#runOf(found, local.context)));
     if (run?.turns.some(({ start }) => start.id === messageId && isSameMessage(start, { request: { message } })))
       return joined({ ...found, run }, local);
 
