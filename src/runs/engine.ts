@@ -110,9 +110,13 @@ export class Engine<T extends Shapes> {
    */
   async find(address: string, runId?: string): Promise<Run<T> | undefined> {
     const run = await this.#find(address, runId);
-    if (!run || !this.workerOf(run)?.isStoringEnd) return run;
-    // The worker may give up, and then what it held differs from the log.
-    return (await finishesWithin(this.settled(run), SETTLE_MILLISECONDS)) ? this.find(address, runId) : run;
+    const worker = run && this.workerOf(run);
+    if (!worker) return run;
+    // Where there is a record, its reader has already seen what other processes have done.
+    if (!this.#driver.projection) await worker.readAhead();
+    if (worker.isStoringEnd) await finishesWithin(this.settled(run), SETTLE_MILLISECONDS);
+    // The worker may have given up, and then what it held differs from the log.
+    return worker.phase === "done" ? this.find(address, runId) : run;
   }
 
   /** Another process can have read a turn's end before its worker has heard that it is stored. */

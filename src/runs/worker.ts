@@ -238,6 +238,13 @@ export class Worker<T extends Shapes> implements Attempt<T> {
     else this.#interrupt(endOf("failed", failureOf(new HostError("shutting_down", reason.message))), reason);
   }
 
+  /** Looks for a page of another process. If there is one, a write meets it, and the worker stops. */
+  async readAhead(): Promise<void> {
+    const { pages } = this.#run;
+    if (pages > 0 && (await this.#services.logs.has(this.#run, pages)) && pages === this.#run.pages)
+      await this.#flush();
+  }
+
   callerLeft(): void {
     const { outlivesCaller, isBackground } = this.#terms;
     if (!outlivesCaller && !isBackground)
@@ -383,7 +390,7 @@ export class Worker<T extends Shapes> implements Attempt<T> {
     if (this.#isLooking || !(this.#hasLog || this.#terms.isCancelable)) return;
     this.#isLooking = true;
     // A write notices other writers too, so the log is read only when none is coming.
-    const looking = this.#services.driver.projection || isRenewalDue || this.#batch ? this.#check() : this.#readAhead();
+    const looking = this.#services.driver.projection || isRenewalDue || this.#batch ? this.#check() : this.readAhead();
     void looking
       .catch((error) => {
         // A refusal will meet the next write too, which then stops the run.
@@ -398,11 +405,6 @@ export class Worker<T extends Shapes> implements Attempt<T> {
   async #check(): Promise<void> {
     const end = await this.#services.driver.projection?.check(this.turn);
     if (end) this.#interrupt(end);
-  }
-
-  async #readAhead(): Promise<void> {
-    const { pages } = this.#run;
-    if ((await this.#services.logs.has(this.#run, pages)) && pages === this.#run.pages) this.#flush();
   }
 
   /** Stores all that is new, or just renews the lease. If that fails, the turn stops. It never rejects. */

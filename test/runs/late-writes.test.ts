@@ -184,3 +184,10 @@ test.each(PROTOCOLS)("%s: a cancel that cannot be stored is an error, and no out
   const { response, body } = await host.cancel(reply);
   expect([response.status, body.status]).toEqual([503, undefined]);
 });
+
+test.each(PROTOCOLS)("%s: the worker's host shows at once a cancel that another host has taken", async (protocol) => {
+  const host = await startRuns("hosted", protocol, { run: (_, { signal }) => once(signal, "abort") });
+  const other = await host.again();
+  const reply = await host.send("go", { background: true });
+  expect([await other.cancel(reply), await host.get(reply)]).toMatchObject(Array(2).fill({ state: "canceled" }));
+});
