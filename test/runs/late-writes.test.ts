@@ -191,3 +191,17 @@ test.each(PROTOCOLS)("%s: the worker's host shows at once a cancel that another 
   const reply = await host.send("go", { background: true });
   expect([await other.cancel(reply), await host.get(reply)]).toMatchObject(Array(2).fill({ state: "canceled" }));
 });
+
+test("a copy of an answer whose end cannot be stored gets an error, and no failed task", async () => {
+  const [entered, mayEnd, sent] = [deferred(), deferred(), deferred()];
+  const run = (_, { ask }) => ask("Which?").then(() => entered.resolve() ?? mayEnd.promise);
+  const host = await startRuns("hosted", "a2a", { run });
+  const answer = { after: await host.send("go"), key: "answer", background: true };
+  await host.send("this", answer);
+  await entered.promise;
+  // Longer than a reader waits for an end.
+  host.services.faults.inject({ when: isPage, before: () => sent.resolve() ?? sleep(2500), status: 400 });
+  mayEnd.resolve("done");
+  await sent.promise;
+  expect(await host.send("this", answer)).toMatchObject({ code: -32603 });
+});

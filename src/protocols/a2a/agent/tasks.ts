@@ -39,7 +39,6 @@ import { digestOf } from "../../../runs/log.js";
 import type { Run } from "../../../runs/run.js";
 import type { TurnTerms } from "../../../runs/worker.js";
 import { callerOf, callOf, partitionOf } from "../rpc/call.js";
-import { isStorageOutage, StorageFailure } from "../rpc/errors.js";
 import type { SendRequest, TaskMethods } from "../rpc/handler.js";
 import { inConversation, turnAttributes } from "../rpc/tracing.js";
 import { type TaskRecord, TaskTooLarge, type VersionedTaskStore } from "../stores/versioned.js";
@@ -50,7 +49,16 @@ import { sentIn } from "./input.js";
 import { taskPages } from "./pages.js";
 import { contextOf, hostFieldsOf, progressOf, StoredTasks, TaskHasEnded, withoutHostFields } from "./stored-tasks.js";
 import { transcriptOf } from "./transcript.js";
-import { currentTask, type Shapes, type TaskData, TaskEvents, type TaskLocal, type TaskTurn, taskOf } from "./view.js";
+import {
+  currentTask,
+  type Shapes,
+  type TaskData,
+  TaskEvents,
+  type TaskLocal,
+  type TaskTurn,
+  taskOf,
+  throwIfUnstored,
+} from "./view.js";
 
 const POLL_MILLISECONDS = 500;
 
@@ -105,7 +113,6 @@ export class AgentTasks implements TaskMethods {
     const { turn, isNew, local } = started;
     if (isBackground) return isNew ? taskOf(turn, undefined, []) : currentTask(turn);
     await this.runs.ending(turn, callOf(context).exchange.delivery);
-    throwIfUnstored(turn);
     return local.overruledBy ?? (isNew ? taskOf(turn, turn.end) : currentTask(turn));
   }
 
@@ -415,11 +422,6 @@ function taskEvent(value: Task): StreamResponse {
 /** Task stores keep ids in columns that fit a UUID. */
 function uuidOf(digest: string): string {
   return digest.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
-}
-
-/** A task is shown as failed only if it is stored so. */
-function throwIfUnstored({ isUnstored, cause, start }: TaskTurn): void {
-  if (isUnstored) throw new StorageFailure(start.request.data.id, currentScope(), isStorageOutage(cause));
 }
 
 function logRepair(error: unknown): undefined {

@@ -5,10 +5,12 @@ import { envelopeOf } from "../../../agent/errors.js";
 import { ofType, type StoredFile, type StoredOutput, textIn, usageIn } from "../../../agent/output.js";
 import { questionText } from "../../../agent/questions.js";
 import { type AgentShapes, resultText } from "../../../agent/shapes.js";
+import { currentScope } from "../../../host/context.js";
 import { timestampNow, timestampOf } from "../../../host/time.js";
 import type { End, Entry, TurnEnd } from "../../../runs/entries.js";
 import type { Turn } from "../../../runs/run.js";
 import type { Caller } from "../rpc/call.js";
+import { isStorageOutage, StorageFailure } from "../rpc/errors.js";
 import { statusUpdate, type TaskIds } from "../task/states.js";
 
 /** What a turn's request holds of A2A. */
@@ -44,6 +46,7 @@ const STATES = {
 
 /** The task as of this turn, with this end and this output of the turn. */
 export function taskOf(turn: TaskTurn, end: TurnEnd<Shapes> | undefined, outputs = turn.outputs): Task {
+  if (end && end === turn.end) throwIfUnstored(turn);
   const { id, contextId } = turn.start.request.data;
   const turns = [...turn.run.turns.slice(0, turn.index), turn];
   const status = statusOf(turn, end);
@@ -74,6 +77,11 @@ export function taskOf(turn: TaskTurn, end: TurnEnd<Shapes> | undefined, outputs
   const usage = usageIn(all.flat());
   const metadata = { correlationId: turn.start.correlationId ?? "", ...(usage && { usage }) };
   return { id, contextId, status, history, artifacts: text ? [text, ...files] : files, metadata };
+}
+
+/** A task is shown as failed only if it is stored so. */
+export function throwIfUnstored({ isUnstored, cause, start }: TaskTurn): void {
+  if (isUnstored) throw new StorageFailure(start.request.data.id, currentScope(), isStorageOutage(cause));
 }
 
 /** The task of a run as it is now. */
