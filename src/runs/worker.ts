@@ -37,8 +37,11 @@ const BYTES_PER_OUTPUT = 32;
 
 /** Who may come back for a turn, and so when it needs its log and whether it goes on without its caller. */
 export interface TurnTerms {
-  /** `never` writes nothing at all. `when needed` waits for a question, or for the first lease to run out. */
-  log: "at once" | "when needed" | "never";
+  /**
+   * `when needed` waits for a question, or for the first lease to run out. `record only` is for a turn whose record
+   * would lead nobody to its log. `never` writes nothing at all.
+   */
+  log: "at once" | "when needed" | "record only" | "never";
   /** Nobody is waiting for it. */
   isBackground?: boolean;
   outlivesCaller?: boolean;
@@ -295,6 +298,7 @@ export class Worker<T extends Shapes> implements Attempt<T> {
       try {
         return (await this.#publish(decided)) ?? decided;
       } catch (error) {
+        if (this.#terms.log === "record only") throw error;
         this.scope.log.warn({ err: error }, "The outcome could not be stored in its usual place, so it goes to a log.");
       }
     }

@@ -205,3 +205,17 @@ test("a copy of an answer whose end cannot be stored gets an error, and no faile
   await sent.promise;
   expect(await host.send("this", answer)).toMatchObject({ code: -32603 });
 });
+
+test("a background answer whose refusal cannot be stored gets an error, and no id that seems to run", async () => {
+  const first = await startRuns("hosted", "responses", { run: (_, { ask }) => ask("Which?") });
+  const after = await first.send("go");
+  const second = await first.again();
+  const { faults } = first.services;
+  const isEnd = ({ method, path }) => method === "POST" && path.startsWith("responses/");
+  async function loseRace() {
+    await second.send("this", { after });
+    faults.inject({ when: isEnd, times: Number.POSITIVE_INFINITY, status: 503 });
+  }
+  faults.inject({ when: isPage, before: loseRace });
+  expect((await first.send("that", { after, background: true })).response.status).toBe(503);
+});

@@ -84,8 +84,11 @@ async function answer<T extends ResponseShapes>(responder: Responder<T>, prepare
   else exchange.responseHeaders[SESSION_ID_HEADER] = turn.start.sessionId ?? (exchange.scope.ids.sessionId as string);
   const options = { isCopy: as === "copy", stored: () => (turn.isUnstored ? undefined : local.stored) };
   if (request.stream) return stream(responder, exchange, turn, { ...options, after: -1 });
-  if (request.background && as === "new") return exchange.reply(turn.start.request.data.response);
-  if (request.background && !turn.isUnstored) return exchange.reply(stored.view(turn, turn.end, options).response);
+  if (request.background && !turn.isUnstored) {
+    return exchange.reply(
+      as === "new" ? turn.start.request.data.response : stored.view(turn, turn.end, options).response,
+    );
+  }
 
   // Proxies use this status for a caller that has left.
   if (!(await runs.ending(turn, exchange.delivery))) return new Response(null, { status: 499 });

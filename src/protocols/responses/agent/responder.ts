@@ -90,8 +90,9 @@ export class AgentResponder implements Responder<Shapes> {
       const refusal = asRefusal(error);
       if (refusal) throw refusal;
       if (!(error instanceof RunError)) request.data.openQuestion = prepared.previous?.hostFields.question;
-      const turn = await this.runs.refuse({ id, request, local, terms }, error);
       // An answer that lost a race has left a record that names another run, so its id is given only after its end.
+      const log = local.begunFor ? "record only" : terms.log;
+      const turn = await this.runs.refuse({ id, request, local, terms: { ...terms, log } }, error);
       if (terms.isBackground) await this.runs.ending(turn, exchange.delivery);
       return { turn, as: "new" };
     }
