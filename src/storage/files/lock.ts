@@ -9,6 +9,7 @@ import { basename, dirname, join, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { StorageError } from "../../foundry/storage-error.js";
+import { turnEnded } from "../../host/time.js";
 import { hashedName } from "../partition.js";
 import { codeOf, ifMissing, makeFolder, namesIn, PRIVATE_FILE, PRIVATE_FOLDER, statOf } from "./disk.js";
 
@@ -41,6 +42,8 @@ export class Locks {
         if (text === undefined) return "done";
         writeFileSync(file, text);
         await flush(file);
+        // Writes that the disk finishes together go on together.
+        await turnEnded();
       } finally {
         closeSync(file);
       }
