@@ -161,7 +161,7 @@ function* ends({ calls, runs, finals, callsAround, restedAt, settings }) {
     const last = attempts.at(-1).at(-1);
     const wasStopped = around.some(({ action }) => ENDS_RUN.includes(action));
     // A worker that was frozen as it began can enter last, and be fenced, though another has completed the run.
-    const wasCompleted = around.some(({ seen }) => seen.state === "completed" && seen.text.endsWith(run));
+    const wasCompleted = around.some(({ seen }) => seen.state === "completed" && seen.text?.endsWith(run));
     const isAtRest = last.event === "asked" || last.event === "ended" || wasCompleted;
     if (last.at > restedAt) yield [run, "It went on only when its owner asked."];
     else if (!isAtRest && !wasStopped && attempts.length < MOST_CRASHES) yield [run, "It was left unfinished."];
