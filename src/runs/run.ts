@@ -58,8 +58,6 @@ export class Run<T extends Shapes> implements LogName {
   hasLapsed = false;
   end: End<T> | undefined;
   isDeleted = false;
-  /** The id of the question that was open when the run was ended. */
-  canceledQuestion: string | undefined;
   /** Why the outcome that followers are waiting for has not been stored yet. */
   outage: unknown;
   #waiting: (() => void)[] = [];
@@ -88,6 +86,14 @@ export class Run<T extends Shapes> implements LogName {
     return this.phase === "paused" ? (this.lastTurn.end as Question<T>) : undefined;
   }
 
+  /** The id of the question that was open when the run was ended. */
+  get canceledQuestion(): string | undefined {
+    const last = this.entries.at(-1);
+    if (last?.type === "deleted") return last.question;
+    const { end } = this.lastTurn;
+    return this.end && end?.type === "question" ? end.id : undefined;
+  }
+
   get conversation(): string | undefined {
     return this.turns.find(({ start }) => start.conversation)?.start.conversation;
   }
@@ -100,10 +106,10 @@ export class Run<T extends Shapes> implements LogName {
 
   apply(entry: Entry<T>): void {
     if (this.isDeleted) return;
-    if (entry.type === "end") [this.canceledQuestion, this.end] = [this.question?.id ?? this.canceledQuestion, entry];
     if (entry.type === "turn") this.turns.push(new Turn(this, entry));
-    else if (entry.type === "deleted") [this.canceledQuestion, this.isDeleted] = [entry.question, true];
+    else if (entry.type === "deleted") this.isDeleted = true;
     else this.turns.at(-1)?.apply(entry);
+    if (entry.type === "end") this.end = entry;
     this.entries.push(entry);
     if (entry.type === "output") this.#wakeSoon();
     else this.wake();

@@ -49,7 +49,10 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
   async begin(turn: Turn<T>, end?: End<T>): Promise<void> {
     const local = turn.local as T["local"];
     // An answer that has lost a race is refused in the response that it has begun.
-    if (local.begunFor) return void (end && (await this.publish(turn, end)));
+    if (local.begunFor) {
+      if (end) await this.publish(turn, end);
+      return;
+    }
     const record = end ? this.#ended(turn, end) : this.#started(turn);
     if (!(await this.#add(record, local))) {
       const message = `The response id '${turn.start.id}' is already in use.`;
