@@ -10,7 +10,7 @@ import { RunError } from "../runs/errors.js";
 import type { PageStore } from "../runs/log.js";
 import type { Turn } from "../runs/run.js";
 import { type Pause, Runs, type Submission, turnStart } from "../runs/runs.js";
-import { type Audit, recordTurn } from "./audit.js";
+import { type Audit, type AuditRecord, logAhead, recordTurn } from "./audit.js";
 import { type Agent, versionOf } from "./define.js";
 import { AgentError, failureOf } from "./errors.js";
 import { execute } from "./execute.js";
@@ -55,7 +55,8 @@ export class AgentRuns<T extends AgentShapes> extends Runs<T> {
       findsTurns,
       spans: agentSpans(agent, options.spanAttributesOf),
       execute: (attempt) => takeTurn(options, attempt),
-      ended: (turn, end) => audit(options, turn, end),
+      ending: (turn, end) => logAhead(recordOf(options, turn, end)),
+      ended: (turn, end) => recordTurn(recordOf(options, turn, end), options.audit),
       isAnsweredByCopy: ({ kind }) => kind === "consent",
       readPause(value, conversation) {
         const { message, question } = readReleasedPause(value);
@@ -136,16 +137,11 @@ function logFailure(error: unknown): void {
   if (unseen !== undefined) currentScope().log.error({ err: unseen }, "The agent failed.");
 }
 
-function audit<T extends AgentShapes>(
-  options: AgentRunsOptions<T>,
-  turn: Turn<T>,
-  end: TurnEnd<T>,
-): Promise<void> | undefined {
-  const scope = currentScope();
+function recordOf<T extends AgentShapes>(options: AgentRunsOptions<T>, turn: Turn<T>, end: TurnEnd<T>): AuditRecord {
   const { id, at, correlationId = "", sessionId } = turn.start;
   const outcome = outcomeOf(end);
   const errorCode = end.type === "end" ? end.error?.code : undefined;
-  const record = {
+  return {
     startedAt: timestampOf(at),
     agent: options.agent.name,
     protocol: options.protocol,
@@ -154,11 +150,10 @@ function audit<T extends AgentShapes>(
     turnId: options.turnIdOf?.(turn) ?? id,
     runId: turn.run.runId,
     sessionId,
-    userId: scope.ids.userId,
+    userId: currentScope().ids.userId,
     outcome,
     errorCode,
     usage: usageIn(turn.outputs),
     durationMs: Date.now() - at,
   };
-  return recordTurn(record, options.audit, scope);
 }

@@ -1,6 +1,7 @@
-import type { Scope } from "../host/context.js";
+import { currentScope, type Scope } from "../host/context.js";
 import { cloneJson } from "../host/json.js";
 import type { RunOutcome } from "../host/lifecycle/workload.js";
+import { flushLog } from "../host/log/logger.js";
 import { finishesWithin } from "../host/time.js";
 import type { TotalUsage } from "./output.js";
 
@@ -37,7 +38,14 @@ export type Audit = (record: AuditRecord) => unknown;
 // Short enough for the caller to get its answer after the shutdown deadline.
 const WAIT_MILLISECONDS = 2000;
 
-export function recordTurn(record: AuditRecord, audit: Audit | undefined, scope: Scope): Promise<void> | undefined {
+/** Write-ahead: no outcome is stored before its record has left the process, so a crash cannot lose the record. */
+export function logAhead(record: AuditRecord): void {
+  currentScope().host.log.info({ pendingAudit: record }, "A turn's outcome is being stored.");
+  flushLog();
+}
+
+export function recordTurn(record: AuditRecord, audit: Audit | undefined): Promise<void> | undefined {
+  const scope = currentScope();
   if (audit) return callAudit(record, audit, scope);
   // Not through `scope.log`, which most turns never need to make.
   scope.host.log.info({ ...scope.logFields, audit: record }, "A turn ended.");

@@ -344,8 +344,10 @@ export class Engine<T extends Shapes> {
     const turn = run.lastTurn;
     const wasRunning = run.phase === "running";
     const end = { ...decided, isCutOff: wasRunning };
+    const scope = scopeOf(turn);
+    if (wasRunning) scope.run(() => this.#driver.ending?.(turn, end));
     if (!(await this.#append(run, run.pages, end))) return false;
-    await scopeOf(turn).run(async () => {
+    await scope.run(async () => {
       await this.#driver.projection?.publish(turn, end).catch((error) => {
         currentScope().log.warn({ err: error }, "The outcome is stored, but its copy for the protocol is not yet.");
       });

@@ -293,8 +293,11 @@ export class Worker<T extends Shapes> implements Attempt<T> {
 
   /** Stores the end, and gives the one that counts. */
   async #commit(decided: TurnEnd<T>): Promise<TurnEnd<T>> {
-    if (!this.isStored) return decided;
-    if (decided.type === "end" && !this.#hasLog && !this.#wantsLog) {
+    const { driver } = this.#services;
+    const needsLog = decided.type === "question" || this.#hasLog || this.#wantsLog;
+    if (!this.isStored || !(needsLog || driver.projection)) return decided;
+    driver.ending?.(this.turn, decided);
+    if (!needsLog) {
       try {
         return (await this.#publish(decided)) ?? decided;
       } catch (error) {
