@@ -81,6 +81,10 @@ export interface AgentContext extends RequestContext {
   recall(): Promise<unknown>;
   /** The newest `limit` runs that began before this one, oldest first, so that each need remember only its own part. */
   earlierRuns(options: { limit: number }): Promise<EarlierRun[]>;
+  /** The ids of this run's turns so far. Remember them beside what the run adds to a recalled value. */
+  readonly turnIds: readonly string[];
+  /** Those of these earlier turns that their caller has deleted, so that a recalled value can lose their words too. */
+  deletedTurns(turnIds: readonly string[]): Promise<string[]>;
   /** Whether the host keeps the conversation's earlier turns. On Invocations it does not. */
   readonly keepsHistory: boolean;
   /** Tells a caller who is listening what the agent is doing. It is no part of the result. */

@@ -19,6 +19,8 @@ export interface Past {
   recall(): Promise<unknown>;
   /** Newest first. It may give more than the limit. */
   runs(limit: number): Promise<EarlierRun[]>;
+  /** Only where callers can delete turns. */
+  deleted?(turnIds: string[]): Promise<string[]>;
 }
 
 export const NO_PAST: Past = { history: async () => [], recall: async () => undefined, runs: async () => [] };
@@ -82,6 +84,8 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
     history: (options?: HistoryOptions) => fromPast(() => history(options)),
     recall: () => fromPast(async () => past.recall()),
     earlierRuns: (options: { limit: number }) => fromPast(() => earlierRuns(options)),
+    turnIds: run.turns.map(({ start }) => start.id),
+    deletedTurns: (ids) => fromPast(async () => (ids.length > 0 && past.deleted?.([...new Set(ids)])) || []),
     keepsHistory: past !== NO_PAST,
     remember: (value) => replay.emit({ type: "memory", value: copyJson(value, "The value of remember()") }),
     progress: (text) => replay.emit({ type: "progress", text: String(text) }),

@@ -59,19 +59,37 @@ test("a simple hosted turn takes at most 12 storage requests on each protocol", 
   const services = await startServices();
   const { url } = await host(chain({ answer: ({ messages }) => say(`${messages.length}`) }));
   const counts = {};
-  for (const name of ["invocations", "responses", "a2a"]) {
+  for (const name of ["invocations", "responses", "conversation", "a2a"]) {
     const headers = services.as("ann");
     // The first turn of all also creates the stores.
     await callers[name](url, "Hello.", { headers });
     let after;
-    for (const turn of ["first", "second", "third"]) {
+    for (let turn = 1; turn <= 7; turn++) {
       services.requests.clear();
       after = await callers[name](url, "Hello.", { after, headers });
       counts[`${name} ${turn}`] = services.requests.count;
     }
-    expect(after.outcome.text).toBe(name === "invocations" ? "1" : "5");
+    expect(after.outcome.text).toBe(name === "invocations" ? "1" : "13");
   }
   expect(Object.entries(counts).filter(([, count]) => count > 12)).toEqual([]);
+});
+
+describe.each(["local", "hosted"])("%s", (place) => {
+  test.each(["responses", "conversation"])("a delete on %s takes a run's messages from the state", async (way) => {
+    const headers = place === "hosted" ? (await startServices()).as("ann") : {};
+    function answer({ messages, turns }) {
+      const said = messages.filter(({ type }) => type === "human").map(({ text }) => text);
+      return { ...say(said.at(-1) === "Ask." ? interrupt("Word?") : `${said} ${messages.length} ${turns}`), turns: 1 };
+    }
+    const { url } = await host(chain({ answer }, { turns: sum() }));
+    const replies = [];
+    const send = async (text) => replies.push(await callers[way](url, text, { after: replies.at(-1), headers }));
+    for (const text of ["A", "Secret.", "Ask.", "Hush.", "B"]) await send(text);
+    for (const { raw } of [replies[1], replies[3]])
+      await fetch(`${url}/responses/${raw.id}`, { method: "DELETE", headers });
+    await send("C");
+    expect(replies.at(-1).outcome.text).toBe("A,B,C 5 104");
+  });
 });
 
 describe.each(PROTOCOLS)("on %s", (protocol) => {

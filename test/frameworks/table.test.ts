@@ -145,7 +145,7 @@ for (const file of readdirSync(FIXTURES)) {
       });
 
       // A graph's state is one checkpoint, which holds all of its messages.
-      describe.runIf(protocol === "responses" && !file.startsWith("langgraph"))("a deleted response", () => {
+      describe.runIf(protocol === "responses")("a deleted response", () => {
         test.each([false, true])("is in no later prompt (durable: %s)", async (durable) => {
           const script = [calls(call("lookup", "7")), ...["Soon.", "Hush.", "Fine.", "Bye."].map((text) => ({ text }))];
           const { requests, url, services } = await start(protocol, script, { durable, showTools: false });

@@ -11,16 +11,37 @@ export interface Memory {
   save(tuples: CheckpointTuple[]): Promise<void>;
 }
 
-/** The state goes with the conversation's turns, so it forks with them and a failed turn leaves none. */
-export function hostMemory({ recall, remember }: AdapterContext, { serde }: RunSaver): Memory {
+/**
+ * The state goes with the conversation's turns, so it forks with them and a failed turn leaves none. Each message names
+ * the turns that made it, and is dropped once one of them has been deleted.
+ */
+export function hostMemory({ recall, remember, turnIds, deletedTurns }: AdapterContext, { serde }: RunSaver): Memory {
   return {
     async load() {
       const json = Object(await recall()).langgraph;
-      return json ? serde.loadsTyped("json", json) : [];
+      const tuples: CheckpointTuple[] = json ? await serde.loadsTyped("json", json) : [];
+      const deleted = new Set(await deletedTurns(tuples.flatMap(messagesIn).flatMap(turnsOf)));
+      for (const tuple of deleted.size > 0 ? tuples : []) {
+        const kept = messagesIn(tuple).filter((message) => !turnsOf(message).some((id) => deleted.has(id)));
+        if (kept.length < messagesIn(tuple).length) tuple.checkpoint.channel_values.messages = kept;
+      }
+      return tuples;
     },
-    save: async (tuples) => remember({ langgraph: new TextDecoder().decode((await serde.dumpsTyped(tuples))[1]) }),
+    async save(tuples) {
+      for (const message of tuples.flatMap(messagesIn)) {
+        if (typeof message === "object" && !SystemMessage.isInstance(message))
+          message.response_metadata = { turn_ids: turnIds, ...message.response_metadata };
+      }
+      remember({ langgraph: new TextDecoder().decode((await serde.dumpsTyped(tuples))[1]) });
+    },
   };
 }
+
+function messagesIn({ checkpoint: { channel_values: values } }: CheckpointTuple): BaseMessage[] {
+  return Array.isArray(values.messages) ? values.messages : [];
+}
+
+const turnsOf = (message: BaseMessage): string[] => Object(message.response_metadata).turn_ids ?? [];
 
 /** A session is a thread of the graph's own checkpointer. Callers choose its id, so the thread's has the user too. */
 export function sessionMemory(checkpointer: BaseCheckpointSaver, agent: string, context: AdapterContext): Memory {

@@ -19,7 +19,7 @@ import { splitHostFields } from "../stores/host-fields.js";
 import type { ResponseStorage, Thread } from "../stores/storage.js";
 import { withoutFileData } from "../stores/turns.js";
 import { asRefusal, notFound } from "../wire/errors.js";
-import { responseTag, tagInItemId } from "../wire/ids.js";
+import { isResponseId, responseTag, tagInItemId } from "../wire/ids.js";
 import { earlierRuns, sentAlongRuns } from "./earlier-runs.js";
 import { history, isAnswered } from "./history.js";
 import { readInput } from "./input.js";
@@ -170,6 +170,8 @@ export class AgentResponder implements Responder<Shapes> {
         ];
       },
       history: async (options) => history(await thread(), earlier, options, outputOf),
+      // The first turn of a run that was adopted has no id.
+      deleted: async (ids) => (await thread()).deleted(ids.filter(isResponseId)),
       recall: async () => {
         // The latest turn is then one that the caller sent along, and it remembered nothing.
         if (earlier.some(({ role }) => role === "assistant")) return undefined;

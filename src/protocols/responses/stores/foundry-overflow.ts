@@ -15,6 +15,7 @@ interface HostPair {
 export interface Fitted {
   response: ResponseObject;
   outside?: { key: string; value: string };
+  movesMetadata: boolean;
 }
 
 /** Moves what Foundry's storage would refuse into the host's pair, and from there to the state store if need be. */
@@ -40,7 +41,11 @@ export function fit(whole: ResponseObject): Fitted {
   };
   // Microsoft's Python host stores no nulls either. They come back when the response is read.
   const response = Object.fromEntries(Object.entries(fields).filter(([, field]) => field !== null));
-  return { response: response as unknown as ResponseObject, ...(outside && { outside }) };
+  return {
+    response: response as unknown as ResponseObject,
+    ...(outside && { outside }),
+    movesMetadata: moved.length > 0,
+  };
 }
 
 /** The response that `fit` was given, or `undefined` if its part in the state store is gone. */

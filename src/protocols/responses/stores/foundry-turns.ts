@@ -54,6 +54,16 @@ export class FoundryTurns {
     return undefined;
   }
 
+  /** One request finds the last items of those responses that are still there. Any other is asked for by itself. */
+  async deleted(ids: string[], responseIds: string[]): Promise<string[]> {
+    const lastItems = new Map(groupIds(ids).map((group) => [namedResponse(group), group.at(-1)]));
+    const found = await this.#storage.items(responseIds.flatMap((id) => lastItems.get(id) ?? []));
+    const kept = new Set(found.flatMap(({ id }) => id ?? []));
+    const doubtful = responseIds.filter((id) => !kept.has(lastItems.get(id) ?? ""));
+    const responses = await Promise.all(doubtful.map((id) => this.#storage.get(id)));
+    return doubtful.filter((_, index) => !responses[index]);
+  }
+
   /** What a caller has put into a conversation itself is no turn, so it needs no reply to count. */
   async #isAddedItem({ responseId, items }: PastTurn): Promise<boolean> {
     if (items.some((item) => item.response_id)) return false;

@@ -39,6 +39,7 @@ export class FoundryStorage implements ResponseStorage {
     return {
       items: (limit) => itemsInOrder(this.#turns.newest(ids, true), limit),
       newestTurns: (isWanted) => this.#turns.newest(ids, false, isWanted),
+      deleted: (responseIds) => this.#turns.deleted(ids, responseIds),
       latest: async () => this.#whole(await this.#turns.latest(conversation)),
       add: (response, input) => this.#create(response, namingResponse(input, response.id), inherited),
     };
@@ -49,12 +50,13 @@ export class FoundryStorage implements ResponseStorage {
   }
 
   async finish(whole: ResponseObject): Promise<boolean> {
-    const { response, outside } = fit(whole);
-    const earlierKey = outside && overflowKeyOf(await this.#stored(whole.id));
+    const { response, outside, movesMetadata } = fit(whole);
+    // Only its caller's metadata can have made the response's start overflow.
+    const earlierKey = outside && movesMetadata ? overflowKeyOf(await this.#stored(whole.id)) : undefined;
     if (outside) await this.#overflow.create(outside.key, outside.value);
     const isStored = await this.#post(pathOf(whole.id), response, isTooLate);
     if (isStored) this.#turns.remember(response);
-    if (outside) await this.#deleteUnused(whole.id, [earlierKey, outside.key]);
+    if (outside && (earlierKey || !isStored)) await this.#deleteUnused(whole.id, [earlierKey, outside.key]);
     return isStored;
   }
 

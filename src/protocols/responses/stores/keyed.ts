@@ -30,6 +30,10 @@ export class KeyedStorage implements ResponseStorage {
     return {
       items: (limit) => itemsInOrder(this.#past(origin, true), limit),
       newestTurns: (isWanted) => this.#past(origin, false, isWanted),
+      deleted: async (ids) => {
+        const marks = await Promise.all(ids.map((id) => this.#records.get("deleted", responseTag(id))));
+        return ids.filter((_, index) => marks[index]);
+      },
       latest: async () => {
         for await (const { response } of conversation ? this.#turns.members(conversation) : []) {
           if (response.status !== "failed") return completeResponse(response);

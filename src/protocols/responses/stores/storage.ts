@@ -29,6 +29,8 @@ export interface Thread {
    * @param isWanted Leaves turns out by their items, which saves asking storage whether they failed.
    */
   newestTurns(isWanted?: (items: Item[]) => boolean): AsyncIterable<PastTurn>;
+  /** Those of these earlier responses that have been deleted. */
+  deleted(ids: string[]): Promise<string[]>;
   /** The conversation's latest response that did not fail. */
   latest(): Promise<ResponseObject | undefined>;
   /** Stores the start of the next response. It gives false, and changes nothing, if the id is taken. */
