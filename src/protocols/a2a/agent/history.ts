@@ -1,31 +1,42 @@
-// The turns of a context, read from its tasks.
-import { ListTasksRequest, type Task, TaskState } from "@a2a-js/sdk";
-import type { ServerCallContext, TaskStore } from "@a2a-js/sdk/server";
-import { nanosecondsOf } from "../stores/timestamp.js";
-import { isPaused } from "../task/states.js";
-import { hostFieldsOf } from "./stored-tasks.js";
+// An agent's past on A2A: its task's earlier turns, and the other tasks of its context.
+import type { Task } from "@a2a-js/sdk";
+import type { EarlierRun } from "../../../agent/context.js";
+import { newestEntries } from "../../../agent/history.js";
+import type { Past } from "../../../agent/turn-context.js";
+import type { TaskFinder } from "./finder.js";
+import { contextOf, hostFieldsOf } from "./stored-tasks.js";
+import { transcriptOf } from "./transcript.js";
+import { type TaskTurn, taskOf } from "./view.js";
 
-export function isSuccessful({ status }: Task): boolean {
-  return status?.state === TaskState.TASK_STATE_COMPLETED || isPaused(status);
-}
-
-/** A store of the user's lists by the time of the latest status, so all of the context is read and sorted. */
-export async function* listedTasks(
-  store: TaskStore,
-  contextId: string,
-  context: ServerCallContext,
-): AsyncGenerator<Task> {
-  const query = ListTasksRequest.fromJSON({ contextId, pageSize: 100, includeArtifacts: true });
-  const tasks: Task[] = [];
-  let pageToken = "";
-  do {
-    const page = await store.list({ ...query, pageToken }, context);
-    tasks.push(...page.tasks.filter(isSuccessful));
-    pageToken = page.nextPageToken;
-  } while (pageToken);
-  const started = tasks.map((task) => ({
-    task,
-    at: hostFieldsOf(task)?.startedAt ?? Number(nanosecondsOf(task.status?.timestamp) ?? 0) / 1e6,
-  }));
-  for (const { task } of started.sort((one, other) => other.at - one.at)) yield task;
+export function pastOf(turn: TaskTurn, tasks: TaskFinder): Past {
+  const context = contextOf(turn);
+  const before = turn.run.turns[turn.index - 1];
+  const others = () => tasks.others(turn.start.request.data, context);
+  const entriesOf = async (task: Task) =>
+    hostFieldsOf(task)?.transcript ?? transcriptOf(await tasks.whole(task, context));
+  // Code that recalls nothing often asks for the history next.
+  let isOnlyTask = false;
+  async function* turns() {
+    if (before) yield transcriptOf(taskOf(before, before.end));
+    if (isOnlyTask) return;
+    for await (const task of others()) yield entriesOf(task);
+  }
+  return {
+    history: (options) => newestEntries(turns(), options),
+    async runs(limit) {
+      const runs: EarlierRun[] = [];
+      // In the first turn no clocks are compared, since they may be those of two machines.
+      const startedAt = before ? (turn.run.turns[0] as TaskTurn).start.at : Number.POSITIVE_INFINITY;
+      for await (const task of others()) {
+        if ((hostFieldsOf(task)?.startedAt ?? 0) > startedAt) continue;
+        if (runs.push({ entries: await entriesOf(task), remembered: await tasks.rememberedBy(task) }) >= limit) break;
+      }
+      return runs;
+    },
+    async recall() {
+      for await (const task of others()) return tasks.rememberedBy(task);
+      isOnlyTask = true;
+      return undefined;
+    },
+  };
 }

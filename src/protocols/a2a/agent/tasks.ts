@@ -10,29 +10,18 @@ import {
   type Task,
   TaskState,
 } from "@a2a-js/sdk";
-import {
-  RequestMalformedError,
-  TaskNotCancelableError,
-  TaskNotFoundError,
-  UnsupportedOperationError,
-} from "@a2a-js/sdk/errors";
+import { RequestMalformedError, TaskNotCancelableError, UnsupportedOperationError } from "@a2a-js/sdk/errors";
 import type { ServerCallContext, TaskStore } from "@a2a-js/sdk/server";
 import { AgentRuns, isRefusal, leaseSecondsOf, NO_MESSAGE, returnedPause } from "../../../agent/agent-runs.js";
-import type { EarlierRun } from "../../../agent/context.js";
 import type { Agent } from "../../../agent/define.js";
-import { envelopeOf, failureOf } from "../../../agent/errors.js";
-import { newestEntries } from "../../../agent/history.js";
+import { failureOf } from "../../../agent/errors.js";
 import { checkFiles } from "../../../agent/input/files.js";
 import { textOf } from "../../../agent/input/input.js";
 import { type StoredMessage, storedMessage } from "../../../agent/message.js";
 import type { AgentOptions } from "../../../agent/options.js";
-import { memoryOf } from "../../../agent/shapes.js";
-import type { Past } from "../../../agent/turn-context.js";
 import { KeyedQueue } from "../../../foundry/keyed-queue.js";
-import { currentScope } from "../../../host/context.js";
 import { shuttingDown } from "../../../host/errors.js";
 import type { HostServices } from "../../../host/protocol.js";
-import { ifGone } from "../../../runs/engine.js";
 import { isSameMessage } from "../../../runs/entries.js";
 import { RunError } from "../../../runs/errors.js";
 import { digestOf } from "../../../runs/log.js";
@@ -41,14 +30,14 @@ import type { TurnTerms } from "../../../runs/worker.js";
 import { callerOf, callOf, partitionOf } from "../rpc/call.js";
 import type { SendRequest, TaskMethods } from "../rpc/handler.js";
 import { inConversation, turnAttributes } from "../rpc/tracing.js";
-import { type TaskRecord, TaskTooLarge, type VersionedTaskStore } from "../stores/versioned.js";
+import { TaskTooLarge, type VersionedTaskStore } from "../stores/versioned.js";
 import { changesBetween, weigh } from "../task/changes.js";
-import { canceledStatus, hostStatus, isPaused, isRunning, isTerminal, type TaskIds } from "../task/states.js";
-import { isSuccessful, listedTasks } from "./history.js";
+import { canceledStatus, isPaused, isRunning, isTerminal, type TaskIds } from "../task/states.js";
+import { type Found, TaskFinder } from "./finder.js";
+import { pastOf } from "./history.js";
 import { sentIn } from "./input.js";
 import { taskPages } from "./pages.js";
-import { contextOf, hostFieldsOf, progressOf, StoredTasks, TaskHasEnded, withoutHostFields } from "./stored-tasks.js";
-import { transcriptOf } from "./transcript.js";
+import { hostFieldsOf, StoredTasks, TaskHasEnded } from "./stored-tasks.js";
 import {
   currentTask,
   type Shapes,
@@ -62,14 +51,6 @@ import {
 
 const POLL_MILLISECONDS = 500;
 
-interface Found {
-  /** The task as the caller may see it. */
-  task: Task;
-  record: TaskRecord;
-  /** Its run, if that has a log or is in this process. A stored task that has ended needs none. */
-  run?: Run<Shapes> | undefined;
-}
-
 /** What a message has led to: a turn that is new or was joined, or a task that is over. */
 type Started = { turn: TaskTurn; isNew: boolean; local: TaskLocal } | { task: Task };
 
@@ -77,15 +58,14 @@ export class AgentTasks implements TaskMethods {
   readonly runs: AgentRuns<Shapes>;
   readonly #host: HostServices;
   readonly #agent: Agent;
-  readonly #store: TaskStore;
   readonly #versioned: VersionedTaskStore;
   readonly #stored: StoredTasks;
+  readonly #tasks: TaskFinder;
   readonly #answers = new KeyedQueue();
 
   constructor(host: HostServices, options: AgentOptions, store: TaskStore, versioned: VersionedTaskStore) {
     this.#host = host;
     this.#agent = options.agent;
-    this.#store = store;
     this.#versioned = versioned;
     this.#stored = new StoredTasks(versioned, leaseSecondsOf(options));
     this.runs = new AgentRuns<Shapes>({
@@ -96,10 +76,11 @@ export class AgentTasks implements TaskMethods {
       protocol: "a2a",
       pages: taskPages(host.config, !versioned.shared),
       projection: this.#stored,
-      pastOf: (turn) => this.#pastOf(turn),
+      pastOf: (turn) => pastOf(turn, this.#tasks),
       turnIdOf: ({ start }) => start.request.data.id,
       spanAttributesOf: ({ start, index }) => turnAttributes(start.request.data.id, start.id, index),
     });
+    this.#tasks = new TaskFinder(this.runs.engine, store, versioned, this.#stored);
   }
 
   async send(request: SendRequest, context: ServerCallContext): Promise<Task> {
@@ -125,7 +106,7 @@ export class AgentTasks implements TaskMethods {
   }
 
   async *subscribe(id: string, context: ServerCallContext): AsyncGenerator<StreamResponse> {
-    const { task, run } = await this.#require(id, context);
+    const { task, run } = await this.#tasks.require(id, context);
     if (isTerminal(task.status)) {
       throw new UnsupportedOperationError(`Task ${id} has ended, so there is nothing to follow. Use GetTask.`);
     }
@@ -134,29 +115,16 @@ export class AgentTasks implements TaskMethods {
   }
 
   async get(id: string, context: ServerCallContext): Promise<Task> {
-    return (await this.#require(id, context)).task;
+    return (await this.#tasks.require(id, context)).task;
   }
 
-  async list(request: ListTasksRequest, context: ServerCallContext): Promise<ListTasksResponse> {
-    await this.runs.engine.starts?.storeAll();
-    const page = await this.#store.list(request, context);
-    const tasks: Task[] = [];
-    let bytes = 0;
-    for (const task of page.tasks) {
-      // Tasks can be far larger than their items, so a page of them ends early.
-      if (bytes > this.#host.limits.bufferedBytes / 2) {
-        return this.list({ ...request, pageSize: tasks.length }, context);
-      }
-      const whole = await this.#whole(task, context);
-      tasks.push(withoutHostFields(request.includeArtifacts ? whole : { ...whole, artifacts: [] }));
-      bytes += weigh(tasks.at(-1));
-    }
-    return { ...page, tasks };
+  list(request: ListTasksRequest, context: ServerCallContext): Promise<ListTasksResponse> {
+    return this.#tasks.list(request, context);
   }
 
   async cancel(id: string, context: ServerCallContext): Promise<Task> {
     for (;;) {
-      const { task, record, run } = await this.#require(id, context);
+      const { task, record, run } = await this.#tasks.require(id, context);
       if (task.status?.state === TaskState.TASK_STATE_CANCELED) return task;
       if (isTerminal(task.status)) throw new TaskNotCancelableError(`Task ${id} has already ended.`);
       // The worker of a task that has no log finds the state, and stops.
@@ -205,12 +173,12 @@ export class AgentTasks implements TaskMethods {
     } catch (error) {
       if (!(error instanceof TaskHasEnded)) throw error;
     }
-    return joined(await this.#require(ids.id, context), local);
+    return joined(await this.#tasks.require(ids.id, context), local);
   }
 
   async #answer(request: SendRequest, local: TaskLocal, terms: TurnTerms): Promise<Started> {
     const { taskId, contextId, messageId, metadata } = request.message;
-    const found = await this.#require(taskId, local.context);
+    const found = await this.#tasks.require(taskId, local.context);
     const { task, record } = found;
     if (contextId && contextId !== task.contextId) {
       throw new RequestMalformedError(`message.contextId is not the context of task ${taskId}.`);
@@ -272,51 +240,6 @@ export class AgentTasks implements TaskMethods {
     );
   }
 
-  /**
-   * Finds a task for its caller, and brings it in line with its run. The store is always asked first: callers known only
-   * by call id look alike, and only the store can tell whose task it is.
-   */
-  async #find(id: string, context: ServerCallContext): Promise<Found | undefined> {
-    await this.runs.engine.starts?.storeAll();
-    for (let isSecondLook = false; ; isSecondLook = true) {
-      const record = await this.#versioned.read(id, context);
-      if (!record) return undefined;
-      const fields = hostFieldsOf(record.task);
-      const task = withoutHostFields(record.task);
-      const hasEnded = isTerminal(task.status);
-      if (hasEnded && !fields?.isOutline) return { task, record };
-      const run = fields && (await this.runs.engine.find(fields.log, fields.runId).catch(ifGone));
-      if (run) {
-        const current = currentTask({ run });
-        if (hasEnded) return { task: current.status?.state === task.status?.state ? current : task, record };
-        const end = run.end ?? run.lastTurn.end;
-        const isBehind = !this.runs.engine.workerOf(run) && progressOf(run.lastTurn, end) > fields.progress;
-        const overruled = isBehind && (await this.#stored.publish(run.lastTurn, end).catch(logRepair));
-        if (overruled) continue;
-        return { task: current, record, run };
-      }
-      const hasExpired = fields?.hasLog && this.#versioned.shared;
-      if (hasEnded || !(hasExpired || (isRunning(task.status) && record.lease === "lapsed"))) return { task, record };
-      // A turn of this process may have ended since the read.
-      if (!isSecondLook) continue;
-      const error = new RunError(hasExpired ? "RUN_EXPIRED" : "WORKER_LOST");
-      const envelope = JSON.stringify(envelopeOf(failureOf(error), task.metadata?.correlationId));
-      if (await this.#stored.end(record, hostStatus(task, TaskState.TASK_STATE_FAILED, envelope), context)) {
-        currentScope().log.warn({ taskId: id }, error.message);
-      }
-    }
-  }
-
-  async #require(id: string, context: ServerCallContext): Promise<Found> {
-    const found = await this.#find(id, context);
-    if (found) return found;
-    throw new TaskNotFoundError(`Task not found: ${id.slice(0, 256)}`);
-  }
-
-  async #whole(task: Task, context: ServerCallContext): Promise<Task> {
-    return (hostFieldsOf(task)?.isOutline && (await this.#find(task.id, context))?.task) || task;
-  }
-
   /** The task, and then its updates up to the next question or the end. */
   async *#events(turn: TaskTurn, context: ServerCallContext, fromStart: boolean): AsyncGenerator<StreamResponse> {
     const { exchange } = callOf(context);
@@ -344,53 +267,12 @@ export class AgentTasks implements TaskMethods {
     for (let seen = first; !delivery.closed; ) {
       await sleep(POLL_MILLISECONDS);
       if (this.#host.stopping.aborted) throw shuttingDown();
-      const { task } = await scope.run(() => this.#require(first.id, context));
+      const { task } = await scope.run(() => this.#tasks.require(first.id, context));
       const updates = changesBetween(seen, task);
       for (const payload of updates) yield { payload };
       if (!isRunning(task.status) && updates.at(-1)?.$case === "statusUpdate") return;
       seen = task;
     }
-  }
-
-  #pastOf(turn: TaskTurn): Past {
-    const { id, contextId } = turn.start.request.data;
-    const context = contextOf(turn);
-    const before = turn.run.turns[turn.index - 1];
-    const isWanted = (task: Task) => task.id !== id && isSuccessful(task);
-    const others = () =>
-      this.#versioned.tasksOfContext?.(contextId, context, isWanted) ?? listedTasks(this.#store, contextId, context);
-    const whole = (task: Task) => this.#whole(task, context);
-    // Code that recalls nothing often asks for the history next.
-    let isOnlyTask = false;
-    const entriesOf = async (task: Task) => hostFieldsOf(task)?.transcript ?? transcriptOf(await whole(task));
-    const rememberedBy = async (task: Task) => {
-      const fields = hostFieldsOf(task);
-      const run = fields?.isOutline ? await this.runs.engine.find(fields.log).catch(ifGone) : undefined;
-      return run ? memoryOf(run.lastTurn) : fields?.memory;
-    };
-    async function* turns() {
-      if (before) yield transcriptOf(taskOf(before, before.end));
-      if (isOnlyTask) return;
-      for await (const task of others()) if (task.id !== id) yield entriesOf(task);
-    }
-    return {
-      history: (options) => newestEntries(turns(), options),
-      async runs(limit) {
-        const runs: EarlierRun[] = [];
-        // In the first turn no clocks are compared, since they may be those of two machines.
-        const startedAt = before ? (turn.run.turns[0] as TaskTurn).start.at : Number.POSITIVE_INFINITY;
-        for await (const task of others()) {
-          if (task.id === id || (hostFieldsOf(task)?.startedAt ?? 0) > startedAt) continue;
-          if (runs.push({ entries: await entriesOf(task), remembered: await rememberedBy(task) }) >= limit) break;
-        }
-        return runs;
-      },
-      recall: async () => {
-        for await (const task of others()) if (task.id !== id) return rememberedBy(task);
-        isOnlyTask = true;
-        return undefined;
-      },
-    };
   }
 }
 
@@ -422,10 +304,6 @@ function taskEvent(value: Task): StreamResponse {
 /** Task stores keep ids in columns that fit a UUID. */
 function uuidOf(digest: string): string {
   return digest.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
-}
-
-function logRepair(error: unknown): undefined {
-  currentScope().log.warn({ err: error }, "A stored task is behind its run, and could not be brought up to date.");
 }
 
 function asProtocolError(error: unknown): unknown {
