@@ -1,24 +1,15 @@
-// The runs of one driver: starts turns, finds runs, and ends or resumes those whose worker has gone.
+// The runs of one driver: starts their turns, cancels them, and ends or resumes those whose worker has gone.
 
 import { currentScope, Scope } from "../host/context.js";
 import { HostError, Interruption } from "../host/errors.js";
 import type { HostServices } from "../host/protocol.js";
 import { randomHex } from "../host/random.js";
-import { finishesWithin } from "../host/time.js";
 import { DeferredStarts } from "./deferred-starts.js";
 import type { Driver } from "./driver.js";
-import {
-  addressIn,
-  type End,
-  type Entry,
-  endOf,
-  type Question,
-  type Shapes,
-  type Start,
-  type TurnStart,
-} from "./entries.js";
-import { failureOf, RunDeleted, RunError } from "./errors.js";
-import { hasExpired, hasLapsed, Logs, newPage, type Page, statePages } from "./log.js";
+import { type End, type Entry, endOf, type Question, type Shapes, type Start, type TurnStart } from "./entries.js";
+import { failureOf, RunError } from "./errors.js";
+import { Finder, ifGone } from "./finder.js";
+import { newPage } from "./log.js";
 import { Resumer } from "./resuming.js";
 import { asStorageFailure } from "./retrying.js";
 import { Run, Turn } from "./run.js";
@@ -26,8 +17,6 @@ import { endTurnSpan, openTurnSpan } from "./tracing.js";
 import { type TurnTerms, Worker, type WorkerServices } from "./worker.js";
 
 const MOST_CRASHES = 3;
-/** How long a reader waits for an end that is being stored, before it takes the turn for one that still runs. */
-const SETTLE_MILLISECONDS = 2000;
 const CONCURRENT_ERASURES = 32;
 
 /** A turn that is about to start. */
@@ -44,29 +33,19 @@ export function newAddress(): string {
   return randomHex();
 }
 
-export class Engine<T extends Shapes> {
+export class Engine<T extends Shapes> extends Finder<T> {
   readonly host: HostServices;
-  readonly logs: Logs<T>;
   readonly starts: DeferredStarts<T> | undefined;
   readonly #driver: Driver<T>;
   readonly #services: WorkerServices<T>;
   readonly #resumer: Resumer;
-  /** By run id, which only the caller's own read of a store can tell. */
-  readonly #workers = new Map<string, Worker<T>>();
-  /** Runs that are still in memory, so that a follower and a worker share one, and a poll reads only new pages. */
-  readonly #recent = new Map<string, WeakRef<Run<T>>>();
-  /** Single flight, by run id: a log can be large, so those who read it at the same time share one copy. */
-  readonly #loading = new Map<string, Promise<Run<T> | undefined>>();
-  readonly #forget = new FinalizationRegistry<string>((runId) => {
-    if (!this.#recent.get(runId)?.deref()) this.#recent.delete(runId);
-  });
 
   constructor(host: HostServices, driver: Driver<T>, naming: Naming<T>) {
+    super(driver);
     this.host = host;
     // Hosted, the first write is also what refuses a caller, so it comes before the turn's code.
     this.starts = driver.projection && !host.config.hosted ? new DeferredStarts(driver.projection) : undefined;
     this.#driver = { ...driver, projection: this.starts ?? driver.projection };
-    this.logs = new Logs(driver.pages ?? statePages(), [driver.agent, driver.protocol]);
     this.#resumer = new Resumer(host, driver, async (address) => {
       const run = await this.find(address).catch(ifGone);
       if (!run || run.phase === "paused") return "waiting";
@@ -85,10 +64,10 @@ export class Engine<T extends Shapes> {
       hold: (run) => (run.start.durable ? this.#resumer.hold(run) : this.#resumer.keepAwake()),
       noteExpiredCall: (run) => this.#resumer.noteExpiredCall(run, run.pages),
       released: (run, isInDoubt) => {
-        this.#workers.delete(run.runId);
+        this.workers.delete(run.runId);
         this.starts?.forget(run.lastTurn);
-        if (isInDoubt) this.#recent.delete(run.runId);
-        else if (run.pages > 0) this.#remember(run);
+        if (isInDoubt) this.forget(run);
+        else if (run.pages > 0) this.remember(run);
       },
     };
   }
@@ -98,76 +77,9 @@ export class Engine<T extends Shapes> {
     if (this.#driver.durable) this.#resumer.start();
   }
 
-  workerOf(run: Run<T>): Worker<T> | undefined {
-    const worker = this.#workers.get(run.runId);
-    return worker?.turn.run === run ? worker : undefined;
-  }
-
-  /**
-   * The caller's run at this address, up to date. It throws if the run has expired or was deleted.
-   *
-   * @param runId From a record that the caller has read. It finds a run of this process that has no log.
-   */
-  async find(address: string, runId?: string): Promise<Run<T> | undefined> {
-    const run = await this.#find(address, runId);
-    const worker = run && this.workerOf(run);
-    if (!worker) return run;
-    // Where there is a record, its reader has already seen what other processes have done.
-    if (!this.#driver.projection) await worker.readAhead();
-    if (worker.isStoringEnd) await finishesWithin(this.settled(run), SETTLE_MILLISECONDS);
-    // The worker may have given up, and then what it held differs from the log.
-    return worker.phase === "done" ? this.find(address, runId) : run;
-  }
-
-  /** Another process can have read a turn's end before its worker has heard that it is stored. */
-  async settled(run: Run<T> | undefined): Promise<Run<T> | undefined> {
-    while (run && this.workerOf(run)?.phase === "ending") {
-      if (run.outage) throw run.outage;
-      await run.changed();
-    }
-    return run;
-  }
-
-  async #find(address: string, runId: string | undefined): Promise<Run<T> | undefined> {
-    const working = runId && this.#workers.get(runId);
-    if (working) return working.turn.run;
-    if (!runId) return this.#load(address);
-    const shared = this.#loading.get(runId);
-    if (!shared) {
-      const loading = this.#load(address).finally(() => this.#loading.delete(runId));
-      this.#loading.set(runId, loading);
-      return loading;
-    }
-    // That read began before this request, and can fail for a cause of its own, such as its call id.
-    const run = await shared.catch(() => undefined);
-    if (!run) return this.#load(address);
-    await this.update(run);
-    return run;
-  }
-
-  async #load(address: string): Promise<Run<T> | undefined> {
-    const first = await this.logs.first(address);
-    return first && this.open(address, first);
-  }
-
-  /** As `find`, for a first page that has been read. A link is no run. */
-  async open(address: string, first: Page<T>): Promise<Run<T> | undefined> {
-    const [start] = first.entries;
-    if (start?.type === "deleted") throw new RunDeleted(start.question);
-    if (start?.type !== "start") return undefined;
-    if (hasExpired(first)) throw new RunError("RUN_EXPIRED");
-    let run = this.#workers.get(start.runId)?.turn.run ?? this.#recent.get(start.runId)?.deref();
-    if (!run) {
-      run = this.#remember(new Run<T>(address, start));
-      run.applyPage(0, first);
-    }
-    await this.update(run);
-    return run;
-  }
-
   /** Reads what other processes have added. A run whose worker has gone is resumed here if it is durable, else failed. */
-  async update(run: Run<T>): Promise<void> {
-    await this.#read(run);
+  override async update(run: Run<T>): Promise<void> {
+    await this.read(run);
     while (run.phase === "running" && !this.workerOf(run)) {
       const { pages } = run;
       const isDurable = run.start.durable && this.#driver.durable;
@@ -178,7 +90,7 @@ export class Engine<T extends Shapes> {
       const resumes = isDurable && (wasHandedBack || run.crashes + 1 < MOST_CRASHES);
       if (resumes && this.host.stopping.aborted) return;
       if (await (resumes ? this.#takeOver(run, !wasHandedBack) : this.#failLost(run, isDurable))) return;
-      await this.#read(run);
+      await this.read(run);
     }
   }
 
@@ -190,7 +102,7 @@ export class Engine<T extends Shapes> {
     const turn = run.lastTurn;
     turn.local = local;
     const worker = new Worker(this.#services, turn, currentScope().fork(), terms);
-    this.#workers.set(run.runId, worker);
+    this.workers.set(run.runId, worker);
     const store = async () => {
       const page = newPage(run.entries, this.#driver.leaseSeconds);
       if ((await worker.awaitFirstPage(this.logs.create(run, 0, page))) !== page) return false;
@@ -225,20 +137,6 @@ export class Engine<T extends Shapes> {
     return (await this.open(address, await this.logs.create({ address, runId: "" }, 0, page))) as Run<T>;
   }
 
-  /** A request that was sent twice shows its twin's question. This gives that twin, and nothing for any other run. */
-  async askerFor({ question, address }: Run<T>): Promise<Run<T> | undefined> {
-    const asking = question && addressIn(question.id);
-    return asking && asking !== address ? this.find(asking).catch(ifGone) : undefined;
-  }
-
-  /** Whether a question was canceled, also if its run has been deleted since. `known` may be that run. */
-  async wasCanceled(question: string, known: Run<T> | undefined): Promise<boolean> {
-    const address = addressIn(question);
-    const gone = (error: unknown) => (error instanceof RunDeleted ? error : ifGone(error));
-    const run = known?.address === address ? known : await this.find(address).catch(gone);
-    return run?.canceledQuestion === question;
-  }
-
   /** Ends a running or paused run as canceled, in whichever process it runs. One that has ended stays as it is. */
   async cancel(run: Run<T>): Promise<void> {
     const asker = await this.askerFor(run);
@@ -247,7 +145,7 @@ export class Engine<T extends Shapes> {
       const worker = this.workerOf(run);
       worker?.stop(new Interruption("canceled", "The run was canceled."));
       if (worker) await run.changed();
-      else if (!(await this.#end(run, endOf("canceled")))) await this.#read(run);
+      else if (!(await this.#end(run, endOf("canceled")))) await this.read(run);
     }
     if (run.lastTurn.isUnstored) throw asStorageFailure(run.lastTurn.cause);
   }
@@ -263,7 +161,7 @@ export class Engine<T extends Shapes> {
       await Promise.all(Array.from({ length }, (_, offset) => erasePage(from + offset)));
     }
     if (run.pages > 0) await erasePage(0);
-    this.#recent.delete(run.runId);
+    this.forget(run);
   }
 
   newStart(canBeDurable: boolean): Start {
@@ -296,7 +194,7 @@ export class Engine<T extends Shapes> {
       const { version } = this.#driver;
       if (startedBy !== version)
         worker.scope.log.info({ runId, startedBy, version }, "Another version goes on with a run.");
-      this.#workers.set(runId, worker);
+      this.workers.set(runId, worker);
       worker.work(turn);
     }
   }
@@ -363,30 +261,6 @@ export class Engine<T extends Shapes> {
     if (!this.workerOf(run)) run.applyPage(pages, stored);
     return stored === page;
   }
-
-  /** While the run is running, its last known page is read again, because that page's age is the lease. */
-  async #read(run: Run<T>): Promise<void> {
-    if (this.workerOf(run) || run.phase === "ended" || run.pages === 0) return;
-    const from = run.phase === "running" ? run.pages - 1 : run.pages;
-    const pages = await this.logs.read(run, from);
-    if (this.workerOf(run)) return;
-    for (const [offset, page] of pages.entries()) run.applyPage(from + offset, page);
-    const last = pages.at(-1);
-    if (last && run.pages === from + pages.length) run.hasLapsed = hasLapsed(last);
-  }
-
-  #remember(run: Run<T>): Run<T> {
-    if (this.#recent.get(run.runId)?.deref() === run) return run;
-    this.#recent.set(run.runId, new WeakRef(run));
-    this.#forget.register(run, run.runId);
-    return run;
-  }
-}
-
-/** For `catch`: a run that has expired or was deleted counts as missing. */
-export function ifGone(error: unknown): undefined {
-  if (!(error instanceof RunError)) throw error;
-  return undefined;
 }
 
 /** The current caller, who owns the turn, with the turn's own ids in place of this request's. */

@@ -5,7 +5,7 @@ import { currentScope } from "../host/context.js";
 import type { HostServices } from "../host/protocol.js";
 import { type ConversationItem, Conversations } from "./conversations.js";
 import type { Driver } from "./driver.js";
-import { Engine, ifGone, type NewTurn, newAddress } from "./engine.js";
+import { Engine, type NewTurn, newAddress } from "./engine.js";
 import {
   addressIn,
   type Entry,
@@ -17,6 +17,7 @@ import {
   type TurnStart,
 } from "./entries.js";
 import { RunError } from "./errors.js";
+import { ifGone } from "./finder.js";
 import { ending, type Follower, follow } from "./following.js";
 import { digestOf, newPage } from "./log.js";
 import type { Run, Turn } from "./run.js";

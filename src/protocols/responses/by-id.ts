@@ -1,6 +1,6 @@
 // The routes under `/responses/{id}`.
 import type { Exchange } from "../../host/http/exchange.js";
-import { ifGone } from "../../runs/engine.js";
+import { ifGone } from "../../runs/finder.js";
 import type { Run, Turn } from "../../runs/run.js";
 import { stream } from "./create.js";
 import type { Responder, Service } from "./responder.js";

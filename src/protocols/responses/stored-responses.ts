@@ -2,9 +2,10 @@
 import { StorageError } from "../../foundry/storage-error.js";
 import { currentScope } from "../../host/context.js";
 import type { Projection } from "../../runs/driver.js";
-import { type Engine, ifGone } from "../../runs/engine.js";
+import type { Engine } from "../../runs/engine.js";
 import { type End, endOf, endsTurn, type TurnEnd } from "../../runs/entries.js";
 import { failureOf, RunError } from "../../runs/errors.js";
+import { ifGone } from "../../runs/finder.js";
 import { Run, type Turn } from "../../runs/run.js";
 import { turnStart } from "../../runs/runs.js";
 import { type HostFields, type StoredResponse, splitHostFields, withHostFields } from "./stores/host-fields.js";
