@@ -2,33 +2,61 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { RPC_HEADERS, rpcBody } from "../connection.js";
 import { inTurn, report, show, target } from "../figures.js";
 import { serverPath, withFolder, withServer } from "../processes.js";
 import { CHECKOUT } from "../release.js";
 
-/** Each makes the request for a message of a conversation. `last` is the reply whose question it answers. */
+/**
+ * `send` makes the request for a message of a conversation, and `poll` the one that reads the run of a reply. `last` is
+ * the reply whose question a message answers, and `files` are CSV files as base64.
+ */
 const PROTOCOLS = {
-  A2A(text, { conversation: contextId, key: messageId = randomUUID(), last }) {
-    const message = { messageId, contextId, taskId: last?.result.task.id, role: "ROLE_USER", parts: [{ text }] };
-    return ["/a2a", rpcBody("SendMessage", { message }), RPC_HEADERS];
+  A2A: {
+    send(text, { conversation: contextId, key: messageId = randomUUID(), last, files, background }) {
+      const parts = [{ text }, ...files.map((raw) => ({ raw, mediaType: "text/csv" }))];
+      const message = { messageId, contextId, taskId: last?.result.task.id, role: "ROLE_USER", parts };
+      return [
+        "/a2a",
+        rpcBody("SendMessage", { message, configuration: { returnImmediately: background } }),
+        RPC_HEADERS,
+      ];
+    },
+    poll: ({ result }) => ["/a2a", rpcBody("GetTask", { id: result.task.id }), RPC_HEADERS],
   },
-  Responses(input, { conversation, key }) {
-    return ["/responses", JSON.stringify({ input, conversation }), key && { "idempotency-key": key }];
+  Responses: {
+    send(text, { conversation, key, files, background }) {
+      const sent = files.map((data) => ({ type: "input_file", file_data: `data:text/csv;base64,${data}` }));
+      const input = [{ role: "user", content: [{ type: "input_text", text }, ...sent] }];
+      return ["/responses", JSON.stringify({ input, conversation, background }), key && { "idempotency-key": key }];
+    },
+    poll: ({ id }) => [`/responses/${id}`],
   },
-  Invocations(text, { conversation, key }) {
-    return [`/invocations?agent_session_id=${conversation}`, text, key && { "idempotency-key": key }];
+  Invocations: {
+    send(text, { conversation, key, files, background }) {
+      const form = new FormData();
+      form.append("input", text);
+      for (const data of files) form.append("file", new Blob([Buffer.from(data, "base64")], { type: "text/csv" }));
+      const headers = { "x-client-background": `${background}`, ...(key && { "idempotency-key": key }) };
+      return [`/invocations?agent_session_id=${conversation}`, files.length > 0 ? form : text, headers];
+    },
+    poll: ({ id }) => [`/invocations/${id}`],
   },
 };
 
+async function request(port, [path, body, headers]) {
+  return (await fetch(`http://127.0.0.1:${port}${path}`, { method: body ? "POST" : "GET", body, headers })).text();
+}
+
 /** Gives a function that sends the messages of one conversation. It checks the count, if it is given one. */
 function chat(protocol, conversation = randomUUID()) {
-  return async (port, text, { counted, key, last } = {}) => {
-    const [path, body, headers] = PROTOCOLS[protocol](text, { conversation, key, last });
-    const reply = await (await fetch(`http://127.0.0.1:${port}${path}`, { method: "POST", body, headers })).text();
+  async function send(port, text, { counted, files = [], background = false, ...more } = {}) {
+    const reply = await request(port, PROTOCOLS[protocol].send(text, { conversation, files, background, ...more }));
     if (counted !== undefined) assert.ok(reply.includes(`counted ${counted}.`), reply.slice(0, 1000));
     return JSON.parse(reply);
-  };
+  }
+  return Object.assign(send, { poll: (port, reply) => request(port, PROTOCOLS[protocol].poll(reply)) });
 }
 
 async function timed(work) {
@@ -36,6 +64,8 @@ async function timed(work) {
   await work();
   return { ms: performance.now() - startedAt };
 }
+
+const FILE = Buffer.alloc(50_000, "a,b\n").toString("base64");
 
 const oneTurn = (feature) => (send, size, port) => timed(() => send(port, `${feature} ${size}`, { counted: size }));
 
@@ -69,6 +99,21 @@ const JOBS = {
   ],
   "tool calls": [500, oneTurn("tools")],
   "files of 50 kB": [10, oneTurn("files")],
+  "files of 50 kB sent to the agent": [
+    10,
+    (send, size, port) => timed(() => send(port, "uploads 0", { counted: size, files: Array(size).fill(FILE) })),
+  ],
+  "steps of a running run, polled 20 times by another process": [
+    20,
+    async (send, size, port, other) => {
+      const started = await send(port, `waiting ${size}`, { background: true });
+      const poll = () => send.poll(other, started);
+      while (!(await poll()).includes("waits")) await sleep(20);
+      return timed(async () => {
+        for (let polls = 0; polls < 20; polls++) assert.match(await poll(), /waits/);
+      });
+    },
+  ],
 };
 
 function reportGrowth(job, size, small, large) {

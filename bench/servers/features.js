@@ -1,4 +1,5 @@
 // A durable agent that uses the feature that its input names, so many times, and answers with how many it counted.
+import { setTimeout as sleep } from "node:timers/promises";
 import { defineAgent, serve } from "foundry-agent-host";
 
 const FILE = Buffer.alloc(50_000, "a,b\n");
@@ -21,6 +22,15 @@ const FEATURES = {
     }),
   files: (times, { emit }) =>
     count(times, (number) => emit({ type: "file", name: `${number}.csv`, mediaType: "text/csv", bytes: FILE }) ?? true),
+  uploads: (_, { files }) => files.filter(({ bytes }) => FILE.equals(bytes)).length,
+  async waiting(times, context) {
+    await FEATURES.steps(times, context);
+    // A file is the output that every protocol shows of a run that has not ended.
+    await context.step("show", () =>
+      context.emit({ type: "file", name: "waits", mediaType: "text/csv", url: "https://a.test" }),
+    );
+    return sleep(5000, times, { signal: context.signal });
+  },
 };
 
 async function run(order, context) {
@@ -28,4 +38,6 @@ async function run(order, context) {
   return `counted ${await FEATURES[feature](Number(times), context)}.`;
 }
 
-await serve(defineAgent({ name: "features", description: "Uses one feature.", durable: true, run }));
+await serve(
+  defineAgent({ name: "features", description: "Uses one feature.", durable: true, fileTypes: ["text/csv"], run }),
+);
