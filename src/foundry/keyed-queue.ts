@@ -1,6 +1,8 @@
+import { ShortLivedMap } from "../host/short-lived-map.js";
+
 /** Runs work one piece at a time for each key. A key is forgotten once it has none. */
 export class KeyedQueue {
-  readonly #latest = new Map<string, Promise<unknown>>();
+  readonly #latest = new ShortLivedMap<Promise<unknown>>();
 
   /** Runs `work` once the key's earlier work has settled, or at once if there is none. */
   async run<T>(key: string, work: () => Promise<T>): Promise<T> {

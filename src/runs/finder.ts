@@ -1,4 +1,5 @@
 // Finds a caller's runs: in this process's memory if they are there, and else in their logs.
+import { ShortLivedMap } from "../host/short-lived-map.js";
 import { finishesWithin } from "../host/time.js";
 import type { Driver } from "./driver.js";
 import { addressIn, type Shapes } from "./entries.js";
@@ -13,7 +14,7 @@ const SETTLE_MILLISECONDS = 2000;
 export abstract class Finder<T extends Shapes> {
   readonly logs: Logs<T>;
   /** By run id, which only the caller's own read of a store can tell. */
-  protected readonly workers = new Map<string, Worker<T>>();
+  protected readonly workers = new ShortLivedMap<Worker<T>>();
   /** Runs that are still in memory, so that a follower and a worker share one, and a poll reads only new pages. */
   readonly #recent = new Map<string, WeakRef<Run<T>>>();
   /** Single flight, by run id: a log can be large, so those who read it at the same time share one copy. */

@@ -71,9 +71,9 @@ export class Reception {
     const startedAt = performance.now();
     // Proxies use this status for a caller that left before there was a response.
     let status = 499;
-    this.deliveries.add(delivery);
+    const ticket = this.deliveries.add(delivery);
     delivery.onClose(() => {
-      this.deliveries.delete(delivery);
+      this.deliveries.delete(ticket);
       const log = () => this.#logRequest(request, exchange, status, performance.now() - startedAt);
       if (exchange.scope.trace) exchange.scope.run(log);
       else log();

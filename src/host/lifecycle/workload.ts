@@ -12,15 +12,12 @@ export interface ActiveRun {
   end(outcome: RunOutcome): void;
 }
 
-interface Entry {
-  protocol: string;
-  interrupt(reason: Interruption): void;
-}
+type Interrupt = (reason: Interruption) => void;
 
 /** The runs in progress on all protocols. */
 export class Workload {
   readonly #limit: number;
-  readonly #pending = new Pending<Entry>();
+  readonly #pending = new Pending<Interrupt>();
   readonly #chores = new Pending<Promise<unknown>>();
 
   /** @internal */
@@ -38,18 +35,17 @@ export class Workload {
    *
    * @param interrupt Called at the shutdown deadline. It should stop the work, store that it failed and end the run.
    */
-  begin(protocol: string, interrupt: (reason: Interruption) => void): ActiveRun {
+  begin(protocol: string, interrupt: Interrupt): ActiveRun {
     if (this.#pending.size >= this.#limit) {
       const message = `The agent is at its limit of ${this.#limit} concurrent runs (limits.concurrentRuns). Try again later.`;
       throw new HostError("too_many_runs", message);
     }
-    const entry = { protocol, interrupt };
-    this.#pending.add(entry);
+    const ticket = this.#pending.add(interrupt);
     const recordEnd = recordRun(protocol);
     const releaseInput = currentScope().buffers?.hold();
     return {
       end: (outcome) => {
-        if (!this.#pending.delete(entry)) return;
+        if (!this.#pending.delete(ticket)) return;
         releaseInput?.();
         recordEnd?.(outcome);
       },
@@ -58,13 +54,13 @@ export class Workload {
 
   /** @internal */
   interruptAll(reason: Interruption): void {
-    for (const entry of this.#pending.list()) entry.interrupt(reason);
+    for (const interrupt of this.#pending.list()) interrupt(reason);
   }
 
   /** Makes shutdown wait for work that can outlast its run, without counting it as another. */
   waitFor<T>(work: Promise<T>): Promise<T> {
-    this.#chores.add(work);
-    return work.finally(() => this.#chores.delete(work));
+    const ticket = this.#chores.add(work);
+    return work.finally(() => this.#chores.delete(ticket));
   }
 
   /** @internal */

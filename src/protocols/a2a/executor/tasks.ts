@@ -20,6 +20,7 @@ import { type TaskRecords, taskRecordsOf } from "../../../foundry/task-records.j
 import { Interruption } from "../../../host/errors.js";
 import type { ActiveRun } from "../../../host/lifecycle/workload.js";
 import type { HostServices } from "../../../host/protocol.js";
+import { ShortLivedMap } from "../../../host/short-lived-map.js";
 import { keepAwake } from "../keep-awake.js";
 import { callOf, partitionOf } from "../rpc/call.js";
 import type { SendRequest, TaskMethods } from "../rpc/handler.js";
@@ -75,7 +76,7 @@ export class ExecutorTasks implements TaskMethods {
   readonly #store: TaskStore;
   readonly #host: HostServices;
   readonly #records: TaskRecords | undefined;
-  readonly #turns = new Map<string, ExecutorTurn>();
+  readonly #turns = new ShortLivedMap<ExecutorTurn>();
   /** Calls of the executor that are still running, while their task awaits auth. */
   readonly #waiting = new Map<string, Execution[]>();
   /** Orders the work on each task, so that reading it and opening its next turn are one step. */
