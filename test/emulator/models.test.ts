@@ -10,6 +10,7 @@ import { startRecorder } from "../foundry/recorder.ts";
 import { deferred } from "../support/deferred.ts";
 import { startHost } from "../support/host.ts";
 import { startServices } from "../support/services.ts";
+import { startToolbox } from "../support/toolbox.ts";
 import { DESK_AGENT, emulate } from "./support/emulator.ts";
 
 const CALL = { toolCall: { name: "weather", input: { city: "Oslo" } } };
@@ -153,6 +154,12 @@ test.each(["localhost:11434", "", "http://me:secret@localhost/v1", {}])(
 test("a sandbox reaches the model with foundryOpenAI()", async () => {
   const { respond } = await emulate({ ...DESK_AGENT, models: scriptedModel([ANSWER]) });
   expect(JSON.stringify((await respond({ input: "model" })).body.output)).toContain(ANSWER.text);
+});
+
+test("a sandbox reaches the toolboxes of the project that models names", async () => {
+  const toolbox = await startToolbox({ needsToken: false });
+  const { respond } = await emulate({ ...DESK_AGENT, models: toolbox.projectEndpoint });
+  expect(JSON.stringify((await respond({ input: "toolbox" })).body.output)).toContain("serverInfo");
 });
 
 test.each([

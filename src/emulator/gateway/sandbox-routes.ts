@@ -17,7 +17,7 @@ export function sandboxRoutes({ services, journal }: Project): NodeApp {
   const app: NodeApp = new Hono();
 
   // The services have a port of their own, but a project has one endpoint.
-  const paths = ["storage", "tasks", "openai/v1"].map((service) => `${PROJECT_PATH}/${service}/*`);
+  const paths = ["storage", "tasks", "toolboxes", "openai/v1"].map((service) => `${PROJECT_PATH}/${service}/*`);
   app.on("ALL", paths, ({ env: { incoming, outgoing } }) => {
     const { method, headers, url: path } = incoming;
     const passed = request(services.projectEndpoint, { method, headers, path }, (response) => {

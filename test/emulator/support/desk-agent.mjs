@@ -1,7 +1,7 @@
 // An agent that streams, pauses, waits, fails and traces, as its message says.
 import { once } from "node:events";
 import { trace } from "@opentelemetry/api";
-import { defineAgent, foundryOpenAI, needsInput, serve } from "foundry-agent-host";
+import { defineAgent, foundryOpenAI, foundryToolbox, needsInput, serve } from "foundry-agent-host";
 
 const MARKUP = `<img src=x onerror="window.injected=1"><script>window.injected=1</script>`;
 
@@ -26,6 +26,13 @@ const agent = defineAgent({
       const { baseURL, fetch } = foundryOpenAI();
       const body = JSON.stringify({ model: "m", input });
       return yield await (await fetch(`${baseURL}/responses`, { method: "POST", body })).text();
+    }
+    if (input === "toolbox") {
+      const { url, fetch } = foundryToolbox("tools");
+      const params = { protocolVersion: "2025-06-18", capabilities: {}, clientInfo: { name: "desk", version: "1" } };
+      const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "initialize", params });
+      const headers = { "content-type": "application/json", accept: "application/json, text/event-stream" };
+      return yield await (await fetch(url, { method: "POST", body, headers })).text();
     }
     if (input === "wait") {
       yield "Still thinking";
