@@ -3,6 +3,7 @@ export type {
   AgentContext,
   AgentFile,
   EarlierRun,
+  EarlierRunsOptions,
   HistoryEntry,
   HistoryMessage,
   HistoryOptions,
@@ -16,6 +17,7 @@ export type { AgentOutput, FileOutput, Reasoning, ToolCall, ToolResult, Usage } 
 export type { Approval } from "./agent/questions.js";
 export { type RunAgentOptions, runAgent } from "./agent/run-agent.js";
 export { type FoundryToolbox, foundryToolbox } from "./agent/toolbox.js";
+export { deferConsent } from "./agent/toolbox-consent.js";
 export { guardToolboxes, toolboxRequiresApproval } from "./agent/toolbox-marks.js";
 export { type FoundryOpenAIOptions, foundryFetch, foundryOpenAI } from "./foundry/fetch.js";
 export { getRequestContext, type RequestContext } from "./host/context.js";

@@ -39,6 +39,13 @@ export interface EarlierRun {
   remembered?: unknown;
 }
 
+/** What `earlierRuns()` takes. */
+export interface EarlierRunsOptions {
+  limit: number;
+  /** The ids of turns that are known already. They are not read, and it looks no further back than `limit` of them. */
+  except?: readonly string[] | undefined;
+}
+
 /** What a step's function is given. */
 export interface StepContext {
   readonly signal: AbortSignal;
@@ -80,7 +87,7 @@ export interface AgentContext extends RequestContext {
   /** What the conversation's latest successful turn gave to `remember()`. Messages that a caller sends along have none. */
   recall(): Promise<unknown>;
   /** The newest `limit` runs that began before this one, oldest first, so that each need remember only its own part. */
-  earlierRuns(options: { limit: number }): Promise<EarlierRun[]>;
+  earlierRuns(options: EarlierRunsOptions): Promise<EarlierRun[]>;
   /** The ids of this run's turns so far. Remember them beside what the run adds to a recalled value. */
   readonly turnIds: readonly string[];
   /** Those of these earlier turns that their caller has deleted, so that a recalled value can lose their words too. */

@@ -1,6 +1,5 @@
 // Enters an agent's `run` once, and gives the result or the question that it comes to.
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
-import { currentScope } from "../host/context.js";
 import type { JsonLimits } from "../host/json.js";
 import { pacer } from "../host/time.js";
 import type { Attempt } from "../runs/driver.js";
@@ -10,7 +9,6 @@ import { toJsonText } from "./input/json-value.js";
 import { describeIssues, isText, validateText } from "./input/schema.js";
 import { NeedsInput } from "./needs-input.js";
 import { type AgentOutput, storedOutput } from "./output.js";
-import { type Consent, consentQuestion } from "./questions.js";
 import { type Asked, Replay } from "./replay.js";
 import type { AgentShapes, StoredResult } from "./shapes.js";
 import { type Past, turnContext } from "./turn-context.js";
@@ -30,13 +28,6 @@ export interface Execution {
 }
 
 export type Executed = { asked: Asked } | { value: unknown; result: StoredResult };
-
-/** Pauses the current agent turn until the user has consented. It gives false outside one. */
-export function requestConsent(consent: Consent[]): boolean {
-  const { replay } = currentScope();
-  if (replay instanceof Replay) void replay.interrupt(consentQuestion(consent));
-  return replay !== undefined;
-}
 
 /** It rejects with what `run` throws. */
 export function execute(execution: Execution): Promise<Executed> {

@@ -262,8 +262,9 @@ export class Replay {
         return await fn(context);
       } catch (error) {
         // Another step's request, such as a shared connect, has paused the run. This step runs again too.
-        if (this.#awaitsConsent && Object(error).code === CONSENT_REQUIRED) this.#currentStep()?.drop();
-        if (tries >= retries || error instanceof Misuse || scope.isAborted) throw error;
+        const needsConsent = this.#awaitsConsent && Object(error).code === CONSENT_REQUIRED;
+        if (needsConsent) this.#currentStep()?.drop();
+        if (needsConsent || tries >= retries || error instanceof Misuse || scope.isAborted) throw error;
         scope.log.warn({ err: error, step: name }, "A step failed, and will be tried again.");
       }
       const backOff = Math.min(FIRST_RETRY_MILLISECONDS * 2 ** tries, LONGEST_RETRY_MILLISECONDS);

@@ -4,10 +4,9 @@ import { requireProjectEndpoint } from "../foundry/endpoint.js";
 import { foundryFetch } from "../foundry/fetch.js";
 import { watchReply } from "../foundry/watch-reply.js";
 import { readConfig } from "../host/config.js";
-import { jsonIn, listAt, textAt, valueAt } from "../host/fields.js";
+import { jsonIn, textAt } from "../host/fields.js";
 import { CALL_ID_HEADER } from "../host/http/headers.js";
-import { requestConsent } from "./execute.js";
-import { CONSENT_REQUIRED, type Consent } from "./questions.js";
+import { pauseForConsent } from "./toolbox-consent.js";
 import { checkCalls, noteMarks } from "./toolbox-marks.js";
 
 /** What an MCP client needs for its Streamable HTTP transport. */
@@ -53,8 +52,7 @@ async function toolboxFetch(
   // Bound to this turn and step, since a stream's callbacks run in the context of whoever reads it.
   const see = AsyncResource.bind((json: string) => {
     noteMarks(url, json);
-    const consent = consentIn(json, name);
-    if (consent.length > 0) requestConsent(consent);
+    pauseForConsent(json, name);
   });
   /** A message of our own, in the client's session. */
   async function post(message: object): Promise<unknown[]> {
@@ -70,20 +68,4 @@ async function toolboxFetch(
   }
   await checkCalls(url, () => new Request(request?.clone() ?? input, { ...init, signal: null }).text(), post);
   return watchReply(await foundryFetch(input, { ...init, headers }), see);
-}
-
-/** Only the toolbox can set an error's code. A link anywhere else, such as in a tool's result, could be anyone's. */
-function consentIn(json: string, toolbox: string): Consent[] {
-  // Spares large results a second parse.
-  if (!json.includes(String(CONSENT_REQUIRED))) return [];
-  const reply = jsonIn(json);
-  if (valueAt(reply, ["error", "code"]) !== CONSENT_REQUIRED) return [];
-  // The message is either the link, or prose and then JSON that lists the sources which failed.
-  const message = textAt(reply, "error", "message") ?? "";
-  const sources = listAt(jsonIn(message.slice(message.indexOf("{"))), "errors")
-    .filter((source) => textAt(source, "error", "code") === "CONSENT_REQUIRED")
-    .map((source) => ({ link: textAt(source, "error", "message"), serverLabel: textAt(source, "name") }));
-  return (sources.length > 0 ? sources : [{ link: message, serverLabel: toolbox }])
-    .map(({ link = "", serverLabel = toolbox }) => ({ link: link.trim(), serverLabel }))
-    .filter(({ link }) => /^https:\/\/\S+$/i.test(link) && URL.canParse(link));
 }

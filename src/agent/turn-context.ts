@@ -2,7 +2,7 @@
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
 import { cloneJson, type JsonLimits } from "../host/json.js";
 import type { Attempt } from "../runs/driver.js";
-import type { AgentContext, EarlierRun, HistoryEntry, HistoryOptions } from "./context.js";
+import type { AgentContext, EarlierRun, EarlierRunsOptions, HistoryEntry, HistoryOptions } from "./context.js";
 import { usable } from "./history.js";
 import { decodeInput, textOf } from "./input/input.js";
 import { jsonSchemaOf } from "./input/schema.js";
@@ -15,15 +15,22 @@ import { type AgentShapes, conversationOf } from "./shapes.js";
 
 /** What only the protocol knows: the turns before this one. */
 export interface Past {
+  /** The ids by which a later run can name this one's turns. */
+  turnIds: readonly string[];
   history(options: HistoryOptions): Promise<HistoryEntry[]>;
   recall(): Promise<unknown>;
   /** Newest first. It may give more than the limit. */
-  runs(limit: number): Promise<EarlierRun[]>;
+  runs(limit: number, except: Set<string>): Promise<EarlierRun[]>;
   /** Only where callers can delete turns. */
   deleted?(turnIds: string[]): Promise<string[]>;
 }
 
-export const NO_PAST: Past = { history: async () => [], recall: async () => undefined, runs: async () => [] };
+export const NO_PAST: Past = {
+  turnIds: Object.freeze([]),
+  history: async () => [],
+  recall: async () => undefined,
+  runs: async () => [],
+};
 
 export interface TurnParts {
   attempt: Attempt<AgentShapes>;
@@ -48,10 +55,10 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
     throw new TypeError("The limit of history() must be a whole number.");
   }
 
-  async function earlierRuns({ limit }: { limit: number }): Promise<EarlierRun[]> {
+  async function earlierRuns({ limit, except }: EarlierRunsOptions): Promise<EarlierRun[]> {
     if (!Number.isInteger(limit) || limit < 0)
       throw new TypeError("The limit of earlierRuns() must be a whole number.");
-    const newest = limit > 0 ? (await past.runs(limit)).slice(0, limit) : [];
+    const newest = limit > 0 ? (await past.runs(limit, new Set(except))).slice(0, limit) : [];
     return newest.reverse().map(({ entries, remembered }) => ({ entries: usable(entries), remembered }));
   }
 
@@ -83,8 +90,8 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
     resumed: replay.returned && { question: replay.returned.question, answer: textOf(replay.returned.answer) },
     history: (options?: HistoryOptions) => fromPast(() => history(options)),
     recall: () => fromPast(async () => past.recall()),
-    earlierRuns: (options: { limit: number }) => fromPast(() => earlierRuns(options)),
-    turnIds: run.turns.map(({ start }) => start.id),
+    earlierRuns: (options: EarlierRunsOptions) => fromPast(() => earlierRuns(options)),
+    turnIds: past.turnIds,
     deletedTurns: (ids) => fromPast(async () => (ids.length > 0 && past.deleted?.([...new Set(ids)])) || []),
     keepsHistory: past !== NO_PAST,
     remember: (value) => replay.emit({ type: "memory", value: copyJson(value, "The value of remember()") }),

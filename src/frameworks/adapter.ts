@@ -74,9 +74,23 @@ export function modelFailure(error: unknown): unknown {
   });
 }
 
+/** The model has stopped before its answer was whole. */
+export function incomplete(reason: string): AgentError {
+  return new AgentError("REPLY_INCOMPLETE", `The model stopped before its answer was whole (${reason}).`, {
+    status: 502,
+  });
+}
+
 /** Whether an MCP tool, as `tools/list` gives it, needs an approval. A Foundry toolbox marks it, but runs it anyway. */
 export function requiresApproval(name: string, tool: object): boolean {
   return Object(tool)._meta?.tool_configuration?.require_approval === "always" || toolboxRequiresApproval(name);
+}
+
+const CONSENT_REQUIRED = -32006;
+
+/** A toolbox's consent error is no failure, and its link acts for the user. */
+export function logToolFailure(log: AgentContext["log"], tool: string, error: unknown): void {
+  if (Object(error).code !== CONSENT_REQUIRED) log.warn({ err: error, tool }, "A tool failed.");
 }
 
 /** What the model is told of a call that was not approved. */

@@ -1,8 +1,7 @@
 // A framework's loop starts afresh whenever a run is entered again. Its model calls and tools are steps, so the loop
 // gets their stored outcomes and reaches the same place without paying for anything twice.
 import { AsyncLocalStorage } from "node:async_hooks";
-import { AgentError } from "../index.js";
-import type { AdapterContext } from "./adapter.js";
+import { type AdapterContext, logToolFailure } from "./adapter.js";
 
 /** A tool call of the model's. */
 export interface Call {
@@ -89,7 +88,7 @@ export class Steps {
         emit({ type: "tool_result", id, output });
         return output;
       } catch (error) {
-        log.warn({ err: error, tool: name }, "A tool failed.");
+        logToolFailure(log, name, error);
         emit({ type: "tool_result", id, output: { error: "The tool failed." } });
         throw error;
       }
@@ -98,13 +97,6 @@ export class Steps {
     // Around the step, so that a replay uses up the yes too.
     return approvals.guardTool(call, () => step(`${name} ${id}`, run));
   }
-}
-
-/** The model has stopped before its answer was whole. */
-export function incomplete(reason: string): AgentError {
-  return new AgentError("REPLY_INCOMPLETE", `The model stopped before its answer was whole (${reason}).`, {
-    status: 502,
-  });
 }
 
 /** A JSON copy in which bytes are base64, which the frameworks take in their place. */

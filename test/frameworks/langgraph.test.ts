@@ -1,4 +1,5 @@
 // What is particular to LangGraph. The rest is in the table.
+import { setTimeout as sleep } from "node:timers/promises";
 import { AIMessage, ToolMessage } from "@langchain/core/messages";
 import { tool } from "@langchain/core/tools";
 import {
@@ -23,9 +24,10 @@ import { createAgent, humanInTheLoopMiddleware, toolStrategy } from "langchain";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { callers } from "../agent/callers.ts";
+import { deferred } from "../support/deferred.ts";
 import { startHost } from "../support/host.ts";
 import { startServices } from "../support/services.ts";
-import { startToolbox } from "../support/toolbox.ts";
+import { connectToolbox, startToolbox } from "../support/toolbox.ts";
 import { callerOf, PROTOCOLS } from "./callers.ts";
 import { chatModel, toolboxTools, toolOf } from "./langchain.mjs";
 import { toolsFor } from "./tools.mjs";
@@ -289,6 +291,46 @@ test("a marked toolbox tool is held back even when a node calls it by itself", a
   const asked = await send("Refund.");
   expect([asked.question.approval, toolbox.calls]).toMatchObject([call("shop___refund", "7"), []]);
   expect((await send("yes", { after: asked })).text).toBe("Order 7 is refunded.");
+});
+
+test.each(["throws", "catches"])("a node that %s a consent error pauses only after the one beside it", async (what) => {
+  const services = await startServices();
+  const toolbox = await startToolbox({ services });
+  const [ran, refused] = [[], deferred()];
+  async function find() {
+    const found = (await connectToolbox()).callTool({ name: "shop___lookup", arguments: { order: "7" } });
+    const { content } = await (what === "throws" ? found : found.catch(() => ({}))).finally(refused.resolve);
+    return say(content?.[0].text ?? "Not found.");
+  }
+  const pay = () => refused.promise.then(() => sleep(50)).then(() => ran.push("pay") && {});
+  const graph = new StateGraph(MessagesAnnotation).addNode({ pay, find }).addEdge(START, "pay").addEdge(START, "find");
+  const send = callerOf("responses", (await host(graph.compile())).url, services.as("ann"));
+  toolbox.refuse("tools/call");
+  const again = await send("ok", { after: await send("Go.") });
+  expect(again.question.consent).toBeDefined();
+  toolbox.consent();
+  expect([(await send("ok", { after: again })).text, ran]).toEqual(["Order 7 is shipped.", ["pay"]]);
+});
+
+test("a task that waits for an answer takes no state from the context's next one", async () => {
+  const answer = ({ messages, turns }) => ({
+    ...say(messages.at(-1).text === "Ask." ? interrupt("Word?") : `${turns}`),
+    turns: 1,
+  });
+  const send = callerOf("a2a", (await host(chain({ answer }, { turns: sum() }))).url);
+  const first = await send("One.");
+  await send("Ask.", { after: first });
+  expect((await send("Two.", { after: first })).text).toBe("101");
+});
+
+test("a graph that passes its recursion limit fails with REPLY_INCOMPLETE", async () => {
+  const graph = new StateGraph(MessagesAnnotation)
+    .addNode("loop", () => ({}))
+    .addEdge(START, "loop")
+    .addEdge("loop", "loop");
+  await expect(runAgent(fromLangGraph(graph.compile(), DEFINITION), "Hi")).rejects.toMatchObject({
+    errorCode: "REPLY_INCOMPLETE",
+  });
 });
 
 test("a graph that is not compiled is refused with advice", () => {

@@ -2,19 +2,20 @@
 // `makeAgent({ tools, toolbox, definition })`, and `isSupported = false` where this Node cannot run it. Its model is the
 // deployment "test-model" through `foundryOpenAI()`. `tools` is as in tools.mjs, and `toolbox` is a toolbox's name.
 import { readdirSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { a2a } from "foundry-agent-host/a2a";
 import { scriptedModel } from "foundry-agent-host/emulator";
 import { invocations } from "foundry-agent-host/invocations";
 import { responses } from "foundry-agent-host/responses";
 import { describe, expect, test, vi } from "vitest";
-import { post } from "../agent/callers.js";
+import { callers, post } from "../agent/callers.js";
 import { built } from "../support/built.js";
 import { deferred } from "../support/deferred.js";
 import { startHost } from "../support/host.js";
 import { startProgram } from "../support/process.js";
 import { startServices } from "../support/services.js";
-import { CONSENT_LINK, startToolbox } from "../support/toolbox.js";
+import { CONSENT_LINK, connectToolbox, startToolbox } from "../support/toolbox.js";
 import { callerOf, PROTOCOLS } from "./callers.js";
 import { toolsFor } from "./tools.mjs";
 
@@ -89,8 +90,15 @@ for (const file of readdirSync(FIXTURES)) {
       });
 
       test("tells the model when a tool throws", async () => {
-        const { send, requests } = await start(protocol, [calls(call("lookup", "missing")), { text: "Not found." }]);
-        expect(await send("Where is it?")).toMatchObject({ state: "completed", text: "Not found." });
+        const { send, requests, logs } = await start(protocol, [
+          calls(call("lookup", "missing")),
+          { text: "Not found." },
+        ]);
+        const reply = await send("Where is it?");
+        expect(reply).toMatchObject({ state: "completed", text: "Not found." });
+        expect(reply.wire).not.toContain("no such order");
+        // That SDK gives the error to the tool's `errorFunction` alone.
+        if (file !== "openai-agents.mjs") expect(sent(logs)).toContain("no such order");
         expect(sent(requests[1])).toContain("call_1_0");
       });
 
@@ -144,7 +152,6 @@ for (const file of readdirSync(FIXTURES)) {
         ).toBe("One.Noted.Five.Six.Seven.Noted.Eight.");
       });
 
-      // A graph's state is one checkpoint, which holds all of its messages.
       describe.runIf(protocol === "responses")("a deleted response", () => {
         test.each([false, true])("is in no later prompt (durable: %s)", async (durable) => {
           const script = [calls(call("lookup", "7")), ...["Soon.", "Hush.", "Fine.", "Bye."].map((text) => ({ text }))];
@@ -201,7 +208,13 @@ for (const file of readdirSync(FIXTURES)) {
       });
 
       test.runIf(protocol === "a2a")("a turn that ends while a question is open does not change the run", async () => {
-        const script = [{ text: "Hi." }, calls(call("refund", "1")), { text: "Aside." }, { text: "Done." }];
+        const script = [
+          { text: "Hi." },
+          calls(call("refund", "1")),
+          { text: "Aside." },
+          { text: "Done." },
+          { text: "Bye." },
+        ];
         const { send, requests } = await start(protocol, script);
         const first = await send("Hello.");
         const paused = await send("Refund it.", { after: first });
@@ -210,6 +223,8 @@ for (const file of readdirSync(FIXTURES)) {
         expect(sent(requests[2])).toMatch(/Hello\..*Hi\..*By the way/);
         expect(sent(requests[3])).toMatch(/Hello\..*Refund it\..*receipt-1/);
         expect(sent(requests[3])).not.toContain("By the way");
+        await send("Thanks.", { after: first });
+        expect(["Hello.", "receipt-1", "Aside."].map((text) => times(sent(requests[4]), text))).toEqual([1, 1, 1]);
       });
 
       test("a toolbox's tool that is marked require_approval runs only after a yes, and once", async () => {
@@ -233,7 +248,7 @@ for (const file of readdirSync(FIXTURES)) {
 
       test.each(["initialize", "tools/list", "tools/call"])("a toolbox's %s pauses for consent", async (method) => {
         const script = [calls(call("shop___lookup", "1")), { text: "Shipped." }];
-        const { send, requests, toolbox } = await start(protocol, script, { toolbox: "shop" });
+        const { send, requests, toolbox, logs } = await start(protocol, script, { toolbox: "shop" });
         toolbox.refuse(method);
         const paused = await send("Where is it?");
         expect(paused.question.consent.link).toBe(CONSENT_LINK);
@@ -244,6 +259,7 @@ for (const file of readdirSync(FIXTURES)) {
         if (method === "tools/call" && protocol !== "a2a") expect(reply.usage.outputTokens).toBe(2);
         expect([toolbox.calls.length, requests.length]).toEqual([1, 2]);
         expect(sent(requests[1])).toContain("Order 1 is shipped.");
+        expect(sent(logs)).not.toContain("consent.example");
       });
 
       test("a model call that the client had to try twice is not paid for again after a question", async () => {
@@ -307,6 +323,91 @@ for (const file of readdirSync(FIXTURES)) {
         for (const { type, content } of files)
           expect(sent(requests[0])).toContain(`data:${type};base64,${btoa(content)}`);
       });
+    });
+
+    test.each(["a2a", "conversation"])("on %s, a turn that others overlap is in later prompts", async (way) => {
+      const [reached, gate] = [deferred(), deferred()];
+      const script = scriptedModel([
+        calls(call("lookup", "7")),
+        ...["A.", "B.", "Slow.", "C.", "D."].map((text) => ({ text })),
+      ]);
+      async function fetch(request) {
+        if (script.requests.length === 1 && (await request.clone().text()).includes("parcel-7")) {
+          reached.resolve();
+          await gate.promise;
+        }
+        return script.fetch(request);
+      }
+      const { url, services } = await start("a2a", { fetch });
+      const send = (text) =>
+        callers[way](url, text, { after: { conversationId: "c", outcome: {} }, headers: services.as("ann") });
+      const slow = send("Where is it?");
+      await reached.promise;
+      for (const text of ["One.", "Two."]) await send(text);
+      gate.resolve();
+      await slow;
+      for (const text of ["Three.", "Four."]) await send(text);
+      for (const prompt of script.requests.slice(-2).map(sent))
+        expect(["Where is it?", "parcel-7", "Slow.", "One.", "B."].map((text) => times(prompt, text))).toEqual([
+          1, 1, 1, 1, 1,
+        ]);
+    });
+
+    test.each([
+      [
+        "at the token limit",
+        (events) =>
+          events
+            .replaceAll('"stop"', '"length"')
+            .replace(/response\.completed/g, "response.incomplete")
+            .replace(
+              /("response.incomplete".*?"status":)"completed"/,
+              '$1"incomplete","incomplete_details":{"reason":"max_output_tokens"}',
+            )
+            .replaceAll('"incomplete_details":null,', ""),
+      ],
+      ["by a stream that ends", (events) => events.slice(0, events.indexOf("\n\n", events.indexOf("first")) + 2)],
+    ])("a reply that is cut short %s fails with REPLY_INCOMPLETE", async (_, edit) => {
+      const script = scriptedModel([{ text: "The first half and the second." }]);
+      async function fetch(request) {
+        const reply = await script.fetch(request);
+        return new Response(edit(await reply.text()), reply);
+      }
+      expect((await (await start("a2a", { fetch })).send("Hello.")).failure?.code).toBe("REPLY_INCOMPLETE");
+    });
+
+    test("a toolbox that has forgotten its session is connected again", async () => {
+      const script = ["1", "2"].flatMap((order) => [calls(call("shop___lookup", order)), { text: "Shipped." }]);
+      const { send, toolbox } = await start("a2a", script, { toolbox: "shop" });
+      await send("Where is 1?");
+      toolbox.forgetSessions();
+      expect([(await send("Where is 2?")).text, toolbox.calls.length]).toEqual(["Shipped.", 2]);
+    });
+
+    test.each([false, true])("a tool beside one that needs consent runs once (durable: %s)", async (durable) => {
+      const script = scriptedModel([calls(call("pay", "1"), call("find", "2")), { text: "Done." }]);
+      const services = await startServices({ models: script });
+      const toolbox = await startToolbox({ services });
+      const paid = [];
+      const [, refund] = toolsFor();
+      async function pay({ order }) {
+        await sleep(200);
+        return paid.push(order);
+      }
+      const find = async (input) => (await connectToolbox()).callTool({ name: "shop___lookup", arguments: input });
+      const tools = [
+        { ...refund, name: "pay", execute: pay },
+        { ...refund, name: "find", execute: find },
+      ];
+      const agent = makeAgent({ tools, definition: { name: "shop", description: "A test.", durable } });
+      const send = callerOf("a2a", (await startHost({ protocols: [a2a({ agent })] })).url, services.as("ann"));
+      toolbox.refuse("tools/call");
+      let reply = await send("yes", { after: await send("yes", { after: await send("Pay.") }) });
+      expect(reply.question.consent.link).toBe(CONSENT_LINK);
+      toolbox.consent();
+      reply = await send("ok", { after: reply });
+      expect([reply.text, paid, toolbox.calls.length, script.requests.length]).toEqual(["Done.", ["1"], 1, 2]);
+      expect(sent(script.requests[1])).toContain("Order 2 is shipped.");
     });
 
     test("nothing goes to the vendor's tracing service, even with its key in the environment", async () => {

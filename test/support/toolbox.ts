@@ -100,6 +100,7 @@ export async function startToolbox({ services, replies = "sse", needsToken = tru
     requests,
     calls,
     refuse: (method, error = consentErrors.listed()) => void errors.set(method, error),
+    forgetSessions: () => sessions.clear(),
     consent: () => errors.clear(),
   };
 }

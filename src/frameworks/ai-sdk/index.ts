@@ -8,8 +8,15 @@ import {
   type ToolSet,
 } from "ai";
 import type { AgentContext } from "../../index.js";
-import { type AdaptedAgent, type AdapterDefinition, DENIED, defineAdapter, modelFailure } from "../adapter.js";
-import { incomplete, Steps } from "../steps.js";
+import {
+  type AdaptedAgent,
+  type AdapterDefinition,
+  DENIED,
+  defineAdapter,
+  incomplete,
+  modelFailure,
+} from "../adapter.js";
+import { Steps } from "../steps.js";
 import { openTranscript } from "../transcript.js";
 import { MESSAGES } from "./messages.js";
 import { type Settings, stepped } from "./stepped.js";

@@ -1,5 +1,5 @@
 // What a graph starts a run with, and what it leaves for the conversation's next run.
-import { AIMessage, type BaseMessage, type ContentBlock, HumanMessage, SystemMessage } from "@langchain/core/messages";
+import { type BaseMessage, type ContentBlock, HumanMessage, SystemMessage } from "@langchain/core/messages";
 import type { BaseCheckpointSaver, CheckpointMetadata, CheckpointTuple } from "@langchain/langgraph-checkpoint";
 import type { AdapterContext } from "../adapter.js";
 import { type UserPart, userParts } from "../transcript.js";
@@ -7,41 +7,10 @@ import type { RunSaver } from "./run-saver.js";
 
 /** Where a conversation's state lies between its runs: the newest checkpoint of the graph and of lasting subgraphs. */
 export interface Memory {
-  load(): Promise<CheckpointTuple[]>;
+  /** `messages` are earlier ones that the state lacks. */
+  load(): Promise<{ tuples: CheckpointTuple[]; messages: BaseMessage[] }>;
   save(tuples: CheckpointTuple[]): Promise<void>;
 }
-
-/**
- * The state goes with the conversation's turns, so it forks with them and a failed turn leaves none. Each message names
- * the turns that made it, and is dropped once one of them has been deleted.
- */
-export function hostMemory({ recall, remember, turnIds, deletedTurns }: AdapterContext, { serde }: RunSaver): Memory {
-  return {
-    async load() {
-      const json = Object(await recall()).langgraph;
-      const tuples: CheckpointTuple[] = json ? await serde.loadsTyped("json", json) : [];
-      const deleted = new Set(await deletedTurns(tuples.flatMap(messagesIn).flatMap(turnsOf)));
-      for (const tuple of deleted.size > 0 ? tuples : []) {
-        const kept = messagesIn(tuple).filter((message) => !turnsOf(message).some((id) => deleted.has(id)));
-        if (kept.length < messagesIn(tuple).length) tuple.checkpoint.channel_values.messages = kept;
-      }
-      return tuples;
-    },
-    async save(tuples) {
-      for (const message of tuples.flatMap(messagesIn)) {
-        if (typeof message === "object" && !SystemMessage.isInstance(message))
-          message.response_metadata = { turn_ids: turnIds, ...message.response_metadata };
-      }
-      remember({ langgraph: new TextDecoder().decode((await serde.dumpsTyped(tuples))[1]) });
-    },
-  };
-}
-
-function messagesIn({ checkpoint: { channel_values: values } }: CheckpointTuple): BaseMessage[] {
-  return Array.isArray(values.messages) ? values.messages : [];
-}
-
-const turnsOf = (message: BaseMessage): string[] => Object(message.response_metadata).turn_ids ?? [];
 
 /** A session is a thread of the graph's own checkpointer. Callers choose its id, so the thread's has the user too. */
 export function sessionMemory(checkpointer: BaseCheckpointSaver, agent: string, context: AdapterContext): Memory {
@@ -53,7 +22,8 @@ export function sessionMemory(checkpointer: BaseCheckpointSaver, agent: string, 
       const subgraphs = await Promise.all<CheckpointTuple | undefined>(
         Object(root?.metadata).subgraphs?.map(newest) ?? [],
       );
-      return [root, ...subgraphs].flatMap((tuple) => (tuple ? { ...tuple, config: placed(namespaceOf(tuple)) } : []));
+      const found = [root, ...subgraphs].filter((tuple) => tuple !== undefined);
+      return { tuples: found.map((tuple) => ({ ...tuple, config: placed(namespaceOf(tuple)) })), messages: [] };
     },
     async save(tuples) {
       const subgraphs = tuples.map(namespaceOf).filter(Boolean);
@@ -74,21 +44,16 @@ export function sessionMemory(checkpointer: BaseCheckpointSaver, agent: string, 
 const namespaceOf = ({ config }: CheckpointTuple): string => config.configurable?.checkpoint_ns ?? "";
 const placed = (checkpoint_ns: string) => ({ configurable: { checkpoint_ns } });
 
-/** Gives the saver the state that the conversation's last run left. Without one, the earlier messages are input. */
+/** Gives the saver the state that the conversation's last run left. */
 export async function firstInput(
   prompt: string,
-  context: AdapterContext,
+  { files }: AdapterContext,
   saver: RunSaver,
   memory: Memory | undefined,
 ): Promise<{ messages: BaseMessage[] }> {
-  const { files, historyLimit: limit } = context;
-  const tuples = (await memory?.load()) ?? [];
+  const { tuples = [], messages: earlier = [] } = (await memory?.load()) ?? {};
   for (const { config, checkpoint, metadata } of tuples)
     await saver.put(config, checkpoint, metadata as CheckpointMetadata);
-  const history = tuples.length > 0 ? [] : await context.history({ limit });
-  const earlier = history.map(({ role, content }) =>
-    role === "user" ? new HumanMessage(content) : new AIMessage(content),
-  );
   const contentBlocks = userParts(prompt, files).map(blockOf);
   return { messages: [...earlier, new HumanMessage(files.length > 0 ? { contentBlocks } : { content: prompt })] };
 }
@@ -115,7 +80,7 @@ export async function lastingState(saver: RunSaver, state: object, historyLimit:
 }
 
 /** Cuts before a user's message, so that no tool result loses its call. System messages stay. */
-function newestTurns(messages: BaseMessage[], limit: number): BaseMessage[] {
+export function newestTurns(messages: BaseMessage[], limit: number): BaseMessage[] {
   const starts = messages.flatMap((message, index) => (HumanMessage.isInstance(message) ? [index] : []));
   const dropped = starts.length - Math.floor(limit / 2);
   const first = dropped > 0 ? (starts[dropped] ?? messages.length) : 0;

@@ -1,18 +1,20 @@
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import { type BaseMessage, HumanMessage } from "@langchain/core/messages";
-import { Command, INTERRUPT, type Interrupt, type StateSnapshot } from "@langchain/langgraph";
+import { Command, GraphRecursionError, INTERRUPT, type Interrupt, type StateSnapshot } from "@langchain/langgraph";
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
-import { type AgentContext, AgentError, type AgentOutput, type Approval } from "../../index.js";
+import { type AgentContext, AgentError, type AgentOutput, type Approval, deferConsent } from "../../index.js";
 import {
   type AdaptedAgent,
   type AdapterContext,
   type AdapterDefinition,
   defineAdapter,
+  incomplete,
   modelFailure,
 } from "../adapter.js";
-import { firstInput, hostMemory, lastingState, type Memory, sessionMemory } from "./conversation.js";
+import { firstInput, lastingState, type Memory, sessionMemory } from "./conversation.js";
 import { GraphOutput } from "./graph-output.js";
 import { HeldTools } from "./held-tools.js";
+import { hostMemory } from "./host-memory.js";
 import { answerTo } from "./interrupts.js";
 import { RunSaver } from "./run-saver.js";
 import { extendToolNodes, unsupported } from "./tool-nodes.js";
@@ -46,7 +48,7 @@ export function fromLangGraph<
     const compiled = typeof graph === "function" ? prepared(await graph(context)) : graph;
     const saver = new RunSaver(context);
     const held = new HeldTools(context.approvals);
-    const output = new GraphOutput(context.emit, saver.outputs, held);
+    const output = new GraphOutput(context, saver.outputs, held);
     const { checkpointer } = Object(compiled);
     const memory = context.keepsHistory
       ? hostMemory(context, saver)
@@ -54,6 +56,7 @@ export function fromLangGraph<
     const state = await runGraph(compiled, prompt, { context, saver, memory, output, held }).catch((error) => {
       throw failureOf(error);
     });
+    if (output.cutOff) throw incomplete(output.cutOff);
     await memory?.save(await lastingState(saver, state, context.historyLimit));
     if (state.structuredResponse !== undefined && (definition.output || !output.text)) return state.structuredResponse;
     // A node may write the last message itself, and `returnDirect` makes it a tool's.
@@ -116,7 +119,10 @@ async function runGraph(
       : resume
         ? new Command({ resume })
         : null;
-    const state = (await graph.invoke(input as never, config())) as State;
+    const state = (await deferConsent(
+      (pause) => held.deferConsent(pause),
+      () => graph.invoke(input as never, config()),
+    )) as State;
     const interrupts = state[INTERRUPT];
     return interrupts
       ? { interrupts: await saver.pause(interrupts.length > 0 ? interrupts : [await breakpoint()]) }
@@ -144,7 +150,7 @@ async function runGraph(
     if ("state" in stop) return stop.state;
     resume = undefined;
     for (const interrupt of stop.interrupts) {
-      const answer = await answerTo(interrupt, context);
+      const answer = await answerTo(interrupt, context, held);
       if (interrupt.id) {
         resume = Object.assign(resume ?? {}, { [interrupt.id]: answer });
         held.answers.set(interrupt.id, answer);
@@ -159,6 +165,7 @@ async function runGraph(
 
 /** Middleware wraps an error, and parallel nodes fail together. */
 function failureOf(error: unknown): unknown {
+  if (error instanceof GraphRecursionError) return incomplete("too many steps");
   for (let cause = error, depth = 0; cause && depth < 20; depth++) {
     const failure = modelFailure(cause);
     if (failure instanceof AgentError) return failure;

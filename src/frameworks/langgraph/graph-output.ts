@@ -4,8 +4,8 @@ import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { ChatGeneration, LLMResult } from "@langchain/core/outputs";
 import { isCommand, isGraphBubbleUp } from "@langchain/langgraph";
-import type { AgentOutput } from "../../index.js";
-import { DENIED, inputOf } from "../adapter.js";
+import type { AgentContext, AgentOutput } from "../../index.js";
+import { DENIED, inputOf, logToolFailure } from "../adapter.js";
 import type { HeldTools } from "./held-tools.js";
 
 type Callback<Name extends keyof BaseCallbackHandler> = Parameters<
@@ -18,8 +18,9 @@ const MIDDLEWARE_NODE = /\.(before|after)_(agent|model)$/;
 /** A model call or tool call that is under way. */
 interface Call {
   taskId: string;
-  /** A tool call's id. */
+  /** A tool call's id and name. */
   id?: string;
+  name?: string;
   /** Whether a model's words are not meant for the caller. */
   isQuiet?: boolean;
   hasStreamed?: boolean;
@@ -36,18 +37,24 @@ export class GraphOutput extends BaseCallbackHandler {
   override raiseError = true;
   /** All of the run's text so far. */
   text = "";
+  /** Why the latest reply that the caller has heard is not whole. */
+  cutOff: string | undefined;
   readonly #emit: (output: AgentOutput) => void;
+  readonly #log: AgentContext["log"];
   readonly #byTask: Map<string, AgentOutput[]>;
   readonly #held: HeldTools;
   readonly #calls = new Map<string, Call>();
+  /** The namespace of the task that each chain or tool runs in. */
+  readonly #tasks = new Map<string, unknown>();
   /** The runs of tools, and of all that they call. */
   readonly #inTools = new Set<string | undefined>();
 
   /** @param byTask Also gets each output, under the id of its task. */
-  constructor(emit: (output: AgentOutput) => void, byTask: Map<string, AgentOutput[]>, held: HeldTools) {
+  constructor({ emit, log }: AgentContext, byTask: Map<string, AgentOutput[]>, held: HeldTools) {
     super();
     // The graph may be running inside a step, which must not keep this output a second time.
     this.#emit = AsyncResource.bind(emit);
+    this.#log = log;
     this.#byTask = byTask;
     this.#held = held;
   }
@@ -67,8 +74,17 @@ export class GraphOutput extends BaseCallbackHandler {
   }
 
   /** The parent's id is the fourth argument, whatever LangChain's types call it. */
-  override handleChainStart(...[, , runId, parentId]: Callback<"handleChainStart">): void {
+  override handleChainStart(...[, , runId, parentId, , metadata]: Callback<"handleChainStart">): void {
     if (this.#inTools.has(parentId)) this.#inTools.add(runId);
+    this.#tasks.set(runId, metadata?.langgraph_checkpoint_ns);
+  }
+
+  override handleChainEnd(_: unknown, runId: string): void {
+    this.#held.checkConsent(this.#tasks.get(runId));
+  }
+
+  override handleChainError(error: unknown, runId: string): void {
+    if (!isGraphBubbleUp(error as Error)) this.#held.checkConsent(this.#tasks.get(runId));
   }
 
   override handleChatModelStart(
@@ -92,8 +108,9 @@ export class GraphOutput extends BaseCallbackHandler {
 
   override handleLLMEnd({ generations }: LLMResult, runId: string): void {
     const call = this.#calls.get(runId);
-    const message = (generations[0]?.[0] as ChatGeneration | undefined)?.message as AIMessage | undefined;
+    const { message, generationInfo } = Object(generations[0]?.[0]) as { message?: AIMessage; generationInfo?: object };
     if (!call || !message) return;
+    if (!call.isQuiet) this.cutOff = whyCutOff({ ...generationInfo, ...message.response_metadata });
     if (!call.hasStreamed) this.#speak(call, message);
     if (!message.usage_metadata) return;
     const { input_tokens: inputTokens = 0, output_tokens: outputTokens = 0 } = message.usage_metadata;
@@ -106,14 +123,16 @@ export class GraphOutput extends BaseCallbackHandler {
     const [id, input] = [callId || runId, inputIn(text)];
     // This holds back the tools that are called from anywhere but an extended node.
     if (!this.#held.allows({ id: callId, name, args: input }, metadata)) throw new Error(DENIED);
-    const call = { taskId: taskIdIn(metadata), id };
+    const call = { taskId: taskIdIn(metadata), id, name };
     this.#calls.set(runId, call);
+    this.#tasks.set(runId, metadata.langgraph_checkpoint_ns);
     this.#inTools.add(runId);
     this.show({ type: "tool_call", id, name, input }, call.taskId);
   }
 
   override handleToolEnd(result: unknown, runId: string): void {
     const { id, taskId } = this.#calls.get(runId) as Required<Call>;
+    if (this.#held.lacksConsent(this.#tasks.get(runId))) return;
     // The rest of a command's update is the graph's own state.
     const messages: unknown[] = isCommand(result) ? [Object(result.update).messages].flat() : [result];
     const message = messages.findLast((message) => ToolMessage.isInstance(message));
@@ -121,9 +140,11 @@ export class GraphOutput extends BaseCallbackHandler {
   }
 
   override handleToolError(error: unknown, runId: string): void {
-    const { id, taskId } = this.#calls.get(runId) as Required<Call>;
+    const { id, name, taskId } = this.#calls.get(runId) as Required<Call>;
+    if (isGraphBubbleUp(error as Error) || this.#held.lacksConsent(this.#tasks.get(runId))) return;
+    logToolFailure(this.#log, name, error);
     // An exception's own words are not for callers.
-    if (!isGraphBubbleUp(error as Error)) this.show({ type: "tool_result", id, output: "The tool failed." }, taskId);
+    this.show({ type: "tool_result", id, output: "The tool failed." }, taskId);
   }
 
   #speak(call: Call, { contentBlocks }: BaseMessage): void {
@@ -136,6 +157,18 @@ export class GraphOutput extends BaseCallbackHandler {
       call.hasSpoken = true;
     }
   }
+}
+
+/** Each provider has its own words for this. OpenAI's always says how a reply has ended, unless its stream broke. */
+function whyCutOff({
+  finish_reason,
+  stop_reason,
+  status,
+  model_provider,
+}: Record<string, unknown>): string | undefined {
+  const reason = finish_reason ?? stop_reason ?? status;
+  if (!reason) return model_provider === "openai" ? "the stream ended" : undefined;
+  return /^(length|max_tokens|content_filter|incomplete)$/i.exec(String(reason))?.[0];
 }
 
 /** A task's namespace ends in `node:id`. */

@@ -3,14 +3,17 @@ import { Validator } from "@langchain/core/utils/json_schema";
 import type { Interrupt } from "@langchain/langgraph";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import type { AgentContext } from "../../index.js";
+import { CONSENT, type HeldTools } from "./held-tools.js";
 
 type Action = { name: string; args: unknown };
 
 /** Gives what `interrupt()` is to return. */
 export async function answerTo(
   { value, response_schema }: Interrupt,
-  { ask, approve }: AgentContext,
+  { ask, approve, step }: AgentContext,
+  held: HeldTools,
 ): Promise<unknown> {
+  if (value?.type === CONSENT.type) return step("consent", () => held.pauseForConsent() ?? true);
   const decide = async ({ name, args }: Action) => ({
     type: (await approve({ name, input: args })) ? "approve" : "reject",
   });

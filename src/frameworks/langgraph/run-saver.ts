@@ -112,6 +112,11 @@ export class RunSaver extends BaseCheckpointSaver {
     return Promise.all([...newest.values()].map((saved) => this.#tupleOf(saved)));
   }
 
+  async firstMetadata(): Promise<unknown> {
+    const [first] = this.#checkpoints;
+    return first && Object(await this.#unpack(first.head)).metadata;
+  }
+
   async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
     this.wasRead = true;
     const { ns, id } = placeOf(config);

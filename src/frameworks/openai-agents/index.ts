@@ -2,6 +2,7 @@ import {
   type AgentInputItem,
   InputGuardrailTripwireTriggered,
   MaxTurnsExceededError,
+  ModelBehaviorError,
   OutputGuardrailTripwireTriggered,
   type RunConfig,
   Runner,
@@ -10,8 +11,16 @@ import {
 } from "@openai/agents";
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
 import { type AgentContext, AgentError } from "../../index.js";
-import { type AdaptedAgent, type AdapterDefinition, DENIED, defineAdapter, inputOf, modelFailure } from "../adapter.js";
-import { incomplete, Steps } from "../steps.js";
+import {
+  type AdaptedAgent,
+  type AdapterDefinition,
+  DENIED,
+  defineAdapter,
+  incomplete,
+  inputOf,
+  modelFailure,
+} from "../adapter.js";
+import { Steps } from "../steps.js";
 import { openTranscript } from "../transcript.js";
 import { MESSAGES } from "./messages.js";
 import { type AnyAgent, SteppedAgents } from "./stepped.js";
@@ -108,5 +117,7 @@ function failureOf(error: unknown): unknown {
   if (error instanceof OutputGuardrailTripwireTriggered) {
     return new AgentError("OUTPUT_BLOCKED", "A guardrail refused the answer.", { status: 502 });
   }
+  if (error instanceof ModelBehaviorError && error.message.includes("response.incomplete"))
+    return incomplete("incomplete");
   return error instanceof MaxTurnsExceededError ? incomplete("too many model calls") : modelFailure(error);
 }

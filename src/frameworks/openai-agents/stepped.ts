@@ -1,8 +1,8 @@
 // Makes steps of an agent's model calls, tools and guardrails, and of those of the agents that it hands off to.
 import { type Agent, getHandoff, type Model, type StreamEventResponseCompleted, type Tool } from "@openai/agents";
 import type { AgentContext } from "../../index.js";
-import { inputOf } from "../adapter.js";
-import { incomplete, overriding, type Steps } from "../steps.js";
+import { incomplete, inputOf } from "../adapter.js";
+import { overriding, type Steps } from "../steps.js";
 import { APPROVAL_MARK, hostedServer } from "./mcp.js";
 
 // biome-ignore lint/suspicious/noExplicitAny: the SDK's own name for an agent of any context and output.

@@ -108,11 +108,15 @@ export class TaskFinder {
   }
 
   /** The other successful tasks of a task's context, as they are stored, newest first by their start. */
-  async *others({ id, contextId }: TaskIds, context: ServerCallContext): AsyncGenerator<Task> {
-    const isWanted = (task: Task) => task.id !== id && isSuccessful(task);
+  async *others(
+    { id, contextId }: TaskIds,
+    context: ServerCallContext,
+    isSkipped = (_task: Task) => false,
+  ): AsyncGenerator<Task> {
+    const isWanted = (task: Task) => task.id !== id && isSuccessful(task) && !isSkipped(task);
     const tasks =
       this.#versioned.tasksOfContext?.(contextId, context, isWanted) ?? listedTasks(this.#store, contextId, context);
-    for await (const task of tasks) if (task.id !== id) yield task;
+    for await (const task of tasks) if (isWanted(task)) yield task;
   }
 }
 
@@ -127,7 +131,7 @@ async function* listedTasks(store: TaskStore, contextId: string, context: Server
   let pageToken = "";
   do {
     const page = await store.list({ ...query, pageToken }, context);
-    tasks.push(...page.tasks.filter(isSuccessful));
+    tasks.push(...page.tasks);
     pageToken = page.nextPageToken;
   } while (pageToken);
   const started = tasks.map((task) => ({

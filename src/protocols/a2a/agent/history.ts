@@ -11,23 +11,26 @@ import { type TaskTurn, taskOf } from "./view.js";
 export function pastOf(turn: TaskTurn, tasks: TaskFinder): Past {
   const context = contextOf(turn);
   const before = turn.run.turns[turn.index - 1];
-  const others = () => tasks.others(turn.start.request.data, context);
+  const { data } = turn.start.request;
+  const others = (isSkipped?: (task: Task) => boolean) => (isOnlyTask ? [] : tasks.others(data, context, isSkipped));
   const entriesOf = async (task: Task) =>
     hostFieldsOf(task)?.transcript ?? transcriptOf(await tasks.whole(task, context));
   // Code that recalls nothing often asks for the history next.
   let isOnlyTask = false;
   async function* turns() {
     if (before) yield transcriptOf(taskOf(before, before.end));
-    if (isOnlyTask) return;
     for await (const task of others()) yield entriesOf(task);
   }
   return {
+    turnIds: [data.id],
     history: (options) => newestEntries(turns(), options),
-    async runs(limit) {
+    async runs(limit, except) {
+      const skipped = new Set<string>();
       const runs: EarlierRun[] = [];
       // In the first turn no clocks are compared, since they may be those of two machines.
       const startedAt = before ? (turn.run.turns[0] as TaskTurn).start.at : Number.POSITIVE_INFINITY;
-      for await (const task of others()) {
+      for await (const task of others(({ id }) => except.has(id) && skipped.add(id).size < limit)) {
+        if (except.has(task.id)) break;
         if ((hostFieldsOf(task)?.startedAt ?? 0) > startedAt) continue;
         if (runs.push({ entries: await entriesOf(task), remembered: await tasks.rememberedBy(task) }) >= limit) break;
       }

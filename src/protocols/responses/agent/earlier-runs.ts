@@ -12,7 +12,13 @@ type Find = (responseId: string) => Promise<StoredResponse | undefined>;
 type ReadTurn = PastTurn & { stored: StoredResponse | undefined };
 
 /** Newest first. What a client has sent along counts as a run that remembered nothing. */
-export async function earlierRuns(thread: Thread, ownRunId: string, limit: number, find: Find): Promise<EarlierRun[]> {
+export async function earlierRuns(
+  thread: Thread,
+  ownRunId: string,
+  limit: number,
+  except: Set<string>,
+  find: Find,
+): Promise<EarlierRun[]> {
   /** For each run, its turns in their order. */
   const runs: ReadTurn[][] = [];
   let reading: Promise<ReadTurn>[] = [];
@@ -28,7 +34,7 @@ export async function earlierRuns(thread: Thread, ownRunId: string, limit: numbe
   }
 
   // The responses are read side by side, as many at a time as there are runs missing.
-  for await (const turn of thread.newestTurns(isAnswered)) {
+  for await (const turn of thread.newestTurns(isAnswered, { ids: except, limit })) {
     const read = (async () => ({ ...turn, stored: turn.responseId ? await find(turn.responseId) : undefined }))();
     // It is awaited only after the next turns have come.
     read.catch(() => {});

@@ -160,13 +160,14 @@ export class AgentResponder implements Responder<Shapes> {
       local?.previous?.response.id === id ? local.previous : this.stored.find(this.runs.engine, id);
     const outputOf = async (id: string) => (await find(id))?.response.output ?? [];
     return {
-      runs: async (limit) => {
+      turnIds: run.turns.map(({ start }) => start.id),
+      runs: async (limit, except) => {
         // An approval can be answered with no link to the thread. A run that was adopted has no first request.
         const first = run.turns.find(({ start }) => start.request.data) as Turn<Shapes>;
         const before = (await threadOf(first)) ?? (await thread());
         return [
           ...sentAlongRuns(first.start.request.data.earlier),
-          ...(await earlierRuns(before, run.runId, limit, find)),
+          ...(await earlierRuns(before, run.runId, limit, except, find)),
         ];
       },
       history: async (options) => history(await thread(), earlier, options, outputOf),

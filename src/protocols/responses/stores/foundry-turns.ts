@@ -1,7 +1,7 @@
 import { responseIdIn, responseTag, tagInItemId } from "../wire/ids.js";
 import type { Item, ResponseObject } from "../wire/objects.js";
 import type { ResponseStorage } from "./storage.js";
-import { type PastTurn, withoutFileData } from "./turns.js";
+import { type Except, type PastTurn, withoutFileData } from "./turns.js";
 
 /** How many turns are read at once. Each can hold as many megabytes as a request. */
 const TURNS_AT_ONCE = 4;
@@ -100,6 +100,17 @@ export class FoundryTurns {
       return items.length > 0 ? { responseId, items, isWhole: ids.length > 1 } : [];
     });
   }
+}
+
+/** A history's ids, as far back as `except` says and without its responses. */
+export function without(ids: string[], except: Except): string[] {
+  const kept: string[][] = [];
+  let passed = 0;
+  for (const group of groupIds(ids)) {
+    if (!except.ids.has(namedResponse(group) ?? "")) kept.push(group);
+    else if (++passed === except.limit) break;
+  }
+  return kept.reverse().flat();
 }
 
 /** The ids that belong together, newest group first. */

@@ -10,7 +10,7 @@ import { completeItem, completeResponse } from "../wire/response.js";
 import { fileStore } from "./file-store.js";
 import { fit, overflowKeyOf, restore } from "./foundry-overflow.js";
 import { BATCH_SIZE, isDuplicate, isTooLate, NO_LIMIT, type ServiceRefusal } from "./foundry-rules.js";
-import { FoundryTurns } from "./foundry-turns.js";
+import { FoundryTurns, without } from "./foundry-turns.js";
 import type { ResponseStorage, Thread } from "./storage.js";
 import { chainAsConversation, itemsInOrder } from "./turns.js";
 
@@ -38,7 +38,7 @@ export class FoundryStorage implements ResponseStorage {
     const ids = [...new Set([...conversation, ...inherited])];
     return {
       items: (limit) => itemsInOrder(this.#turns.newest(ids, true), limit),
-      newestTurns: (isWanted) => this.#turns.newest(ids, false, isWanted),
+      newestTurns: (isWanted, except) => this.#turns.newest(except ? without(ids, except) : ids, false, isWanted),
       deleted: (responseIds) => this.#turns.deleted(ids, responseIds),
       latest: async () => this.#whole(await this.#turns.latest(conversation)),
       add: (response, input) => this.#create(response, namingResponse(input, response.id), inherited),

@@ -7,7 +7,7 @@ import { type KeyedTurn, KeyedTurns, type Origin } from "./keyed-turns.js";
 import { type Kinds, Records } from "./records.js";
 import type { ResponseStorage, Thread } from "./storage.js";
 import type { ResponseStore } from "./store.js";
-import { chainAsConversation, itemsInOrder, type PastTurn, withoutFileData } from "./turns.js";
+import { chainAsConversation, type Except, itemsInOrder, type PastTurn, withoutFileData } from "./turns.js";
 
 /** Responses in a `ResponseStore`. A turn holds a link to the one before it and no copy of its history. */
 export class KeyedStorage implements ResponseStorage {
@@ -29,7 +29,7 @@ export class KeyedStorage implements ResponseStorage {
     const origin = { previousResponseId, conversation };
     return {
       items: (limit) => itemsInOrder(this.#past(origin, true), limit),
-      newestTurns: (isWanted) => this.#past(origin, false, isWanted),
+      newestTurns: (isWanted, except) => this.#past(origin, false, isWanted, except),
       deleted: async (ids) => {
         const marks = await Promise.all(ids.map((id) => this.#records.get("deleted", responseTag(id))));
         return ids.filter((_, index) => marks[index]);
@@ -116,9 +116,17 @@ export class KeyedStorage implements ResponseStorage {
     return Boolean((await this.#records.get("deleted", tag)) ?? (await this.#records.get("start", tag)));
   }
 
-  async *#past(origin: Origin, files: boolean, isWanted = (_items: Item[]) => true): AsyncIterable<PastTurn> {
+  async *#past(
+    origin: Origin,
+    files: boolean,
+    isWanted = (_items: Item[]) => true,
+    except?: Except,
+  ): AsyncIterable<PastTurn> {
+    let passed = 0;
     for await (const turn of this.#turns.newest(origin, files)) {
-      if (turn.response.status === "failed") continue;
+      const isExcepted = except?.ids.has(turn.response.id);
+      if (isExcepted && ++passed === except?.limit) return;
+      if (isExcepted || turn.response.status === "failed") continue;
       const items = files ? itemsOf(turn) : itemsOf(turn).map(withoutFileData);
       if (isWanted(items)) yield { responseId: turn.response.id, items };
     }
