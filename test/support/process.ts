@@ -1,9 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
+import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { built } from "./built.ts";
+
+const QUICK_FETCH = resolve("test/support/quick-fetch.cjs");
 
 export async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
@@ -16,8 +19,7 @@ export async function freePort() {
 /** Runs Node with these arguments, and kills it after the test. A `.ts` file is built first. */
 export function spawnNode(args, { env = {}, cwd } = {}) {
   const [first, ...rest] = args;
-  // Without the flag, a process that calls `fetch` spends 0.1 s on optimizing the HTTP parser's WebAssembly.
-  const child = spawn(process.execPath, ["--liftoff-only", first.endsWith(".ts") ? built(first) : first, ...rest], {
+  const child = spawn(process.execPath, ["-r", QUICK_FETCH, first.endsWith(".ts") ? built(first) : first, ...rest], {
     cwd,
     env: { ...process.env, LOG_LEVEL: "info", ...env },
   });
