@@ -7,6 +7,7 @@ import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { WebStandardStreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js";
 import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
 import { foundryToolbox } from "foundry-agent-host";
 import { onTestFinished, vi } from "vitest";
 import { testCredential } from "./host.ts";
@@ -20,6 +21,9 @@ export const tool = (name, description, approval) => ({
   _meta: { tool_configuration: { require_approval: approval } },
 });
 const TOOLS = [tool("shop___lookup", "Finds an order.", "never"), tool("shop___refund", "Refunds an order.", "always")];
+
+/** Unless it is given one, each server and client makes its own, which is slow. */
+const jsonSchemaValidator = new AjvJsonSchemaValidator();
 
 /** The two forms of a consent error. `sources` gives each source's link by its name. */
 export const consentErrors = {
@@ -52,7 +56,7 @@ export async function startToolbox({ services, replies = "sse", needsToken = tru
   const tokens = await Promise.all(credentials.map(async (each) => `Bearer ${(await each.getToken([])).token}`));
 
   async function newSession() {
-    const server = new Server({ name: "toolbox", version: "1" }, { capabilities: { tools: {} } });
+    const server = new Server({ name: "toolbox", version: "1" }, { capabilities: { tools: {} }, jsonSchemaValidator });
     server.setRequestHandler(ListToolsRequestSchema, () => ({ tools }));
     server.setRequestHandler(CallToolRequestSchema, ({ params: { name, arguments: input } }, { requestInfo }) => {
       calls.push({ name, input, callId: requestInfo.headers["x-agent-foundry-call-id"] });
@@ -116,7 +120,7 @@ async function forward(request, url) {
 /** The MCP SDK's client, connected through `foundryToolbox()`. */
 export async function connectToolbox(name = "tools", transportOptions = {}) {
   const { url, fetch } = foundryToolbox(name);
-  const client = new Client({ name: "test", version: "1" });
+  const client = new Client({ name: "test", version: "1" }, { jsonSchemaValidator });
   await client.connect(new StreamableHTTPClientTransport(new URL(url), { fetch, ...transportOptions }));
   return client;
 }
