@@ -4,6 +4,7 @@ import { BaseSequencer } from "vitest/node";
 
 // Tests import the package by name, so they run the build in dist/, as users and child processes do.
 export const settings = {
+  globalSetup: ["test/support/built-folder.ts"],
   setupFiles: ["test/support/environment.ts"],
   server: { deps: { external: [/\/dist\//] } },
   // Where extra certificates are set, parsing them triples the time that Node takes to start.

@@ -1,6 +1,7 @@
 // Real processes with default settings, which share nothing but one emulated storage service.
 import { expect, test } from "vitest";
 import { stateOf, streamedText, textOf, wireClient } from "../support/a2a.ts";
+import { built } from "../support/built.ts";
 import { deferred } from "../support/deferred.ts";
 import { startProgram } from "../support/process.ts";
 import { collect } from "../support/sse.ts";
@@ -9,7 +10,7 @@ import { isItemWrite, startStorage } from "../task-store/setup.ts";
 async function startSandboxes(count, env) {
   const services = await startStorage();
   async function start() {
-    const program = await startProgram("test/sandboxes/agent.mjs", env);
+    const program = await startProgram(built("test/sandboxes/agent.mjs"), env);
     return {
       ...program,
       /** As from a gateway that sends no user id, and a new call id with each request. */

@@ -3,12 +3,13 @@ import { resolve } from "node:path";
 import { startEmulator } from "foundry-agent-host/emulator";
 import { onTestFinished } from "vitest";
 import { userMessage } from "../../support/a2a.ts";
+import { built } from "../../support/built.ts";
 
 export const BARE_AGENT = [process.execPath, resolve("test/emulator/support/bare-agent.mjs")];
 
 /** The options for an agent that is built on this package. */
 export const DESK_AGENT = {
-  command: [process.execPath, resolve("test/emulator/support/desk-agent.mjs")],
+  command: [process.execPath, built("test/emulator/support/desk-agent.mjs")],
   env: { LOG_LEVEL: "info" },
 };
 
