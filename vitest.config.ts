@@ -16,19 +16,34 @@ export const settings = {
   expect: { poll: { timeout: 20_000, interval: 20 } },
 };
 
-/** These change what lasts for a process's life: telemetry's providers, a framework's settings, a toolbox's marks. */
-const ISOLATED = ["test/{telemetry,frameworks}/**/*.test.ts", "test/**/{telemetry,toolbox}.test.ts"];
+/**
+ * Each of these has a process of its own. They set a tracer provider, which lasts for a process's life, or need
+ * frameworks that nothing has used yet.
+ */
+const ISOLATED = ["test/telemetry/{a2a,turns}.test.ts", "test/frameworks/{spans,table}.test.ts"];
 
-/** Vitest guesses a file's time from its size, and these take long for theirs. Started last, they leave cores idle. */
-const LONG = /test\/(durable|cli|examples|sandboxes)\/|memory|crashes/;
+/** These share processes only with each other, because a framework's settings and a toolbox's marks last as well. */
+const FRAMEWORKS = ["test/frameworks/**/*.test.ts", "test/agent/toolbox.test.ts"];
+
+/** The files that start first. A process is used again only if the next file is of its project. */
+const ORDER = [
+  // The longest files keep the other workers busy, so that one process loads the frameworks for most of their files.
+  ({ moduleId }) => /frameworks\/table|cli\/(call|check-run|doctor)/.test(moduleId),
+  ({ project }) => project.name === "frameworks",
+  ({ project }) => project.name === "isolated",
+  // Vitest guesses a file's time from its size, and these take long for theirs. Started last, they leave cores idle.
+  ({ moduleId }) => /test\/(durable|cli|examples|sandboxes)\/|memory|crashes|workers|late-writes/.test(moduleId),
+  () => true,
+];
 
 class LongFirst extends BaseSequencer {
   async sort(files) {
-    // Isolated files stay together, because each would end a shared process to take its place.
-    const rank = ({ project, moduleId }) => (project.name === "isolated" ? 0 : LONG.test(moduleId) ? 1 : 2);
+    const rank = (file) => ORDER.findIndex((matches) => matches(file));
     return (await super.sort(files)).toSorted((a, b) => rank(a) - rank(b));
   }
 }
+
+const project = (name, options) => ({ test: { ...settings, name, ...options } });
 
 export default defineConfig({
   test: {
@@ -36,16 +51,13 @@ export default defineConfig({
     maxWorkers: 2 * availableParallelism() + 1,
     sequence: { sequencer: LongFirst },
     projects: [
-      { test: { ...settings, name: "isolated", include: ISOLATED } },
-      {
-        test: {
-          ...settings,
-          name: "shared",
-          include: ["{src,test}/**/*.test.ts"],
-          exclude: [...ISOLATED, "test/package/**"],
-          isolate: false,
-        },
-      },
+      project("isolated", { include: ISOLATED }),
+      project("frameworks", { include: FRAMEWORKS, exclude: ISOLATED, isolate: false }),
+      project("shared", {
+        include: ["{src,test}/**/*.test.ts"],
+        exclude: [...ISOLATED, ...FRAMEWORKS, "test/package/**"],
+        isolate: false,
+      }),
     ],
   },
 });
