@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { resolve } from "node:path";
@@ -8,12 +9,25 @@ import { built } from "./built.ts";
 
 const QUICK_FETCH = resolve("test/support/quick-fetch.cjs");
 
+// Until its program listens, a port that the system chose could go to any `listen(0)`. So each worker goes round ports
+// of its own, below those of the system and of the emulator.
+const PORT_COUNT = 400;
+const FIRST_PORT = 12_000 + (Number(process.env.VITEST_POOL_ID) % 20) * PORT_COUNT;
+let nextPort = randomInt(PORT_COUNT);
+
 export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
+  for (;;) {
+    const port = FIRST_PORT + (nextPort++ % PORT_COUNT);
+    const server = createServer().listen(port, "127.0.0.1");
+    try {
+      await once(server, "listening");
+    } catch (error) {
+      if (error.code === "EADDRINUSE") continue;
+      throw error;
+    }
+    await new Promise((resolve) => server.close(resolve));
+    return port;
+  }
 }
 
 /** Runs Node with these arguments, and kills it after the test. A `.ts` file is built first. */
