@@ -399,7 +399,7 @@ for (const file of readdirSync(FIXTURES)) {
         { ...refund, name: "pay", execute: pay },
         { ...refund, name: "find", execute: find },
       ];
-      const agent = makeAgent({ tools, definition: { name: "shop", description: "A test.", durable } });
+      const agent = await makeAgent({ tools, definition: { name: "shop", description: "A test.", durable } });
       const send = callerOf("a2a", (await startHost({ protocols: [a2a({ agent })] })).url, services.as("ann"));
       toolbox.refuse("tools/call");
       let reply = await send("yes", { after: await send("yes", { after: await send("Pay.") }) });
