@@ -77,9 +77,11 @@ export function createHost(options: HostOptions): Host {
   // Added as late as possible, so that the application's middleware covers them.
   function addRoutes(): void {
     routed = true;
+    const before = app.routes.length;
     addProtocolRoutes(app, table, gate);
     app.get("/readiness", ({ env }) => env.exchange.reply({ status: "healthy" }));
     app.get("/health", ({ env }) => health(options.health ?? {}, limits.healthSeconds, env.exchange));
+    reception.hostRoutes = app.routes.length - before;
   }
 
   const receive: Reception["receive"] = (request, node) => {

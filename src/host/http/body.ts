@@ -1,3 +1,4 @@
+import type { IncomingMessage } from "node:http";
 import type { HonoRequest } from "hono";
 import { HostError } from "../errors.js";
 import { finishesWithin } from "../time.js";
@@ -7,20 +8,27 @@ import type { BufferClaim } from "./buffers.js";
 const READ_AT_ONCE_BYTES = 64 * 1024;
 const DISCARD_MILLISECONDS = 2000;
 
+/** Takes a body that has come whole, without the events of a stream. Hono still finds it, since it looks for `rawBody`. */
+export function takeArrived(incoming: IncomingMessage & { rawBody?: Buffer }): Uint8Array | undefined {
+  if (incoming.complete && incoming.readableLength > 0) incoming.rawBody = incoming.read() as Buffer;
+  return incoming.rawBody;
+}
+
 /** Reads a request body, and stops as soon as it is known to be over the limit, or the claim has no room for it. */
 export async function readBody(
   request: HonoRequest,
   declaredLength: number,
   bodyBytes: number,
   claim?: BufferClaim,
+  arrived?: Uint8Array,
 ): Promise<Uint8Array> {
   if (declaredLength > bodyBytes) throw tooLarge(bodyBytes);
   let body: Uint8Array;
   try {
     if (declaredLength > 0) claim?.check(declaredLength);
     // A body that middleware has read is in Hono's cache.
-    if (declaredLength <= READ_AT_ONCE_BYTES || request.raw.bodyUsed) {
-      body = new Uint8Array(await request.arrayBuffer());
+    if (arrived || declaredLength <= READ_AT_ONCE_BYTES || request.raw.bodyUsed) {
+      body = arrived ?? new Uint8Array(await request.arrayBuffer());
       if (body.length > bodyBytes) throw tooLarge(bodyBytes);
       if (body.length > 0) claim?.take(body.length);
     } else body = await readChunks(request.raw, bodyBytes, claim);

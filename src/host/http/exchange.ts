@@ -33,6 +33,8 @@ export class Exchange {
   readonly limits: Limits;
   /** @internal Set on a request that only reads although it is no GET. */
   isRead = false;
+  /** @internal The body, if it was there as soon as the headers. */
+  arrived: Uint8Array | undefined;
   readonly #buffers: BufferClaim;
   #bytes: Promise<Uint8Array> | undefined;
   #json: unknown;
@@ -58,7 +60,13 @@ export class Exchange {
 
   /** The body. This and the next two can be called again, and throw a `HostError` that is fit to show. */
   bytes(): Promise<Uint8Array> {
-    this.#bytes ??= readBody(this.req, Number(this.headers["content-length"]), this.limits.bodyBytes, this.#buffers);
+    this.#bytes ??= readBody(
+      this.req,
+      Number(this.headers["content-length"]),
+      this.limits.bodyBytes,
+      this.#buffers,
+      this.arrived,
+    );
     return this.#bytes;
   }
 

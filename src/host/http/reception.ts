@@ -4,6 +4,7 @@ import { Pending } from "../lifecycle/pending.js";
 import type { Telemetry } from "../lifecycle/telemetry.js";
 import type { HostServices } from "../protocol.js";
 import { turnEnded } from "../time.js";
+import { takeArrived } from "./body.js";
 import { BufferClaim, BufferPool } from "./buffers.js";
 import { Delivery } from "./delivery.js";
 import { Exchange } from "./exchange.js";
@@ -14,6 +15,8 @@ import { type App, refuse } from "./routes.js";
 /** What every request goes through: it gets a scope and the platform's headers, and is tracked and logged. */
 export class Reception {
   readonly deliveries: Pending<Delivery> = new Pending();
+  /** How many of the app's routes are the host's own. */
+  hostRoutes = 0;
   readonly #app: App;
   readonly #host: HostServices & Surroundings;
   readonly #identity: string;
@@ -88,6 +91,8 @@ export class Reception {
       // Requests that arrive together then take each step together, which saves a busy host a fifth of its time. A
       // connection's first does not wait: its client may have closed its side, which Node would notice meanwhile.
       if (node?.incoming.socket.bytesWritten) await turnEnded();
+      // The application's middleware may replace the body, or read Node's stream itself.
+      if (node && this.#app.routes.length === this.hostRoutes) exchange.arrived = takeArrived(node.incoming);
       const response = await this.#app.fetch(request, { incoming: node?.incoming, outgoing: node?.outgoing, exchange });
       status = response.status;
       sealed = exchange.seal(response, keepAliveSeconds);
