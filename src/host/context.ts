@@ -126,14 +126,15 @@ export class Scope {
   /** Adds the two members that are costly, and that many agents never use, as getters. */
   withSignalAndLog<Context extends object>(context: Context): Context & Pick<RequestContext, "signal" | "log"> {
     Object.defineProperty(context, SCOPE, { value: this });
-    return Object.defineProperties(context, LAZY_MEMBERS) as never;
+    Object.defineProperty(context, "signal", SIGNAL);
+    return Object.defineProperty(context, "log", LOG) as never;
   }
 }
 
 const SCOPE = Symbol("scope");
 
 // All contexts share these getters. V8 keeps a literal's own getters, with all that they reach, until a full collection.
-const LAZY_MEMBERS = { signal: lazyMember("signal"), log: lazyMember("log") };
+const [SIGNAL, LOG] = [lazyMember("signal"), lazyMember("log")];
 
 function lazyMember(name: "signal" | "log"): PropertyDescriptor {
   function get(this: { [SCOPE]: Scope }) {

@@ -36,13 +36,14 @@ export function turnEnded(): Promise<void> {
   return endOfTurn;
 }
 
-let lastMillisecond = Number.NaN;
-let lastTimestamp = "";
+let lastSecond = Number.NaN;
+let secondText = "";
 
-/** A time in ISO 8601. A busy host asks many times for one millisecond. */
+/** A time in ISO 8601. A busy host asks many times within one second, and `toISOString` is slow. */
 export function timestampOf(at: number): string {
-  if (at !== lastMillisecond) [lastMillisecond, lastTimestamp] = [at, new Date(at).toISOString()];
-  return lastTimestamp;
+  const second = Math.floor(at / 1000);
+  if (second !== lastSecond) [lastSecond, secondText] = [second, new Date(at).toISOString().slice(0, -4)];
+  return `${secondText}${String(at - second * 1000).padStart(3, "0")}Z`;
 }
 
 export function timestampNow(): string {

@@ -1,5 +1,5 @@
-// These move a terminal's cursor, start a line, or reorder the text around them. A line's own end stays.
-const UNSAFE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029](?<!\n$)/gu;
+// These move a terminal's cursor, start a line, or reorder the text around them. The ends of lines stay.
+const UNSAFE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029](?<!\n)/gu;
 
 /** Writes control and direction characters as JSON's escapes, so a JSON line keeps its meaning. */
 export function escapeControls(text: string): string {

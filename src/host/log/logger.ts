@@ -23,9 +23,9 @@ export interface Logger extends Record<"trace" | "debug" | "info" | "warn" | "er
 
 let waiting = "";
 
-/** Writes the lines that are waiting. They are gathered so that a busy host makes one system call for many. */
+/** Writes the JSON lines that are waiting. They are gathered so that a busy host makes one system call for many. */
 export function flushLog(): void {
-  if (waiting) process.stdout.write(waiting);
+  if (waiting) process.stdout.write(escapeControls(waiting));
   waiting = "";
 }
 
@@ -41,8 +41,9 @@ function standardOutput(config: Config): DestinationStream {
   return {
     write(line) {
       exportLogLine(line);
+      if (config.logFormat !== "json") return void process.stdout.write(readableLine(JSON.parse(line), config.color));
       if (!waiting) setImmediate(flushLog);
-      waiting += config.logFormat === "json" ? escapeControls(line) : readableLine(JSON.parse(line), config.color);
+      waiting += line;
     },
   };
 }

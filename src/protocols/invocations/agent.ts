@@ -59,12 +59,11 @@ export class AgentInvocations {
       exchange.responseHeaders[SESSION_ID_HEADER] = turn.start.sessionId ?? ids.sessionId;
     }
     if (isBackground && as !== "copy") return exchange.reply({ id: turn.start.id, status: "in_progress" }, 202);
-    if (wantsEvents(exchange)) await this.#firstEvent(exchange, turn);
+    const isStreamed = wantsEvents(exchange);
+    if (isStreamed) await this.#firstEvent(exchange, turn);
     else await this.runs.ending(turn, exchange.delivery);
     const failsEarly = turn.end?.type === "end" && failureIn(turn.end) && !turn.outputs.some(isShown);
-    return wantsEvents(exchange) && !failsEarly
-      ? this.#stream(exchange, turn, as === "copy")
-      : reply(exchange, turn, as);
+    return isStreamed && !failsEarly ? this.#stream(exchange, turn, as === "copy") : reply(exchange, turn, as);
   }
 
   /** `GET /invocations/{id}`, or its cancel. It gives nothing for a call that left no log. */
@@ -110,12 +109,12 @@ export class AgentInvocations {
         isNewConversation: (hasNeverPaused && sessionSource !== "caller") || !canStore(this.#host.config),
         terms: { log: isBackground ? "at once" : "when needed", isBackground },
       };
-      const submitted = await this.runs.submit(submission).catch((error) => {
+      const { turn, as } = await this.runs.submit(submission).catch((error) => {
         if (!(error instanceof StorageError) || !hasNeverPaused || submission.isNewConversation) throw error;
         exchange.scope.log.warn({ err: error }, "Storage failed. This session has never paused, so the call goes on.");
         return this.runs.submit({ ...submission, isNewConversation: true });
       });
-      return { ...submitted, isBackground };
+      return { turn, as, isBackground };
     } catch (error) {
       if (!isRefusal(error)) throw error;
       return {
@@ -154,12 +153,14 @@ export class AgentInvocations {
   }
 }
 
-function readSwitch(value = ""): boolean {
+function readSwitch(value: string | undefined): boolean {
+  if (!value) return false;
   if (/^\s*(true|false)?\s*$/i.test(value)) return /true/i.test(value);
   throw invalidInput("The header x-client-background must be true or false.");
 }
 
-function wantsEvents({ headers: { accept = "" } }: Exchange): boolean {
+function wantsEvents({ headers: { accept } }: Exchange): boolean {
+  if (!accept) return false;
   return accept
     .split(",")
     .some((range) => mediaType(range) === "text/event-stream" && !/;\s*q=0(\.0*)?\s*$/.test(range));
