@@ -7,7 +7,13 @@ import { serving, startHost } from "../support/host.ts";
 async function postThrice(url) {
   const agent = new Agent({ keepAlive: true, maxSockets: 1 });
   onTestFinished(() => agent.destroy());
-  const post = (body) => new Promise((resolve) => request(url, { method: "POST", agent }, resolve).end(body));
+  // In two chunks, which Node keeps apart.
+  const post = (body) =>
+    new Promise((resolve) => {
+      const sending = request(url, { method: "POST", agent }, resolve);
+      sending.write(body.slice(0, 2));
+      sending.end(body.slice(2));
+    });
   const replies = [];
   for (const body of ["one", "two", "three"]) replies.push(await json(await post(body)));
   return replies;

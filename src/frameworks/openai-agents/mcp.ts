@@ -10,19 +10,12 @@ const connected = new WeakSet<MCPServer>();
 const connecting = new WeakMap<MCPServer, Promise<unknown>>();
 
 export function hostedServer(server: MCPServer): MCPServer {
-  // A server can forget its session. The SDK hides the cause of a failure, so the next list tests the connection.
-  const doubt = async (error: unknown) => {
-    await server.invalidateToolsCache();
-    throw error;
-  };
   return overriding(server, {
     // The SDK's shared cache must neither hold marked tools nor give unmarked ones. The server's own cache still works.
     cacheToolsList: false,
-    callTool: (...call) => server.callTool(...call).catch(doubt),
     async listTools() {
-      const listed = connected.has(server) && (await server.listTools().catch(() => void connected.delete(server)));
-      if (!listed) await connect(server);
-      return (listed || (await server.listTools())).map((tool) =>
+      await connect(server);
+      return (await server.listTools()).map((tool) =>
         requiresApproval(tool.name, tool) ? { ...tool, description: (tool.description ?? "") + APPROVAL_MARK } : tool,
       );
     },

@@ -10,7 +10,8 @@ const DISCARD_MILLISECONDS = 2000;
 
 /** Takes a body that has come whole, without the events of a stream. Hono still finds it, since it looks for `rawBody`. */
 export function takeArrived(incoming: IncomingMessage & { rawBody?: Buffer }): Uint8Array | undefined {
-  if (incoming.complete && incoming.readableLength > 0) incoming.rawBody = incoming.read() as Buffer;
+  if (incoming.complete && incoming.readableLength > 0)
+    incoming.rawBody = incoming.read(incoming.readableLength) as Buffer;
   return incoming.rawBody;
 }
 
