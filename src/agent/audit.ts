@@ -1,7 +1,6 @@
 import { currentScope, type Scope } from "../host/context.js";
 import { cloneJson } from "../host/json.js";
 import type { RunOutcome } from "../host/lifecycle/workload.js";
-import { flushLog } from "../host/log/logger.js";
 import { finishesWithin } from "../host/time.js";
 import type { TotalUsage } from "./output.js";
 
@@ -38,10 +37,9 @@ export type Audit = (record: AuditRecord) => unknown;
 // Short enough for the caller to get its answer after the shutdown deadline.
 const WAIT_MILLISECONDS = 2000;
 
-/** Write-ahead: no outcome is stored before its record has left the process, so a crash cannot lose the record. */
+/** Write-ahead: the engine stores no outcome before this line has left the process, so a crash cannot lose the record. */
 export function logAhead(record: AuditRecord): void {
   currentScope().host.log.info({ pendingAudit: record }, "A turn's outcome is being stored.");
-  flushLog();
 }
 
 export function recordTurn(record: AuditRecord, audit: Audit | undefined): Promise<void> | undefined {

@@ -72,7 +72,7 @@ export interface Driver<T extends Shapes> {
   spans: TurnSpans<T>;
   /** Runs a turn's code. It never rejects. */
   execute(attempt: Attempt<T>): Promise<Ending<T>>;
-  /** Is told of a turn's end just before that is stored, since the process may not live to call `ended`. */
+  /** Is told of a turn's end just before that is stored, since the process may not live to call `ended`. What it logs leaves first. */
   ending?(turn: Turn<T>, end: TurnEnd<T>): void;
   /** Is told once of each turn's stored outcome, before the caller. It never rejects. */
   ended?(turn: Turn<T>, end: TurnEnd<T>): Promise<void> | undefined;

@@ -2,6 +2,7 @@
 
 import { currentScope, Scope } from "../host/context.js";
 import { HostError, Interruption } from "../host/errors.js";
+import { flushLog } from "../host/log/logger.js";
 import type { HostServices } from "../host/protocol.js";
 import { randomHex } from "../host/random.js";
 import { DeferredStarts } from "./deferred-starts.js";
@@ -244,6 +245,7 @@ export class Engine<T extends Shapes> extends Finder<T> {
     const end = { ...decided, isCutOff: wasRunning };
     const scope = scopeOf(turn);
     if (wasRunning) scope.run(() => this.#driver.ending?.(turn, end));
+    flushLog();
     if (!(await this.#append(run, run.pages, end))) return false;
     await scope.run(async () => {
       await this.#driver.projection?.publish(turn, end).catch((error) => {

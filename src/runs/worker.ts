@@ -4,6 +4,7 @@ import type { Hold } from "../foundry/task-records.js";
 import { currentScope, type Scope } from "../host/context.js";
 import { HostError, Interruption } from "../host/errors.js";
 import type { ActiveRun } from "../host/lifecycle/workload.js";
+import { flushLog } from "../host/log/logger.js";
 import type { HostServices } from "../host/protocol.js";
 import { finishesWithin } from "../host/time.js";
 import type { StoredSpan, TurnTrace } from "../telemetry/turn-trace.js";
@@ -293,10 +294,12 @@ export class Worker<T extends Shapes> implements Attempt<T> {
 
   /** Stores the end, and gives the one that counts. */
   async #commit(decided: TurnEnd<T>): Promise<TurnEnd<T>> {
-    const { driver } = this.#services;
+    const { driver, host } = this.#services;
     const needsLog = decided.type === "question" || this.#hasLog || this.#wantsLog;
     if (!this.isStored || !(needsLog || driver.projection)) return decided;
     driver.ending?.(this.turn, decided);
+    // The log's next batch leaves before the host's own files or PostgreSQL could take a write.
+    if (!this.mayDeferStart || host.config.hosted) flushLog();
     if (!needsLog) {
       try {
         return (await this.#publish(decided)) ?? decided;

@@ -67,11 +67,15 @@ export function diskError(cause: unknown): StorageError {
   return new StorageError("unavailable", message, { cause, transient: ["EMFILE", "ENFILE", "EBUSY"].includes(code) });
 }
 
-/** Runs one operation at the end of the event loop's turn: a caller that polls must not keep the event loop from other work. */
+/** Runs a read at the end of the event loop's turn: a caller that polls must not keep the event loop from other work. */
+export function readDisk<T>(work: () => T | Promise<T>): Promise<T> {
+  return onDisk(() => turnEnded().then(work));
+}
+
+/** Runs one operation. */
 export async function onDisk<T>(work: () => T | Promise<T>): Promise<T> {
   const startedAt = performance.now();
   try {
-    await turnEnded();
     const result = await work();
     recordStorageCall("file", startedAt);
     return result;

@@ -6,7 +6,7 @@ import { type Backend, checkCondition, type Descriptor, type Write } from "../ba
 import type { Item, ItemInfo, ListFilter, ListOptions, Page } from "../items.js";
 import { NEVER_EXPIRES } from "../limits.js";
 import { currentPartition, hashedName } from "../partition.js";
-import { diskError, makeFolder, onDisk, statOf } from "./disk.js";
+import { diskError, makeFolder, onDisk, readDisk, statOf } from "./disk.js";
 import {
   type Header,
   hasExpired,
@@ -78,7 +78,7 @@ export class FileBackend implements Backend {
   }
 
   get(key: string): Promise<Item | undefined> {
-    return onDisk(() => readItemFile(this.#itemFile(key)));
+    return readDisk(() => readItemFile(this.#itemFile(key)));
   }
 
   async write(write: Write, store: Descriptor): Promise<ItemInfo> {
@@ -105,11 +105,11 @@ export class FileBackend implements Backend {
   }
 
   list(options: ListOptions): Promise<Page> {
-    return onDisk(() => this.#listing.page(this.#partition(), options));
+    return readDisk(() => this.#listing.page(this.#partition(), options));
   }
 
   listAll(filter: ListFilter): Promise<ItemInfo[]> {
-    return onDisk(() => this.#listing.all(this.#partition(), filter));
+    return readDisk(() => this.#listing.all(this.#partition(), filter));
   }
 
   #partition(): string {
