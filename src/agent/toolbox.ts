@@ -1,13 +1,13 @@
 // A Foundry toolbox, as MCP clients reach it.
 import { AsyncResource } from "node:async_hooks";
 import { requireProjectEndpoint } from "../foundry/endpoint.js";
-import { foundryFetch } from "../foundry/fetch.js";
 import { watchReply } from "../foundry/watch-reply.js";
 import { readConfig } from "../host/config.js";
 import { jsonIn, textAt } from "../host/fields.js";
 import { CALL_ID_HEADER } from "../host/http/headers.js";
 import { pauseForConsent } from "./toolbox-consent.js";
 import { checkCalls, noteMarks } from "./toolbox-marks.js";
+import { forMethod, renewingSessions, type Send } from "./toolbox-session.js";
 
 /** What an MCP client needs for its Streamable HTTP transport. */
 export interface FoundryToolbox {
@@ -27,7 +27,8 @@ export interface FoundryToolbox {
 export function foundryToolbox(name: string, { version }: { version?: string | undefined } = {}): FoundryToolbox {
   const path = segment(name, "name") + (version === undefined ? "" : `/versions/${segment(version, "version")}`);
   const url = `${requireProjectEndpoint(readConfig())}/toolboxes/${path}/mcp?api-version=v1`;
-  return { url, fetch: (input, init) => toolboxFetch({ name: name.trim(), url }, input, init) };
+  const toolbox = { name: name.trim(), url, send: renewingSessions() };
+  return { url, fetch: (input, init) => toolboxFetch(toolbox, input, init) };
 }
 
 function segment(text: string, what: string): string {
@@ -36,7 +37,7 @@ function segment(text: string, what: string): string {
 }
 
 async function toolboxFetch(
-  { name, url }: { name: string; url: string },
+  { name, url, send }: { name: string; url: string; send: Send },
   ...[input, init]: Parameters<typeof fetch>
 ): Promise<Response> {
   const request = input instanceof Request ? input : undefined;
@@ -56,16 +57,13 @@ async function toolboxFetch(
   });
   /** A message of our own, in the client's session. */
   async function post(message: object): Promise<unknown[]> {
-    const own = new Headers(headers);
-    // Newer versions of MCP repeat a request's method and name in headers.
-    if (own.has("mcp-method")) own.set("mcp-method", String(textAt(message, "method")));
-    own.delete("mcp-name");
+    const own = forMethod(headers, String(textAt(message, "method")));
     const sent = { method: "POST", headers: own, body: JSON.stringify(message), signal: init?.signal };
     const replies: string[] = [];
-    await (await watchReply(await foundryFetch(url, sent), (json) => replies.push(json))).arrayBuffer();
+    await (await watchReply(await send(url, sent), (json) => replies.push(json))).arrayBuffer();
     for (const json of replies) see(json);
     return replies.map((json) => jsonIn(json));
   }
   await checkCalls(url, () => new Request(request?.clone() ?? input, { ...init, signal: null }).text(), post);
-  return watchReply(await foundryFetch(input, { ...init, headers }), see);
+  return watchReply(await send(input, { ...init, headers }), see);
 }
