@@ -33,6 +33,8 @@ export interface HistoryOptions {
 
 /** One of a conversation's earlier runs. */
 export interface EarlierRun {
+  /** Messages that a caller has sent along have none. */
+  turnIds?: string[] | undefined;
   /** Its part of `history({ tools: true })`. */
   entries: HistoryEntry[];
   /** What it last gave to `remember()`, unless one of its responses has been deleted. */

@@ -59,7 +59,7 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
     if (!Number.isInteger(limit) || limit < 0)
       throw new TypeError("The limit of earlierRuns() must be a whole number.");
     const newest = limit > 0 ? (await past.runs(limit, new Set(except))).slice(0, limit) : [];
-    return newest.reverse().map(({ entries, remembered }) => ({ entries: usable(entries), remembered }));
+    return newest.reverse().map((run) => ({ ...run, entries: usable(run.entries) }));
   }
 
   async function ask(text: string, { schema }: { schema?: Schema | undefined } = {}): Promise<unknown> {

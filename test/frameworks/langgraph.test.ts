@@ -1,6 +1,7 @@
 // What is particular to LangGraph. The rest is in the table.
 import { setTimeout as sleep } from "node:timers/promises";
 import { AIMessage, ToolMessage } from "@langchain/core/messages";
+import { fakeModel } from "@langchain/core/testing";
 import { tool } from "@langchain/core/tools";
 import {
   Annotation,
@@ -310,6 +311,63 @@ test.each(["throws", "catches"])("a node that %s a consent error pauses only aft
   expect(again.question.consent).toBeDefined();
   toolbox.consent();
   expect([(await send("ok", { after: again })).text, ran]).toEqual(["Order 7 is shipped.", ["pay"]]);
+});
+
+test("a catch around a subgraph, and a question after it, do not undo the pause for consent", async () => {
+  const services = await startServices();
+  const toolbox = await startToolbox({ services });
+  const find = async () =>
+    say(
+      (await (await connectToolbox()).callTool({ name: "shop___lookup", arguments: { order: "7" } })).content[0].text,
+    );
+  const outer = (state) =>
+    chain({ find })
+      .invoke(state)
+      .catch(() => say(interrupt("Go on without it?")));
+  const send = callerOf("responses", (await host(chain({ outer }))).url, services.as("ann"));
+  toolbox.refuse("tools/call");
+  const paused = await send("Go.");
+  expect(paused.question.consent).toBeDefined();
+  toolbox.consent();
+  expect((await send("ok", { after: paused })).text).toBe("Order 7 is shipped.");
+});
+
+test("a cut-off reply that was not heard, and has waited for an answer, still fails the turn", async () => {
+  const reply = new AIMessage({ content: "The first", response_metadata: { finish_reason: "length" } });
+  const model = fakeModel().respond(reply);
+  const write = async () => ({ messages: [await model.invoke("Write.", { tags: ["nostream"] })] });
+  const agent = fromLangGraph(chain({ write, check: () => interrupt("Send it?") && {} }), DEFINITION);
+  await expect(runAgent(agent, "Hi", { answers: ["yes"] })).rejects.toMatchObject({ errorCode: "REPLY_INCOMPLETE" });
+});
+
+/** Answers with what its user has said so far, and asks at "Ask.". */
+function recite({ messages }) {
+  const said = messages.filter(({ type }) => type === "human").map(({ text }) => text);
+  return say(said.at(-1) === "Ask." ? interrupt("Word?") : said.join());
+}
+
+test("a task that waited beside another is in the state once", async () => {
+  const send = callerOf("a2a", (await host(chain({ recite }))).url);
+  const first = await send("A");
+  const paused = await send("Ask.", { after: first });
+  await send("B", { after: first });
+  await send("Yes.", { after: paused });
+  expect((await send("C", { after: first })).text).toBe("A,B,Ask.,C");
+});
+
+test("old turns do not come back after many deletes, and one that came in as text can be deleted", async () => {
+  const { url } = await host(chain({ recite }), { historyLimit: 4 });
+  const send = (text) => callers.conversation(url, text, { after: { conversationId: "long" } });
+  const remove = ({ raw }) => fetch(`${url}/responses/${raw.id}`, { method: "DELETE" });
+  const replies = [];
+  for (let turn = 0; turn < 63; turn++) replies.push(await send(`${turn}`));
+  await Promise.all(replies.slice(10, -1).map(remove));
+  expect((await send("A")).outcome.text).toBe("62,A");
+  const asked = await send("Ask.");
+  await remove(await send("Yes."));
+  expect((await send("B")).outcome.text).toBe("62,A,Ask.,B");
+  await remove(asked);
+  expect((await send("C")).outcome.text).toBe("B,C");
 });
 
 test("a task that waits for an answer takes no state from the context's next one", async () => {

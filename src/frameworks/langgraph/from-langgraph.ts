@@ -56,11 +56,12 @@ export function fromLangGraph<
     const state = await runGraph(compiled, prompt, { context, saver, memory, output, held }).catch((error) => {
       throw failureOf(error);
     });
-    if (output.cutOff) throw incomplete(output.cutOff);
+    const last = state.messages?.at(-1);
+    const cutOff = output.cutOff ?? Object(last?.response_metadata).cut_off;
+    if (cutOff) throw incomplete(cutOff);
     await memory?.save(await lastingState(saver, state, context.historyLimit));
     if (state.structuredResponse !== undefined && (definition.output || !output.text)) return state.structuredResponse;
     // A node may write the last message itself, and `returnDirect` makes it a tool's.
-    const last = state.messages?.at(-1);
     const text = !last || HumanMessage.isInstance(last) ? "" : last.text;
     if (!output.text.endsWith(text)) output.say(text);
     return output.text ? undefined : "";

@@ -84,14 +84,16 @@ export class GraphOutput extends BaseCallbackHandler {
   }
 
   override handleChainError(error: unknown, runId: string): void {
-    if (!isGraphBubbleUp(error as Error)) this.#held.checkConsent(this.#tasks.get(runId));
+    this.#held.checkConsent(this.#tasks.get(runId), error);
   }
 
   override handleChatModelStart(
     ...[, , runId, parentId, , tags = [], metadata = {}]: Callback<"handleChatModelStart">
   ): void {
     const isTagged = tags.includes("nostream") || tags.includes("langsmith:nostream");
-    const isQuiet = isTagged || this.#inTools.has(parentId) || MIDDLEWARE_NODE.test(String(metadata.langgraph_node));
+    const isInVain = this.#held.lacksConsent(metadata.langgraph_checkpoint_ns);
+    const isQuiet =
+      isTagged || isInVain || this.#inTools.has(parentId) || MIDDLEWARE_NODE.test(String(metadata.langgraph_node));
     this.#calls.set(runId, {
       taskId: taskIdIn(metadata),
       isQuiet,
@@ -110,7 +112,10 @@ export class GraphOutput extends BaseCallbackHandler {
     const call = this.#calls.get(runId);
     const { message, generationInfo } = Object(generations[0]?.[0]) as { message?: AIMessage; generationInfo?: object };
     if (!call || !message) return;
-    if (!call.isQuiet) this.cutOff = whyCutOff({ ...generationInfo, ...message.response_metadata });
+    const cut_off = whyCutOff({ ...generationInfo, ...message.response_metadata });
+    if (!call.isQuiet) this.cutOff = cut_off;
+    // The graph may make the message its answer later.
+    if (cut_off) Object.assign(message.response_metadata, { cut_off });
     if (!call.hasStreamed) this.#speak(call, message);
     if (!message.usage_metadata) return;
     const { input_tokens: inputTokens = 0, output_tokens: outputTokens = 0 } = message.usage_metadata;

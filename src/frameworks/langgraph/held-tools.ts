@@ -1,6 +1,6 @@
 // Holds back the tools that a toolbox marks `require_approval: always`, and the tasks that have met a consent link.
 import { createHash } from "node:crypto";
-import { GraphInterrupt, getConfig } from "@langchain/langgraph";
+import { GraphInterrupt, getConfig, isGraphInterrupt } from "@langchain/langgraph";
 import { toolboxRequiresApproval } from "../../index.js";
 import type { Approvals } from "../approvals.js";
 
@@ -42,9 +42,10 @@ export class HeldTools {
 
   /** The run pauses only once the graph has stopped. Else the tasks beside this one would be cut off, and run again. */
   deferConsent(pause: () => void): void {
-    const task = getConfig()?.metadata?.langgraph_checkpoint_ns;
-    if (task) this.#lackConsent.set(task, pause);
-    else pause();
+    const path: string[] = Object(getConfig()?.metadata).langgraph_checkpoint_ns?.split("|") ?? [];
+    if (path.length === 0) pause();
+    // The tasks around it too, since one of them may catch the interrupt.
+    for (const index of path.keys()) this.#lackConsent.set(path.slice(0, index + 1).join("|"), pause);
   }
 
   lacksConsent(task: unknown): boolean {
@@ -52,8 +53,10 @@ export class HeldTools {
   }
 
   /** Interrupts a task that has met a consent link, whatever its code has made of the error. */
-  checkConsent(task: unknown): void {
-    if (this.lacksConsent(task)) throw interruption(interruptId(`${task}`), CONSENT, "A toolbox waits for consent.");
+  checkConsent(task: unknown, thrown?: unknown): void {
+    const isAsked = isGraphInterrupt(thrown) && thrown.interrupts.some(({ value }) => value?.type === CONSENT.type);
+    if (this.lacksConsent(task) && !isAsked)
+      throw interruption(interruptId(`${task}`), CONSENT, "A toolbox waits for consent.");
   }
 
   /** After the caller's answer there is nothing to pause for, and the task tries again. */

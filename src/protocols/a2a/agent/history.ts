@@ -32,7 +32,14 @@ export function pastOf(turn: TaskTurn, tasks: TaskFinder): Past {
       for await (const task of others(({ id }) => except.has(id) && skipped.add(id).size < limit)) {
         if (except.has(task.id)) break;
         if ((hostFieldsOf(task)?.startedAt ?? 0) > startedAt) continue;
-        if (runs.push({ entries: await entriesOf(task), remembered: await tasks.rememberedBy(task) }) >= limit) break;
+        if (
+          runs.push({
+            turnIds: [task.id],
+            entries: await entriesOf(task),
+            remembered: await tasks.rememberedBy(task),
+          }) >= limit
+        )
+          break;
       }
       return runs;
     },

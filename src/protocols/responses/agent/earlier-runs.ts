@@ -58,12 +58,13 @@ function runsOf(turns: ReadTurn[]): EarlierRun[] {
       : items,
   );
   const { state, turn = 0 } = turns.at(-1)?.stored?.hostFields ?? {};
+  const turnIds = turns.flatMap(({ responseId }) => responseId ?? []);
   // The value may hold the words of any of the run's responses.
   const remembered = turn + 1 === turns.length ? Object(state).memory : undefined;
-  if (remembered === undefined) return [{ entries: entriesOf(items) }];
+  if (remembered === undefined) return [{ turnIds, entries: entriesOf(items) }];
   const { earlier } = splitInput(inputOf(turns[0] as ReadTurn));
   return [
-    { entries: entriesOf(items.filter((item) => !earlier.includes(item))), remembered },
+    { turnIds, entries: entriesOf(items.filter((item) => !earlier.includes(item))), remembered },
     ...sentAlongRuns(earlier),
   ];
 }
