@@ -41,8 +41,9 @@ export class Locks {
         const text = prepare();
         if (text === undefined) return "done";
         writeFileSync(file, text);
+        // Files that are flushed together share some of the disk's work, and their calls go on together.
+        await turnEnded();
         await flush(file);
-        // Writes that the disk finishes together go on together.
         await turnEnded();
       } finally {
         closeSync(file);
