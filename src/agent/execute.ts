@@ -31,10 +31,9 @@ export type Executed = { asked: Asked } | { value: unknown; result: StoredResult
 
 /** It rejects with what `run` throws. */
 export function execute(execution: Execution): Promise<Executed> {
-  const replay = new Replay(execution.attempt);
-  execution.attempt.scope.replay = replay;
   return new Promise((resolve, reject) => {
-    void replay.paused.then((asked) => resolve({ asked }));
+    const replay = new Replay(execution.attempt, (asked) => resolve({ asked }));
+    execution.attempt.scope.replay = replay;
     // Once a question is asked, neither a result nor an exception can undo the pause.
     enter(execution, replay).then(
       (executed) => replay.isPausing || resolve(executed),

@@ -49,8 +49,6 @@ const runningStep = new AsyncLocalStorage<RunningStep>();
 const never = () => new Promise<never>(() => {});
 
 export class Replay {
-  /** Resolves when a question has been asked and every running step has stored its outcome. */
-  readonly paused: Promise<Asked>;
   /** The latest answer to `needsInput()`. */
   readonly returned: { question: string; answer: StoredMessage } | undefined;
   /** All text and drafts of this entry, and the text that went out in this turn. */
@@ -74,14 +72,13 @@ export class Replay {
   #busy = 0;
   #questionsAsked = 0;
   #question: (Asked & { place: number }) | undefined;
-  #pause!: (asked: Asked) => void;
+  readonly #pause: (asked: Asked) => void;
 
-  constructor(attempt: Attempt<AgentShapes>) {
+  /** @param pause Is called when a question has been asked and every running step has stored its outcome. */
+  constructor(attempt: Attempt<AgentShapes>, pause: (asked: Asked) => void) {
     this.#attempt = attempt;
     this.#traceOutput = outputTracer(attempt);
-    this.paused = new Promise((resolve) => {
-      this.#pause = resolve;
-    });
+    this.#pause = pause;
     const { run, from } = attempt.turn;
     // Most runs are entered once, with nothing to replay.
     if (attempt.turn.index === 0 && run.entries.length === from + 1) return;
