@@ -39,7 +39,8 @@ const WAIT_MILLISECONDS = 2000;
 
 /** Write-ahead: the engine stores no outcome before this line has left the process, so a crash cannot lose the record. */
 export function logAhead(record: AuditRecord): void {
-  currentScope().host.log.info({ pendingAudit: record }, "A turn's outcome is being stored.");
+  const { host, logFields } = currentScope();
+  host.log.info({ ...logFields, pendingAudit: record }, "A turn's outcome is being stored.");
 }
 
 export function recordTurn(record: AuditRecord, audit: Audit | undefined): Promise<void> | undefined {
