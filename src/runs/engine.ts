@@ -114,6 +114,7 @@ export class Engine<T extends Shapes> extends Finder<T> {
       if (!(await this.#enter(worker, terms.log === "at once" ? store : undefined))) return undefined;
     } finally {
       if (worker.phase === "done") this.#services.released(run, true);
+      run.wake();
     }
     worker.work(turn);
     return turn;

@@ -46,6 +46,8 @@ export abstract class Finder<T extends Shapes> {
     const run = await this.#find(address, runId);
     const worker = run && this.workerOf(run);
     if (!worker) return run;
+    // Until its first page is stored, another process may take its address, and then it is no run at all.
+    while (worker.phase === "starting") await run.changed();
     // Where there is a record, its reader has already seen what other processes have done.
     if (!this.#hasRecords) await worker.readAhead();
     if (worker.isStoringEnd) await finishesWithin(this.settled(run), SETTLE_MILLISECONDS);

@@ -219,3 +219,24 @@ test("a background answer whose refusal cannot be stored gets an error, and no i
   faults.inject({ when: isPage, before: loseRace });
   expect((await first.send("that", { after, background: true })).response.status).toBe(503);
 });
+
+test("a cancel that meets a start which then loses its address cancels the run that has won it", async () => {
+  const run = (text, { signal }) => (text === "wait" ? once(signal, "abort") : "done");
+  const slow = await startRuns("hosted", "a2a", { durable: true, run }, { leaseSeconds: LEASE });
+  await slow.send("creates the stores");
+  const [sent, arrives] = [deferred(), deferred()];
+  const runs = Buffer.from("agent-host/runs").toString("base64url");
+  const hold = () => {
+    sent.resolve();
+    return arrives.promise;
+  };
+  slow.services.faults.inject({ when: (request) => isPage(request) && request.path.includes(runs), before: hold });
+  const losing = slow.send("wait", { key: "k", background: true });
+  await sent.promise;
+  const task = await (await slow.again()).send("wait", { key: "k", background: true });
+  const canceling = slow.cancel(task);
+  await sleep(200);
+  arrives.resolve();
+  await losing;
+  expect(await canceling).toMatchObject({ state: "canceled" });
+});
