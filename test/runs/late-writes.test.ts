@@ -240,3 +240,18 @@ test("a cancel that meets a start which then loses its address cancels the run t
   await losing;
   expect(await canceling).toMatchObject({ state: "canceled" });
 });
+
+test("a response's end that is written after its delete does not bring it back", async () => {
+  const values = new Map();
+  const store = {
+    get: async (key) => values.get(key),
+    create: async (key, value) => !values.has(key) && Boolean(values.set(key, value)),
+    delete: async (key) => void values.delete(key),
+  };
+  const host = await startRuns("local", "responses", { run: () => "done" }, { responses: { store } });
+  const url = `${host.url}/responses/${(await host.send("go")).id}`;
+  const [key, end] = [...values].at(-1);
+  await fetch(url, { method: "DELETE", headers: host.headers });
+  values.set(key, end);
+  expect([(await fetch(url, { headers: host.headers })).status, values.has(key)]).toEqual([404, false]);
+});

@@ -47,6 +47,7 @@ export class KeyedStorage implements ResponseStorage {
   async get(id: string): Promise<ResponseObject | undefined> {
     const tag = responseTag(id);
     const end = await this.#records.get("end", tag);
+    if (end && (await this.#dropIfDeleted(tag))) return undefined;
     const stored: Kinds["end"] | undefined = end ?? (await this.#records.get("start", tag))?.response;
     if (!stored) return undefined;
     const { start: _copy, ...response } = stored;
@@ -60,10 +61,14 @@ export class KeyedStorage implements ResponseStorage {
     const { input, startedAt, position } = stored;
     const start = { input: input.map(withoutFileData), startedAt, position };
     if (!(await this.#records.create("end", tag, { ...response, start }))) return false;
-    // A delete in another process can have come between the read and the write.
-    if (!(await this.#records.get("deleted", tag))) return true;
+    return !(await this.#dropIfDeleted(tag));
+  }
+
+  /** An end can be written after another process's delete, and its writer can fail before it has noticed that. */
+  async #dropIfDeleted(tag: string): Promise<boolean> {
+    if (!(await this.#records.get("deleted", tag))) return false;
     await this.#records.delete("end", tag);
-    return false;
+    return true;
   }
 
   async delete(id: string): Promise<void> {
