@@ -159,7 +159,11 @@ function* ends({ calls, runs, finals, callsAround, restedAt, settings }) {
     const around = callsAround(notes[0].job);
     const attempts = [...groupBy(notes, ({ attempt }) => attempt).values()];
     const last = attempts.at(-1).at(-1);
-    const wasStopped = around.some(({ action }) => ENDS_RUN.includes(action));
+    // Two users' tasks can have one id, so a cancel that is meant for the other's meets its sender's own.
+    const probes = calls.filter(
+      ({ isProbe, job, seen }) => isProbe && job === notes[0].job && seen.state === "canceled",
+    );
+    const wasStopped = [...around, ...probes].some(({ action }) => ENDS_RUN.includes(action));
     // A worker that was frozen as it began can enter last, and be fenced, though another has completed the run.
     const wasCompleted = around.some(({ seen }) => seen.state === "completed" && seen.text?.endsWith(run));
     const isAtRest = last.event === "asked" || last.event === "ended" || wasCompleted;
