@@ -250,8 +250,12 @@ test("a response's end that is written after its delete does not bring it back",
   };
   const host = await startRuns("local", "responses", { run: () => "done" }, { responses: { store } });
   const url = `${host.url}/responses/${(await host.send("go")).id}`;
-  const [key, end] = [...values].at(-1);
+  const before = [...values];
+  const [key, end] = before.at(-1);
   await fetch(url, { method: "DELETE", headers: host.headers });
   values.set(key, end);
   expect([(await fetch(url, { headers: host.headers })).status, values.has(key)]).toEqual([404, false]);
+  for (const [each, value] of before) values.set(each, value);
+  const read = async () => (await fetch(url, { headers: host.headers })).status;
+  expect([await read(), await read(), before.some(([each]) => values.has(each))]).toEqual([404, 404, false]);
 });

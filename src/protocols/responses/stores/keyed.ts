@@ -67,6 +67,8 @@ export class KeyedStorage implements ResponseStorage {
   /** An end can be written after another process's delete, and its writer can fail before it has noticed that. */
   async #dropIfDeleted(tag: string): Promise<boolean> {
     if (!(await this.#records.get("deleted", tag))) return false;
+    // A delete that failed halfway may have left the start too.
+    await this.#records.delete("start", tag);
     await this.#records.delete("end", tag);
     return true;
   }
