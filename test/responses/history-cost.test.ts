@@ -31,7 +31,7 @@ async function start(place) {
   const reads = store && vi.spyOn(store, "get");
   async function respond({ inputText, read }) {
     if (!read) return OUTPUTS[inputText] ?? inputText.toUpperCase();
-    const storage = store ? new KeyedStorage(store) : new FoundryStorage(readConfig());
+    const storage = store ? new KeyedStorage(store, "") : new FoundryStorage(readConfig());
     return JSON.stringify(await history(await storage.thread(read.link), read.sentAlong ?? [], read));
   }
   const services = store ? undefined : await startServices();

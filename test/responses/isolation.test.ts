@@ -1,5 +1,8 @@
+import { defineAgent } from "foundry-agent-host";
+import { responses } from "foundry-agent-host/responses";
 import { describe, expect, test } from "vitest";
 import { deferred } from "../support/deferred.ts";
+import { startHost } from "../support/host.ts";
 import { caller, echo, heldHandler, memoryStore, newId, outputText, startAgent } from "./setup.ts";
 
 /** Two callers of one agent, told apart in each of the ways that there are. */
@@ -110,4 +113,21 @@ test("allowAnonymous lets callers with no identity use a store of one's own", as
   const { url } = await startAgent("hosted", echo, { store: memoryStore(), allowAnonymous: true });
   const { post, get } = caller(url);
   expect((await get((await post({})).body.id)).status).toBe(200);
+});
+
+test.each([
+  ["a state folder", undefined],
+  ["a store of one's own", memoryStore()],
+])("two agents on %s each have their own turns of a conversation", async (_, store) => {
+  async function start(name) {
+    const run = async (input, { history }) =>
+      `${(await history()).filter(({ role }) => role === "user").map(({ content }) => content)}+${input}`;
+    const agent = defineAgent({ name, description: "A test.", run });
+    return caller((await startHost({ protocols: [responses({ agent, store })] })).url);
+  }
+  const [bank, doctor, conversation] = [await start("bank"), await start("doctor"), newId().slice(7)];
+  const said = [];
+  for (const [n, agent] of [bank, doctor, bank, doctor, await start("bank")].entries())
+    said.push(outputText((await agent.post({ input: String(n), conversation })).body));
+  expect(said).toEqual(["+0", "+1", "0+2", "1+3", "0,2+4"]);
 });

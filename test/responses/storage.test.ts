@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { textOf } from "foundry-agent-host/responses";
 import { describe, expect, test, vi } from "vitest";
@@ -133,7 +133,9 @@ test("local files hold input and output of several megabytes, and delete all of 
   expect(outputText((await get(body.id)).body) === input).toBe(true);
   expect(outputText((await post({ previous_response_id: body.id, store: false })).body)).toBe("true");
   await call("DELETE", `/${body.id}`);
-  expect(readdirSync(root, { recursive: true }).filter((name) => name.endsWith(".jsonl"))).toHaveLength(1);
+  const left = readdirSync(root, { recursive: true }).filter((name) => name.endsWith(".jsonl"));
+  // The two marks of the delete.
+  expect(left.map((name) => statSync(join(root, name)).size < 500)).toEqual([true, true]);
 });
 
 test("the emulated service keeps the rules reported of the real one", async () => {

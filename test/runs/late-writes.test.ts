@@ -2,6 +2,7 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
+import { caller, memoryStore, outputText } from "../responses/setup.ts";
 import { deferred } from "../support/deferred.ts";
 import { PROTOCOLS, settled, startRuns } from "./ways.ts";
 
@@ -94,7 +95,7 @@ test("a response that is deleted while another host stores its end stays deleted
     get: async (key) => values.get(key),
     delete: async (key) => values.delete(key),
     async create(key, value) {
-      if (JSON.parse(value).status === "completed" && ++ends === 1) {
+      if (JSON.parse(value)?.status === "completed" && ++ends === 1) {
         sent.resolve();
         await arrives.promise;
       }
@@ -242,20 +243,19 @@ test("a cancel that meets a start which then loses its address cancels the run t
 });
 
 test("a response's end that is written after its delete does not bring it back", async () => {
-  const values = new Map();
-  const store = {
-    get: async (key) => values.get(key),
-    create: async (key, value) => !values.has(key) && Boolean(values.set(key, value)),
-    delete: async (key) => void values.delete(key),
-  };
-  const host = await startRuns("local", "responses", { run: () => "done" }, { responses: { store } });
-  const url = `${host.url}/responses/${(await host.send("go")).id}`;
-  const before = [...values];
-  const [key, end] = before.at(-1);
-  await fetch(url, { method: "DELETE", headers: host.headers });
-  values.set(key, end);
-  expect([(await fetch(url, { headers: host.headers })).status, values.has(key)]).toEqual([404, false]);
-  for (const [each, value] of before) values.set(each, value);
-  const read = async () => (await fetch(url, { headers: host.headers })).status;
-  expect([await read(), await read(), before.some(([each]) => values.has(each))]).toEqual([404, 404, false]);
+  const store = memoryStore();
+  const run = async (_, { history }) => `${(await history()).length} earlier`;
+  const host = await startRuns("local", "responses", { run }, { responses: { store } });
+  const { post, get, call } = caller(host.url, () => host.headers);
+  const { id } = (await post({ input: "go", conversation: "c" })).body;
+  const before = [...store.values].filter(([, value]) => value.includes("go"));
+  await call("DELETE", `/${id}`);
+  await store.create(...before.at(-1));
+  expect(outputText((await post({ input: "again", conversation: "c" })).body)).toBe("0 earlier");
+  expect((await get(id)).status).toBe(404);
+
+  // As after a delete that has failed halfway.
+  for (const [key, value] of before) store.values.set(key, value);
+  expect([(await get(id)).status, (await get(id)).status]).toEqual([404, 404]);
+  expect(before.filter(([key, value]) => store.values.get(key) === value)).toEqual([]);
 });

@@ -37,7 +37,10 @@ export function responses(options: ResponsesOptions): Protocol {
 function mount(host: HostServices, options: ResponsesOptions): MountedProtocol {
   const { store } = options;
   const usesFoundry = usesFoundryStorage(host.config) && !store;
-  const storage = usesFoundry ? new FoundryStorage(host.config) : new KeyedStorage(store ?? fileStore("responses"));
+  const name = options.agent?.name ?? host.config.agentName ?? "";
+  const storage = usesFoundry
+    ? new FoundryStorage(host.config)
+    : new KeyedStorage(store ?? fileStore("responses"), name);
   const pages = store && pagesIn(store);
   return options.agent
     ? mountRoutes(host, options, new AgentResponder(host, options, storage, pages), usesFoundry)

@@ -19,8 +19,10 @@ export interface Origin {
 export class KeyedTurns {
   readonly #records: Records;
   readonly #conversations: Conversations;
+  readonly #agent: string;
 
-  constructor(records: Records, conversations: Conversations) {
+  constructor(records: Records, conversations: Conversations, agent: string) {
+    this.#agent = agent;
     this.#records = records;
     this.#conversations = conversations;
   }
@@ -28,6 +30,7 @@ export class KeyedTurns {
   /** Without `files` the input lacks its file data, and a turn that has ended takes one read. */
   async read(tag: string, files: boolean): Promise<KeyedTurn | undefined> {
     const end = await this.#records.get("end", tag);
+    if (end === null) return undefined;
     const { start: copy, ...response } = end ?? {};
     if (copy && !files) return { ...copy, response: response as ResponseObject };
     const start = await this.#records.get("start", tag);
@@ -62,13 +65,12 @@ export class KeyedTurns {
 
     await follow(previousResponseId);
     if (conversation) {
-      const isMember = ({ response }: KeyedTurn) => response.conversation?.id === conversation.id;
       const read = async (id: string) =>
         linked.get(id) ?? (seen.has(id) ? undefined : this.read(responseTag(id), files));
       for await (const member of this.members(conversation, read)) {
         seen.add(member.response.id);
         linked.delete(member.response.id);
-        yield* drain((turn) => !isMember(turn) && startOf(turn) > startOf(member));
+        yield* drain((turn) => !this.#isIn(conversation.id, turn) && startOf(turn) > startOf(member));
         yield member;
         await follow(member.response.previous_response_id);
       }
@@ -88,8 +90,12 @@ export class KeyedTurns {
       // A request that lost a race for its id has taken a place too.
       const turn = found?.response.conversation?.id === conversation.id ? found : undefined;
       before = turn?.position?.place === place ? turn.position.before : undefined;
-      if (turn) yield turn;
+      if (turn && this.#isIn(conversation.id, turn)) yield turn;
     }
+  }
+
+  #isIn(conversationId: string, { response, agent = this.#agent }: KeyedTurn): boolean {
+    return response.conversation?.id === conversationId && agent === this.#agent;
   }
 }
 

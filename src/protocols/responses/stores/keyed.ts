@@ -1,3 +1,4 @@
+import { StorageError } from "../../../foundry/storage-error.js";
 import { isResponseId, type Link, responseTag, tagInItemId } from "../wire/ids.js";
 import { type Item, isRunning, type ResponseObject } from "../wire/objects.js";
 import { type ItemPage, type PageQuery, pageOf } from "../wire/paging.js";
@@ -11,14 +12,17 @@ import { chainAsConversation, type Except, itemsInOrder, type PastTurn, withoutF
 
 /** Responses in a `ResponseStore`. A turn holds a link to the one before it and no copy of its history. */
 export class KeyedStorage implements ResponseStorage {
+  readonly #agent: string;
   readonly #records: Records;
   readonly #conversations: Conversations;
   readonly #turns: KeyedTurns;
 
-  constructor(store: ResponseStore) {
+  /** @param agent Its name. Agents can share a store, and each sees only its own turns of a conversation. */
+  constructor(store: ResponseStore, agent: string) {
+    this.#agent = agent;
     this.#records = new Records(store);
     this.#conversations = new Conversations(this.#records);
-    this.#turns = new KeyedTurns(this.#records, this.#conversations);
+    this.#turns = new KeyedTurns(this.#records, this.#conversations, agent);
   }
 
   async thread({ previousResponseId, conversationId: id, isIdNew }: Link): Promise<Thread> {
@@ -47,7 +51,8 @@ export class KeyedStorage implements ResponseStorage {
   async get(id: string): Promise<ResponseObject | undefined> {
     const tag = responseTag(id);
     const end = await this.#records.get("end", tag);
-    if (end && (await this.#dropIfDeleted(tag))) return undefined;
+    // A delete can have failed halfway, or have been overtaken by a late start.
+    if (end === null || (end && (await this.#records.get("deleted", tag)))) return void (await this.#erase(tag));
     const stored: Kinds["end"] | undefined = end ?? (await this.#records.get("start", tag))?.response;
     if (!stored) return undefined;
     const { start: _copy, ...response } = stored;
@@ -58,26 +63,23 @@ export class KeyedStorage implements ResponseStorage {
     const tag = responseTag(response.id);
     const stored = await this.#records.get("start", tag);
     if (!stored || !isRunning(stored.response)) return false;
-    const { input, startedAt, position } = stored;
-    const start = { input: input.map(withoutFileData), startedAt, position };
-    if (!(await this.#records.create("end", tag, { ...response, start }))) return false;
-    return !(await this.#dropIfDeleted(tag));
-  }
-
-  /** An end can be written after another process's delete, and its writer can fail before it has noticed that. */
-  async #dropIfDeleted(tag: string): Promise<boolean> {
-    if (!(await this.#records.get("deleted", tag))) return false;
-    // A delete that failed halfway may have left the start too.
-    await this.#records.delete("start", tag);
-    await this.#records.delete("end", tag);
-    return true;
+    const { response: _running, input, ...rest } = stored;
+    return this.#records.create("end", tag, { ...response, start: { ...rest, input: input.map(withoutFileData) } });
   }
 
   async delete(id: string): Promise<void> {
     const tag = responseTag(id);
     await this.#records.create("deleted", tag, { previous: (await this.get(id))?.previous_response_id ?? undefined });
+    await this.#erase(tag);
+  }
+
+  /** The end's key stays taken, so that an end which is still on its way cannot bring the response back. */
+  async #erase(tag: string): Promise<void> {
     await this.#records.delete("start", tag);
+    if ((await this.#records.create("end", tag, null)) || (await this.#records.get("end", tag)) === null) return;
     await this.#records.delete("end", tag);
+    if (!(await this.#records.create("end", tag, null)) && (await this.#records.get("end", tag)))
+      throw new StorageError("unavailable", "A response was written while it was being deleted.", { transient: true });
   }
 
   async renewedUntil(id: string): Promise<number> {
@@ -115,7 +117,13 @@ export class KeyedStorage implements ResponseStorage {
       return false;
     // In this order a crash leaves a place that leads nowhere, not a turn that its conversation lacks.
     const position = conversation && (await this.#conversations.join(conversation.id, response.id, conversation.end));
-    return this.#records.create("start", tag, { response, input, startedAt: Date.now(), position });
+    return this.#records.create("start", tag, {
+      response,
+      input,
+      startedAt: Date.now(),
+      position,
+      agent: position && this.#agent,
+    });
   }
 
   async #isTaken(id: string): Promise<boolean> {

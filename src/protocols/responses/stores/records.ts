@@ -16,14 +16,19 @@ export interface TurnStart {
   /** Milliseconds since 1970. */
   startedAt?: number | undefined;
   position?: Position | undefined;
+  /** Whose turn of the conversation it is. One without a name is every agent's. */
+  agent?: string | undefined;
 }
 
 /** What a `ResponseStore` holds. The first three are named by a response's tag. */
 export interface Kinds {
   /** The response of a turn that was over before its start was stored has ended already, and there is no `end`. */
   start: TurnStart & { response: ResponseObject };
-  /** With a copy of the start that lacks its file data, so that a history reads one small record for each turn. */
-  end: ResponseObject & { start?: TurnStart };
+  /**
+   * With a copy of the start that lacks its file data, so that a history reads one small record for each turn. It is
+   * `null` for a deleted response.
+   */
+  end: (ResponseObject & { start?: TurnStart }) | null;
   /** All that is left of a deleted response, so that later turns still reach earlier ones. */
   deleted: { previous: string | undefined };
   /** A renewal of a running response's lease. */
