@@ -1,3 +1,4 @@
+export { type Approvals, guardToolboxes } from "./agent/approvals.js";
 export type { Audit, AuditRecord } from "./agent/audit.js";
 export type {
   AgentContext,
@@ -18,7 +19,7 @@ export type { Approval } from "./agent/questions.js";
 export { type RunAgentOptions, runAgent } from "./agent/run-agent.js";
 export { type FoundryToolbox, foundryToolbox } from "./agent/toolbox.js";
 export { deferConsent } from "./agent/toolbox-consent.js";
-export { guardToolboxes, toolboxRequiresApproval } from "./agent/toolbox-marks.js";
+export { toolboxRequiresApproval } from "./agent/toolbox-marks.js";
 export { type FoundryOpenAIOptions, foundryFetch, foundryOpenAI } from "./foundry/fetch.js";
 export { getRequestContext, type RequestContext } from "./host/context.js";
 export type { AccessToken, TokenCredential } from "./host/credential.js";

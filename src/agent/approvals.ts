@@ -1,15 +1,35 @@
 // The caller's yeses in one entry into a run. Only they let a call through to a toolbox's tool that needs approval.
+import { AsyncLocalStorage } from "node:async_hooks";
 import { isDeepStrictEqual } from "node:util";
-import { type Approval, guardToolboxes } from "../index.js";
+import type { Approval } from "./questions.js";
 
-/** A yes covers one call, with the input that the caller saw. */
+type Guard = (call: Approval) => boolean;
+
+const guards = new AsyncLocalStorage<Guard>();
+
+/**
+ * Runs code whose calls of a toolbox's tools that are marked `require_approval: always` are sent only if `isApproved`
+ * says so, whatever `approve()` has got a yes to. The others throw. The innermost guard decides.
+ */
+export function guardToolboxes<Result>(isApproved: (call: Approval) => boolean, work: () => Result): Result {
+  return guards.run(isApproved, work);
+}
+
+/** What decides about a marked call that is made here. Outside an agent's turn nobody can be asked. */
+export function currentGuard(approvals: Approvals | undefined): Guard | undefined {
+  return guards.getStore() ?? (approvals && ((call) => approvals.admit(call)));
+}
+
+/** What `approve()` has got a yes to. A yes covers one call, with the input that the caller saw. */
 export class Approvals {
   readonly #unused: Approval[] = [];
 
+  /** @internal */
   add(yes: Approval): void {
     this.#unused.push(yes);
   }
 
+  /** Whether there is a yes to this call that has not been used. */
   has(call: Approval): boolean {
     return this.#unused.some((yes) => isSame(yes, call));
   }
@@ -19,22 +39,18 @@ export class Approvals {
     return this.#take((yes) => isSame(yes, call));
   }
 
-  /** Runs the framework. Outside a tool, a yes must name the toolbox's tool, perhaps after `server__`. */
-  guard<Result>(work: () => Result): Result {
-    return guardToolboxes((sent) => this.#takeFor(sent), work);
-  }
-
-  /** Runs a tool. A yes to it covers a toolbox's tool of any name, since tools are renamed and wrapped. */
-  guardTool<Result>(call: Approval, work: () => Result): Result {
+  /** Uses up the yes to a tool, and runs it. That yes covers a toolbox's tool of any name, since tools are renamed and wrapped. */
+  runTool<Result>(call: Approval, work: () => Result): Result {
     let hasYes = this.take(call);
     return guardToolboxes((sent) => {
-      if (!hasYes || !includes(sent.input, call.input)) return this.#takeFor(sent);
+      if (!hasYes || !includes(sent.input, call.input)) return this.admit(sent);
       hasYes = false;
       return true;
     }, work);
   }
 
-  #takeFor({ name, input }: Approval): boolean {
+  /** @internal Outside a tool, a yes must name the toolbox's tool, perhaps after `server__`. */
+  admit({ name, input }: Approval): boolean {
     return this.#take((yes) => `__${yes.name}`.endsWith(`__${name}`) && includes(input, yes.input));
   }
 

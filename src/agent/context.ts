@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
 import type { RequestContext } from "../host/context.js";
+import type { Approvals } from "./approvals.js";
 import type { NeedsInput } from "./needs-input.js";
 import type { AgentOutput, ToolCall, ToolResult } from "./output.js";
 import type { Approval } from "./questions.js";
@@ -126,6 +127,8 @@ export interface AgentContext extends RequestContext {
    * if (!(await approve({ name: "refund", input: { order } }))) return "Nothing was refunded.";
    */
   approve(call: Approval): Promise<boolean>;
+  /** The yeses to `approve()`. Only they let a call through to a toolbox's tool that needs approval. */
+  readonly approvals: Approvals;
   /** Return this to pause until the caller answers. */
   needsInput(question: string): NeedsInput;
 }

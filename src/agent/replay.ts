@@ -1,10 +1,12 @@
 // One entry into an agent's `run`. Steps and questions that the log has are given from it, and the others are new.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
+import { currentScope } from "../host/context.js";
 import { cloneJson } from "../host/json.js";
 import type { Attempt } from "../runs/driver.js";
 import type { Step, TurnStart } from "../runs/entries.js";
 import { digestOf } from "../runs/log.js";
+import { Approvals } from "./approvals.js";
 import type { StepContext, StepOptions } from "./context.js";
 import { AgentError } from "./errors.js";
 import { type StoredMessage, withoutAgain } from "./message.js";
@@ -48,7 +50,14 @@ const runningStep = new AsyncLocalStorage<RunningStep>();
 /** A paused run is entered again, so code that waits at a question never goes on, and no `catch` can undo the pause. */
 const never = () => new Promise<never>(() => {});
 
+/** The entry that the calling code belongs to, if that is an agent's. */
+export function currentReplay(): Replay | undefined {
+  const { replay } = currentScope();
+  return replay instanceof Replay ? replay : undefined;
+}
+
 export class Replay {
+  readonly approvals: Approvals = new Approvals();
   /** The latest answer to `needsInput()`. */
   readonly returned: { question: string; answer: StoredMessage } | undefined;
   /** All text and drafts of this entry, and the text that went out in this turn. */

@@ -1,9 +1,8 @@
 // A toolbox's consent error pauses the run, and gives its link to the caller.
 import { AsyncLocalStorage } from "node:async_hooks";
-import { currentScope } from "../host/context.js";
 import { jsonIn, listAt, textAt, valueAt } from "../host/fields.js";
 import { CONSENT_REQUIRED, type Consent, consentQuestion } from "./questions.js";
-import { Replay } from "./replay.js";
+import { currentReplay } from "./replay.js";
 
 const deferrals = new AsyncLocalStorage<(pause: () => void) => void>();
 
@@ -19,8 +18,8 @@ export function deferConsent<Result>(onConsent: (pause: () => void) => void, wor
 /** Takes any reply of a toolbox. Outside an agent's turn it does nothing. */
 export function pauseForConsent(json: string, toolbox: string): void {
   const consent = consentIn(json, toolbox);
-  const { replay } = currentScope();
-  if (consent.length === 0 || !(replay instanceof Replay)) return;
+  const replay = currentReplay();
+  if (consent.length === 0 || !replay) return;
   const pause = () => void replay.interrupt(consentQuestion(consent));
   (deferrals.getStore() ?? pause)(pause);
 }

@@ -1,9 +1,9 @@
 // A toolbox marks the tools that need approval in its list, but runs them regardless. So the marks are enforced here.
-import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
 import { currentScope } from "../host/context.js";
 import { jsonIn, listAt, textAt, valueAt } from "../host/fields.js";
-import type { Approval } from "./questions.js";
+import { currentGuard } from "./approvals.js";
+import { currentReplay } from "./replay.js";
 
 /** Sends a JSON-RPC message to the toolbox, and gives the messages of its reply. */
 type Post = (message: object) => Promise<unknown[]>;
@@ -13,7 +13,6 @@ const SEARCHED_TOOL_CALL = "call_tool";
 
 /** For each toolbox's URL, whether each tool that it has listed is marked. A mark stays for the process's life. */
 const marksByToolbox = new Map<string, Map<string, boolean>>();
-const guards = new AsyncLocalStorage<(call: Approval) => boolean>();
 
 /**
  * Whether a toolbox has listed a tool of this name to this process with `require_approval: always`. It serves MCP
@@ -21,14 +20,6 @@ const guards = new AsyncLocalStorage<(call: Approval) => boolean>();
  */
 export function toolboxRequiresApproval(toolName: string): boolean {
   return [...marksByToolbox.values()].some((marks) => marks.get(toolName));
-}
-
-/**
- * Runs code whose calls of a toolbox's tools that are marked `require_approval: always` are sent only if `isApproved`
- * says so. The others throw. The innermost guard decides.
- */
-export function guardToolboxes<Result>(isApproved: (call: Approval) => boolean, work: () => Result): Result {
-  return guards.run(isApproved, work);
 }
 
 /** Takes note of the tools in any reply of a toolbox. */
@@ -46,7 +37,7 @@ export function noteMarks(url: string, json: string): void {
 
 /** Throws if a request calls a marked tool that the guard does not allow. With no guard it does nothing. */
 export async function checkCalls(url: string, readBody: () => Promise<string>, post: Post): Promise<void> {
-  const isApproved = guards.getStore();
+  const isApproved = currentGuard(currentReplay()?.approvals);
   if (!isApproved) return;
   const marks = marksOf(url);
   for (const message of [jsonIn(await readBody())].flat()) {
@@ -56,7 +47,9 @@ export async function checkCalls(url: string, readBody: () => Promise<string>, p
     if (!marks.has(name)) await listTools(post);
     if (!marks.get(name) || isApproved({ name, input: valueAt(message, ["params", "arguments"]) ?? {} })) continue;
     const refusal = `${name} needs approval, which this call does not have.`;
-    currentScope().log.warn(`${refusal} Give the tool to the agent itself, or have its input approved first.`);
+    currentScope().log.warn(
+      `${refusal} Call approve({ name, input }) first, or give the tool to an adapter's agent itself.`,
+    );
     throw new Error(refusal);
   }
 }

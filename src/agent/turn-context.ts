@@ -72,7 +72,9 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
   async function approve({ name, input }: Approval): Promise<boolean> {
     if (typeof name !== "string" || !name) throw new TypeError("approve() takes { name, input }.");
     const approval = { name, input: copyJson(input, "The input of approve()") ?? {} };
-    return replay.ask(approvalQuestion(approval), (answer) => readApproval(textOf(answer)));
+    const isApproved = await replay.ask(approvalQuestion(approval), (answer) => readApproval(textOf(answer)));
+    if (isApproved) replay.approvals.add(approval);
+    return isApproved;
   }
 
   const { callId, userId, sessionId, correlationId = "", clientHeaders = {} } = scope.ids;
@@ -100,6 +102,7 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
     step: (name, fn, options) => handled(replay.step(name, fn, options)),
     ask: (...question: Parameters<typeof ask>) => handled(ask(...question)),
     approve: (call) => handled(approve(call)),
+    approvals: replay.approvals,
     needsInput,
   } as Omit<AgentContext, "signal" | "log">);
 }

@@ -8,7 +8,6 @@ import {
   defineAgent,
   toolboxRequiresApproval,
 } from "../index.js";
-import { Approvals } from "./approvals.js";
 
 /** What an adapter takes: `defineAgent()`'s definition without `run`, and two options. */
 export interface AdapterDefinition<Input extends Schema | undefined, Output extends Schema | undefined>
@@ -28,8 +27,6 @@ export type AdaptedAgent<Input extends Schema | undefined, Output extends Schema
 /** The context of an adapter's run. Its `emit` hides tool details if the definition says so. */
 export interface AdapterContext extends AgentContext {
   readonly historyLimit: number;
-  /** What its `approve` has got a yes to. */
-  readonly approvals: Approvals;
 }
 
 /**
@@ -50,16 +47,8 @@ export function defineAdapter<Input extends Schema | undefined, Output extends S
         const isTool = typeof output !== "string" && (output.type === "tool_call" || output.type === "tool_result");
         context.emit(isTool && !showTools ? { ...output, hidden: true } : output);
       };
-      const approvals = new Approvals();
-      const approve: AgentContext["approve"] = async (call) => {
-        const isApproved = await context.approve(call);
-        if (isApproved) approvals.add(call);
-        return isApproved;
-      };
       const prompt = typeof input === "string" ? input : JSON.stringify(input);
-      return (await approvals.guard(() =>
-        run(prompt, { ...context, emit, approve, approvals, historyLimit }),
-      )) as never;
+      return (await run(prompt, { ...context, emit, historyLimit })) as never;
     },
   }) as AdaptedAgent<Input, Output>;
 }

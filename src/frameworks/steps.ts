@@ -95,7 +95,7 @@ export class Steps {
     };
     this.#approved.delete(id);
     // Around the step, so that a replay uses up the yes too.
-    return approvals.guardTool(call, () => step(`${name} ${id}`, run));
+    return approvals.runTool(call, () => step(`${name} ${id}`, run));
   }
 }
 

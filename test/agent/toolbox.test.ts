@@ -1,4 +1,4 @@
-import { foundryToolbox, getRequestContext } from "foundry-agent-host";
+import { foundryToolbox, getRequestContext, guardToolboxes } from "foundry-agent-host";
 import { describe, expect, test, vi } from "vitest";
 import { userMessage, wireClient } from "../support/a2a.js";
 import { startServices } from "../support/services.js";
@@ -105,15 +105,32 @@ test.each([
   expect(records.map(({ usage }) => usage?.inputTokens)).toEqual([1, undefined, undefined]);
 });
 
-test("an agent that is written by hand calls a marked tool as it likes", async () => {
-  const toolbox = await startToolbox();
-  async function run(order) {
-    const client = await connectToolbox();
-    await client.listTools();
-    return client.callTool({ name: "shop___refund", arguments: { order } });
+describe.each(["invocations", "responses", "a2a"])("on %s, an agent's own call of a marked tool", (way) => {
+  async function refunded(run, answer) {
+    const toolbox = await startToolbox();
+    const refund = async (order) =>
+      (await connectToolbox()).callTool({ name: "shop___refund", arguments: { order } }).catch(() => {});
+    const { url } = await startAgent({ run: (_, { approve }) => run(refund, approve).then(() => "Done.") });
+    const after = await callers[way](url, "Go.");
+    if (answer) await callers[way](url, answer, { after });
+    return toolbox.calls.map(({ input }) => input.order);
   }
-  await ways.responses((await startAgent({ run })).url, "7");
-  expect(toolbox.calls).toHaveLength(1);
+
+  test("needs a yes to its input, which covers one call", async () => {
+    async function run(refund, approve) {
+      await refund("7");
+      await approve({ name: "shop___refund", input: { order: "7" } });
+      for (const order of "877") await refund(order);
+    }
+    expect([await refunded(run, "no"), await refunded(run, "yes")]).toEqual([[], ["7"]]);
+  });
+
+  test("follows a guard of its own", async () => {
+    const isApproved = ({ input }) => input.order === "8";
+    expect(await refunded((refund) => guardToolboxes(isApproved, () => refund("7").then(() => refund("8"))))).toEqual([
+      "8",
+    ]);
+  });
 });
 
 test("steps that wait for one connection all run again after consent", async () => {

@@ -139,6 +139,16 @@ describe.each([
   ["MemorySaver", () => new MemorySaver()],
   ["no checkpointer", () => undefined],
 ])("a graph with %s", (kind, make) => {
+  test.runIf(make())("a simple turn of a session takes at most 12 storage requests", async () => {
+    const services = await startServices();
+    const { url } = await host(chain({ answer: () => say("Hi.") }, {}, { checkpointer: make() }));
+    const send = (after) => callers.invocations(url, "Hello.", { after, headers: services.as("ann") });
+    const after = await send(await send(await send()));
+    services.requests.clear();
+    await send(after);
+    expect(services.requests.count).toBeLessThanOrEqual(12);
+  });
+
   test.each(PROTOCOLS)("on %s keeps a caller's state from turn to turn, if it can", async (protocol) => {
     const services = await startServices();
     const inner = chain({ count: () => ({ visits: 1 }) }, { visits: sum() }, { checkpointer: true });
@@ -156,6 +166,52 @@ describe.each([
     const third = await ann("yes", { after: await ann("Ask.", { after: second }) });
     expect(third.text).toMatch(forgets ? "yes 1" : "yes 5");
     expect((await bob("Mine.", { after: protocol === "responses" ? undefined : first })).text).toBe("- 1 101");
+  });
+});
+
+describe.each([
+  ["a2a", undefined],
+  ["conversation", undefined],
+  ["invocations", MemorySaver],
+  ["invocations", StateStoreSaver],
+])("turns that overlap on %s", (way, Saver) => {
+  test.each(["first", "last"])("each add to the state, if the first to begin ends %s", async (order) => {
+    const services = await startServices();
+    const gates = { A: [deferred(), deferred()], B: [deferred(), deferred()] };
+    const reduced = (reducer, start) => Annotation({ reducer, default: () => start });
+    const fields = {
+      turns: sum(),
+      list: reduced((a, b) => [...a, ...b], []),
+      most: reduced((a, b) => Math.max(a, b), 0),
+      log: new DeltaChannel((all, writes) => [...all, ...writes.flat()]),
+      A: Annotation(),
+      B: Annotation(),
+      both: Annotation(),
+    };
+    async function work({ messages, turns, list, most, log, A, B, both }) {
+      const name = messages.at(-1).text;
+      const said = messages.filter(({ type }) => type === "human").map(({ text }) => text);
+      if (name === "?") return say([said.sort().join(""), turns, list.sort(), most, log.sort(), A, B, both].join(" "));
+      gates[name]?.[0].resolve();
+      await gates[name]?.[1].promise;
+      // It also writes back what it was given.
+      const own = { A: A ?? "-", B: B ?? "-", [name]: name, both: name, most: name === "A" ? 7 : 5 };
+      return { ...say("Done."), turns: 1, list: [name], log: [name], ...(name === "0" ? { A: "-", B: "-" } : own) };
+    }
+    const { url } = await host(chain({ work }, fields, { checkpointer: Saver && new Saver() }));
+    const after = { conversationId: "c", outcome: {} };
+    const send = (text) => callers[way](url, text, { after, headers: services.as("ann") });
+    await send("0");
+    const replies = {};
+    for (const name of "AB") [replies[name]] = [send(name), await gates[name][0].promise];
+    for (const name of order === "first" ? "AB" : "BA") {
+      gates[name][1].resolve();
+      await replies[name];
+    }
+    // A session has no order but that in which its turns end.
+    const both = way === "invocations" && order === "last" ? "A" : "B";
+    expect((await send("?")).outcome.text).toBe(`0?AB 103 0,A,B 7 0,A,B A B ${both}`);
+    expect((await send("?")).outcome.text).toBe(`0??AB 103 0,A,B 7 0,A,B A B ${both}`);
   });
 });
 

@@ -1,61 +1,83 @@
-// What a graph starts a run with, and what it leaves for the conversation's next run.
-import { type BaseMessage, type ContentBlock, HumanMessage, SystemMessage } from "@langchain/core/messages";
-import type { BaseCheckpointSaver, CheckpointMetadata, CheckpointTuple } from "@langchain/langgraph-checkpoint";
+// What a graph starts a run with, and what it leaves for the conversation's next run. Each message names the turns that
+// made it, so a deleted turn's can be dropped and an overlapping turn's added.
+import { AIMessage, type BaseMessage, type ContentBlock, HumanMessage, SystemMessage } from "@langchain/core/messages";
+import type { CheckpointTuple } from "@langchain/langgraph-checkpoint";
+import type { HistoryEntry } from "../../index.js";
 import type { AdapterContext } from "../adapter.js";
 import { type UserPart, userParts } from "../transcript.js";
+import { type Memory, namespaceOf, type State } from "./memories.js";
+import { changesOf, extended, hasSeen, merge, type Values } from "./overlap.js";
 import type { RunSaver } from "./run-saver.js";
 
-/** Where a conversation's state lies between its runs: the newest checkpoint of the graph and of lasting subgraphs. */
-export interface Memory {
-  /** `messages` are earlier ones that the state lacks. */
-  load(): Promise<{ tuples: CheckpointTuple[]; messages: BaseMessage[] }>;
-  save(tuples: CheckpointTuple[]): Promise<void>;
+const NO_STATE: State = { tuples: [], seen: { ids: [], older: 0 } };
+
+/** One run's share of its conversation. */
+export interface Conversation {
+  graph: object;
+  context: AdapterContext;
+  saver: RunSaver;
+  memory: Memory | undefined;
 }
 
-/** A session is a thread of the graph's own checkpointer. Callers choose its id, so the thread's has the user too. */
-export function sessionMemory(checkpointer: BaseCheckpointSaver, agent: string, context: AdapterContext): Memory {
-  const thread_id = JSON.stringify([agent, context.userId, context.conversationId]);
-  const newest = (checkpoint_ns: string) => checkpointer.getTuple({ configurable: { thread_id, checkpoint_ns } });
-  return {
-    async load() {
-      const root = await newest("");
-      const subgraphs = await Promise.all<CheckpointTuple | undefined>(
-        Object(root?.metadata).subgraphs?.map(newest) ?? [],
-      );
-      const found = [root, ...subgraphs].filter((tuple) => tuple !== undefined);
-      return { tuples: found.map((tuple) => ({ ...tuple, config: placed(namespaceOf(tuple)) })), messages: [] };
-    },
-    async save(tuples) {
-      const subgraphs = tuples.map(namespaceOf).filter(Boolean);
-      for (const tuple of tuples) {
-        const { checkpoint, metadata } = tuple;
-        const configurable = { thread_id, checkpoint_ns: namespaceOf(tuple) };
-        await checkpointer.put(
-          { configurable },
-          checkpoint,
-          { ...metadata, subgraphs } as never,
-          checkpoint.channel_versions,
-        );
-      }
-    },
-  };
-}
-
-const namespaceOf = ({ config }: CheckpointTuple): string => config.configurable?.checkpoint_ns ?? "";
-const placed = (checkpoint_ns: string) => ({ configurable: { checkpoint_ns } });
-
-/** Gives the saver the state that the conversation's last run left. */
-export async function firstInput(
-  prompt: string,
-  { files }: AdapterContext,
-  saver: RunSaver,
-  memory: Memory | undefined,
-): Promise<{ messages: BaseMessage[] }> {
-  const { tuples = [], messages: earlier = [] } = (await memory?.load()) ?? {};
-  for (const { config, checkpoint, metadata } of tuples)
-    await saver.put(config, checkpoint, metadata as CheckpointMetadata);
+/** Gives the saver the conversation's state, and the graph the messages which that lacks. */
+export async function firstInput(prompt: string, conversation: Conversation): Promise<{ messages: BaseMessage[] }> {
+  const { files } = conversation.context;
   const contentBlocks = userParts(prompt, files).map(blockOf);
-  return { messages: [...earlier, new HumanMessage(files.length > 0 ? { contentBlocks } : { content: prompt })] };
+  const said = new HumanMessage(files.length > 0 ? { contentBlocks } : { content: prompt });
+  return { messages: [...(await restoreState(conversation)), said] };
+}
+
+async function restoreState({ graph, context, saver, memory }: Conversation): Promise<BaseMessage[]> {
+  const { latest, runs = [] } = (await memory?.load()) ?? {};
+  const newest = runs.findLastIndex(({ state }) => state);
+  const base = latest ?? runs[newest]?.state ?? NO_STATE;
+  const missed = runs.flatMap(({ state, turnIds }) =>
+    state && !hasSeen(base.seen, state.seen) ? { ...state, turnIds } : [],
+  );
+  const missedIds = missed.flatMap(({ turnIds }) => turnIds);
+  // These have left no state: a caller sent them along, they wait for an answer, or other code answered them.
+  const stateless = latest ? [] : runs.slice(newest + 1);
+  const leftBy = ({ tuples, changes = [] }: State) => ({ values: valuesIn(tuples[0]), changes });
+  merge(fieldsOf(graph), leftBy(base), missed.map(leftBy));
+  const deleted = await context.deletedTurns(base.tuples.flatMap(messagesIn).flatMap(turnsOf));
+  // A checkpoint's id sorts by time, so each subgraph goes on from the turn that ran it last.
+  const subgraphs = [base, ...missed].flatMap(({ tuples }) => tuples.slice(1));
+  subgraphs.sort((a, b) => (a.checkpoint.id < b.checkpoint.id ? -1 : 1));
+  for (const tuple of [...base.tuples.slice(0, 1), ...subgraphs]) {
+    // A run that was waiting is in the state as text, which its own messages now replace.
+    const dropped = namespaceOf(tuple) ? deleted : [...deleted, ...missedIds];
+    const kept = messagesIn(tuple).filter((message) => !isFrom(dropped, message));
+    if (kept.length < messagesIn(tuple).length) valuesIn(tuple).messages = kept;
+    // What it has seen has to last over a question or a crash, as the run's first checkpoint does.
+    const metadata = { ...tuple.metadata, seen: extended(base.seen, missedIds) };
+    await saver.put({ configurable: { checkpoint_ns: namespaceOf(tuple) } }, tuple.checkpoint, metadata as never);
+  }
+  const added = [
+    ...missed.flatMap(({ tuples, turnIds }) => messagesIn(tuples[0]).filter((each) => isFrom(turnIds, each))),
+    ...stateless.flatMap(({ entries, turnIds }) => marked(entries.flatMap(messageOf), turnIds)),
+  ];
+  return newestTurns(added, context.historyLimit);
+}
+
+/** @param result What the graph has returned. */
+export async function leaveState(result: Values, { graph, context, saver, memory }: Conversation): Promise<void> {
+  if (!memory) return;
+  const [first, lasting] = await Promise.all([saver.first(), saver.lasting()]);
+  const tuples = lasting.map(({ config, checkpoint, metadata }) => ({ config, checkpoint, metadata }));
+  const values = valuesIn(tuples[0]);
+  // The value of a `DeltaChannel` is spread over earlier checkpoints, which are not kept.
+  for (const name of Object.keys(tuples[0]?.metadata?.counters_since_delta_snapshot ?? {}))
+    values[name] ??= result[name];
+  for (const tuple of tuples.filter((each) => messagesIn(each).length > 0))
+    valuesIn(tuple).messages = marked(newestTurns(messagesIn(tuple), context.historyLimit), memory.turnIds);
+  const fields = Object.entries(values).filter(([name]) => name in fieldsOf(graph));
+  const changes = await changesOf(valuesIn(first), Object.fromEntries(fields), (field) => saver.writesTo(field));
+  await memory.save({ tuples, changes, seen: extended(Object(first.metadata).seen ?? NO_STATE.seen, memory.turnIds) });
+}
+
+/** The channels of the graph's state. `createAgent` wraps its graph. */
+function fieldsOf(graph: object): Parameters<typeof merge>[0] {
+  return (Object(graph).graph ?? graph).builder?.channels ?? {};
 }
 
 function blockOf(part: UserPart): ContentBlock.Standard {
@@ -66,23 +88,41 @@ function blockOf(part: UserPart): ContentBlock.Standard {
   return { type, mimeType, ...content, ...(type === "file" && { metadata: { filename: name } }) };
 }
 
-/** The whole state, for the conversation's next turn. */
-export async function lastingState(saver: RunSaver, state: object, historyLimit: number): Promise<CheckpointTuple[]> {
-  return (await saver.lasting()).map(({ config, checkpoint, metadata }) => {
-    const { checkpoint_ns } = config.configurable ?? {};
-    const values = checkpoint.channel_values;
-    // The value of a `DeltaChannel` is spread over earlier checkpoints, which are not kept.
-    const deltas = checkpoint_ns ? [] : Object.keys(metadata?.counters_since_delta_snapshot ?? {});
-    for (const name of deltas) values[name] ??= Object(state)[name];
-    if (Array.isArray(values.messages)) values.messages = newestTurns(values.messages, historyLimit);
-    return { config: placed(checkpoint_ns), checkpoint, metadata };
-  });
-}
-
 /** Cuts before a user's message, so that no tool result loses its call. System messages stay. */
-export function newestTurns(messages: BaseMessage[], limit: number): BaseMessage[] {
+function newestTurns(messages: BaseMessage[], limit: number): BaseMessage[] {
   const starts = messages.flatMap((message, index) => (HumanMessage.isInstance(message) ? [index] : []));
   const dropped = starts.length - Math.floor(limit / 2);
   const first = dropped > 0 ? (starts[dropped] ?? messages.length) : 0;
   return messages.filter((message, index) => index >= first || SystemMessage.isInstance(message));
+}
+
+/** A message keeps its first mark. A system prompt gets none, since it is for all turns. */
+function marked(messages: BaseMessage[], turn_ids: readonly string[]): BaseMessage[] {
+  for (const message of turn_ids.length > 0 ? messages : []) {
+    if (typeof message === "object" && !SystemMessage.isInstance(message))
+      message.response_metadata = { turn_ids, ...message.response_metadata };
+  }
+  return messages;
+}
+
+function turnsOf(message: BaseMessage): string[] {
+  return Object(message.response_metadata).turn_ids ?? [];
+}
+
+function isFrom(turnIds: string[], message: BaseMessage): boolean {
+  return turnsOf(message).some((id) => turnIds.includes(id));
+}
+
+function valuesIn(tuple: CheckpointTuple | undefined): Values {
+  return tuple?.checkpoint.channel_values ?? {};
+}
+
+function messagesIn(tuple: CheckpointTuple | undefined): BaseMessage[] {
+  const { messages } = valuesIn(tuple);
+  return Array.isArray(messages) ? messages : [];
+}
+
+function messageOf(entry: HistoryEntry): BaseMessage | [] {
+  if (!("role" in entry)) return [];
+  return entry.role === "user" ? new HumanMessage(entry.content) : new AIMessage(entry.content);
 }

@@ -3,19 +3,12 @@ import { type BaseMessage, HumanMessage } from "@langchain/core/messages";
 import { Command, GraphRecursionError, INTERRUPT, type Interrupt, type StateSnapshot } from "@langchain/langgraph";
 import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
 import { type AgentContext, AgentError, type AgentOutput, type Approval, deferConsent } from "../../index.js";
-import {
-  type AdaptedAgent,
-  type AdapterContext,
-  type AdapterDefinition,
-  defineAdapter,
-  incomplete,
-  modelFailure,
-} from "../adapter.js";
-import { firstInput, lastingState, type Memory, sessionMemory } from "./conversation.js";
+import { type AdaptedAgent, type AdapterDefinition, defineAdapter, incomplete, modelFailure } from "../adapter.js";
+import { type Conversation, firstInput, leaveState } from "./conversation.js";
 import { GraphOutput } from "./graph-output.js";
 import { HeldTools } from "./held-tools.js";
-import { hostMemory } from "./host-memory.js";
 import { answerTo } from "./interrupts.js";
+import { hostMemory, sessionMemory } from "./memories.js";
 import { RunSaver } from "./run-saver.js";
 import { extendToolNodes, unsupported } from "./tool-nodes.js";
 
@@ -51,15 +44,16 @@ export function fromLangGraph<
     const output = new GraphOutput(context, saver.outputs, held);
     const { checkpointer } = Object(compiled);
     const memory = context.keepsHistory
-      ? hostMemory(context, saver)
+      ? hostMemory(context, saver.serde)
       : checkpointer && sessionMemory(checkpointer, definition.name, context);
-    const state = await runGraph(compiled, prompt, { context, saver, memory, output, held }).catch((error) => {
+    const conversation = { graph: compiled, context, saver, memory };
+    const state = await runGraph(prompt, conversation, output, held).catch((error) => {
       throw failureOf(error);
     });
     const last = state.messages?.at(-1);
     const cutOff = output.cutOff ?? Object(last?.response_metadata).cut_off;
     if (cutOff) throw incomplete(cutOff);
-    await memory?.save(await lastingState(saver, state, context.historyLimit));
+    await leaveState(state, conversation);
     if (state.structuredResponse !== undefined && (definition.output || !output.text)) return state.structuredResponse;
     // A node may write the last message itself, and `returnDirect` makes it a tool's.
     const text = !last || HumanMessage.isInstance(last) ? "" : last.text;
@@ -77,20 +71,14 @@ function prepared(graph: MessagesGraph): MessagesGraph {
   return graph;
 }
 
-interface Hosting {
-  context: AdapterContext;
-  saver: RunSaver;
-  memory: Memory | undefined;
-  output: GraphOutput;
-  held: HeldTools;
-}
-
 /** Runs the graph to its end, from wherever the run has saved it, and asks the caller at each interrupt. */
 async function runGraph(
-  graph: MessagesGraph,
   prompt: string,
-  { context, saver, memory, output, held }: Hosting,
+  conversation: Conversation & { graph: MessagesGraph },
+  output: GraphOutput,
+  held: HeldTools,
 ): Promise<State> {
+  const { graph, context, saver } = conversation;
   // LangGraph has no public way to give a checkpointer to one call, so no node starts unless this way has worked.
   const configurable = { thread_id: context.runId, __pregel_checkpointer: saver, __held_tools: held };
   const check = Object.assign(
@@ -115,11 +103,7 @@ async function runGraph(
     const mayBeAtBreakpoint =
       saver.hasGoneOn && (Object(graph).interruptBefore?.length || Object(graph).interruptAfter?.length);
     if (mayBeAtBreakpoint) return { interrupts: await saver.pause([await breakpoint()]) };
-    const input = saver.isEmpty
-      ? await firstInput(prompt, context, saver, memory)
-      : resume
-        ? new Command({ resume })
-        : null;
+    const input = saver.isEmpty ? await firstInput(prompt, conversation) : resume ? new Command({ resume }) : null;
     const state = (await deferConsent(
       (pause) => held.deferConsent(pause),
       () => graph.invoke(input as never, config()),

@@ -1,8 +1,7 @@
 // Holds back the tools that a toolbox marks `require_approval: always`, and the tasks that have met a consent link.
 import { createHash } from "node:crypto";
 import { GraphInterrupt, getConfig, isGraphInterrupt } from "@langchain/langgraph";
-import { toolboxRequiresApproval } from "../../index.js";
-import type { Approvals } from "../approvals.js";
+import { type Approvals, toolboxRequiresApproval } from "../../index.js";
 
 export type ToolCall = { id?: string | undefined; name: string; args: unknown };
 

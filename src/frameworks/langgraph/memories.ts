@@ -1,115 +1,88 @@
-// A conversation's state where the host keeps history. Each run remembers the whole of it, so that it forks with the
-// turns, a failed turn leaves none, and the next run reads one value however long the conversation is.
-import { AIMessage, type BaseMessage, HumanMessage, SystemMessage } from "@langchain/core/messages";
-import type { CheckpointTuple } from "@langchain/langgraph-checkpoint";
+// Where a conversation's state lies between its runs. Each run leaves the whole of it, so that it forks with the turns,
+// a failed turn leaves none, and the next run reads little however long the conversation is.
+import type { BaseCheckpointSaver, CheckpointTuple, SerializerProtocol } from "@langchain/langgraph-checkpoint";
 import type { HistoryEntry } from "../../index.js";
 import type { AdapterContext } from "../adapter.js";
-import { type Memory, newestTurns } from "./conversation.js";
-import type { RunSaver } from "./run-saver.js";
+import { type Change, hasSeen, type Seen, WINDOW } from "./overlap.js";
 
-/** How many turns back a run looks for others that have overlapped. */
-const WINDOW = 20;
-
-/** The turns that a state has taken in: the ids of the newest, and how many came before those. */
-interface Seen {
-  ids: string[];
-  older: number;
-}
-
-interface State {
+/** What a run leaves. */
+export interface State {
+  /** The newest checkpoint of the graph, and then those of its lasting subgraphs. */
   tuples: CheckpointTuple[];
   seen: Seen;
+  changes?: Change[];
 }
 
-const NO_STATE: State = { tuples: [], seen: { ids: [], older: 0 } };
+interface EarlierState {
+  turnIds: string[];
+  entries: HistoryEntry[];
+  state: State | undefined;
+}
 
-/** Each message names the turns that made it, so a deleted turn's can be dropped and an overlapping turn's added. */
-export function hostMemory(context: AdapterContext, saver: RunSaver): Memory {
-  const { recall, remember, earlierRuns, turnIds, deletedTurns, historyLimit } = context;
-  const { serde } = saver;
+export interface Memory {
+  /** The names of this run's turns in a later run's `load()`. */
+  turnIds: readonly string[];
+  /** The state to go on from, and the runs that it may lack, oldest first. */
+  load(): Promise<{ latest: State | undefined; runs: EarlierState[] }>;
+  save(state: State): Promise<void>;
+}
+
+/** Where the host keeps history, each run remembers its state. */
+export function hostMemory(context: AdapterContext, serde: SerializerProtocol): Memory {
   async function parse(value: unknown): Promise<State | undefined> {
     const json = Object(value).graphState;
     return json && serde.loadsTyped("json", json);
   }
-
   return {
+    turnIds: context.turnIds,
     async load() {
-      const latest = await parse(await recall());
-      const limit = latest ? WINDOW : Math.max(WINDOW, historyLimit >> 1);
-      const earlier = await earlierRuns({ limit, except: latest?.seen.ids });
-      const runs = await Promise.all(
-        earlier.map(async ({ turnIds = [], entries, remembered }) => ({
-          turnIds,
-          entries,
-          state: await parse(remembered),
-        })),
-      );
-      const newest = runs.findLastIndex(({ state }) => state);
-      const { tuples, seen } = latest ?? runs[newest]?.state ?? NO_STATE;
-      const missed = runs.filter((run) => run.state && !hasSeen(seen, run.state.seen));
-      const missedIds = missed.flatMap((run) => run.turnIds);
-      // These have left no state: a caller sent them along, they wait for an answer, or other code answered them.
-      const stateless = latest ? [] : runs.slice(newest + 1);
-      // A run that was waiting is in the state as text, which its own messages now replace.
-      const dropped = [...missedIds, ...(await deletedTurns(tuples.flatMap(messagesIn).flatMap(turnsOf)))];
-      for (const tuple of tuples) {
-        const kept = messagesIn(tuple).filter((message) => !isFrom(dropped, message));
-        if (kept.length < messagesIn(tuple).length) tuple.checkpoint.channel_values.messages = kept;
-        // It has to last over a question or a crash, as the run's first checkpoint does.
-        Object.assign(tuple.metadata ?? {}, { seen: extended(seen, missedIds) });
-      }
-      const added = [
-        ...missed.flatMap(({ state, turnIds }) => rootMessages(state as State).filter((each) => isFrom(turnIds, each))),
-        ...stateless.flatMap(({ entries, turnIds }) => marked(entries.flatMap(messageOf), turnIds)),
-      ];
-      return { tuples, messages: newestTurns(added, historyLimit) };
+      const latest = await parse(await context.recall());
+      const limit = latest ? WINDOW : Math.max(WINDOW, context.historyLimit >> 1);
+      const earlier = await context.earlierRuns({ limit, except: latest?.seen.ids });
+      const runs = earlier.map(async (run) => ({ turnIds: [], ...run, state: await parse(run.remembered) }));
+      return { latest, runs: (await Promise.all(runs)) as EarlierState[] };
     },
-
-    async save(tuples) {
-      marked(tuples.flatMap(messagesIn), turnIds);
-      const seen = extended(Object(await saver.firstMetadata()).seen ?? NO_STATE.seen, turnIds);
-      const [, bytes] = await serde.dumpsTyped({ tuples, seen } satisfies State);
-      remember({ graphState: new TextDecoder().decode(bytes) });
+    async save(state) {
+      context.remember({ graphState: new TextDecoder().decode((await serde.dumpsTyped(state))[1]) });
     },
   };
 }
 
-function extended({ ids, older }: Seen, turnIds: readonly string[]): Seen {
-  const kept = [...ids, ...turnIds].slice(-3 * WINDOW);
-  return { ids: kept, older: older + ids.length + turnIds.length - kept.length };
+/** A session is a thread of the graph's own checkpointer. Callers choose its id, so the thread's has the user too. */
+export function sessionMemory(checkpointer: BaseCheckpointSaver, agent: string, context: AdapterContext): Memory {
+  const thread_id = JSON.stringify([agent, context.userId, context.conversationId]);
+  const at = (checkpoint_ns: string) => ({ configurable: { thread_id, checkpoint_ns } });
+  return {
+    turnIds: [context.runId],
+    async load() {
+      const states: State[] = [];
+      const namespaces = new Set<string>();
+      for await (const root of checkpointer.list(at(""), { limit: WINDOW })) {
+        const { seen = { ids: [], older: 0 }, changes, subgraphs = [], ...metadata } = Object(root.metadata);
+        if (states[0] && hasSeen(states[0].seen, seen)) break;
+        states.push({ tuples: [{ ...root, metadata }], seen, changes });
+        for (const namespace of subgraphs) namespaces.add(namespace);
+      }
+      const [latest, ...others] = states;
+      const subgraphs = await Promise.all([...namespaces].map((namespace) => checkpointer.getTuple(at(namespace))));
+      latest?.tuples.push(...subgraphs.filter((tuple) => tuple !== undefined));
+      return {
+        latest,
+        runs: others.reverse().map((state) => ({ turnIds: state.seen.ids.slice(-1), entries: [], state })),
+      };
+    },
+    async save({ tuples, seen, changes }) {
+      const subgraphs = tuples.map(namespaceOf).filter(Boolean);
+      for (const tuple of tuples) {
+        const { channel_values: values, channel_versions: versions } = tuple.checkpoint;
+        // Some checkpointers store one value for each version of a field, and turns that overlap count alike.
+        for (const field of Object.keys(values))
+          versions[field] = Math.floor(Number(versions[field] ?? 1)) + Math.random();
+        const metadata = { ...tuple.metadata, ...(tuple === tuples[0] && { seen, changes, subgraphs }) };
+        await checkpointer.put(at(namespaceOf(tuple)), tuple.checkpoint, metadata as never, versions);
+      }
+    },
+  };
 }
 
-/** Whether a state has taken in the run that left another. That run's own last turn is the last that it has seen. */
-function hasSeen({ ids, older }: Seen, other: Seen): boolean {
-  return ids.includes(other.ids.at(-1) as string) || other.older + other.ids.length <= older;
-}
-
-/** A message keeps its first mark. A system prompt gets none, since it is for all turns. */
-function marked(messages: BaseMessage[], turn_ids: readonly string[]): BaseMessage[] {
-  for (const message of turn_ids.length > 0 ? messages : []) {
-    if (typeof message === "object" && !SystemMessage.isInstance(message))
-      message.response_metadata = { turn_ids, ...message.response_metadata };
-  }
-  return messages;
-}
-
-function turnsOf(message: BaseMessage): string[] {
-  return Object(message.response_metadata).turn_ids ?? [];
-}
-
-function isFrom(turnIds: string[], message: BaseMessage): boolean {
-  return turnsOf(message).some((id) => turnIds.includes(id));
-}
-
-function messagesIn({ checkpoint: { channel_values: values } }: CheckpointTuple): BaseMessage[] {
-  return Array.isArray(values.messages) ? values.messages : [];
-}
-
-function rootMessages({ tuples }: State): BaseMessage[] {
-  return tuples.filter(({ config }) => !config.configurable?.checkpoint_ns).flatMap(messagesIn);
-}
-
-function messageOf(entry: HistoryEntry): BaseMessage | [] {
-  if (!("role" in entry)) return [];
-  return entry.role === "user" ? new HumanMessage(entry.content) : new AIMessage(entry.content);
-}
+export const namespaceOf = ({ config }: CheckpointTuple): string => config.configurable?.checkpoint_ns ?? "";

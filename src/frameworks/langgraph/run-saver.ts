@@ -112,9 +112,15 @@ export class RunSaver extends BaseCheckpointSaver {
     return Promise.all([...newest.values()].map((saved) => this.#tupleOf(saved)));
   }
 
-  async firstMetadata(): Promise<unknown> {
-    const [first] = this.#checkpoints;
-    return first && Object(await this.#unpack(first.head)).metadata;
+  /** The state that the run began with. */
+  first(): Promise<CheckpointTuple> {
+    return this.#tupleOf(this.#checkpoints[0] as SavedCheckpoint);
+  }
+
+  /** What the graph's own nodes have written to a field in this run. */
+  writesTo(field: string): Promise<unknown[]> {
+    const writes = this.#tasks.flatMap(({ ns, writes }) => (ns ? [] : writes.filter(([name]) => name === field)));
+    return Promise.all(writes.map(([, value]) => this.#unpack(value)));
   }
 
   async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {

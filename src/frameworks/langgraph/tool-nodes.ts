@@ -36,7 +36,7 @@ function hosted(runTool: RunTool): RunTool {
     const runAllowed = async (config: RunnableConfig) =>
       held.allows(call, config.metadata)
         ? held.approvals
-            .guardTool({ name: call.name, input: call.args }, () => runTool(call, config, state))
+            .runTool({ name: call.name, input: call.args }, () => runTool(call, config, state))
             .finally(() => held.checkConsent(config.metadata?.langgraph_checkpoint_ns))
         : new ToolMessage({ status: "error", content: DENIED, name: call.name, tool_call_id: call.id ?? "" });
     const input = getCurrentTaskInput(config);
