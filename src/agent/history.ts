@@ -40,3 +40,21 @@ function inPairs(entries: HistoryEntry[]): HistoryEntry[] {
   }
   return entries.filter((entry) => "role" in entry || paired.has(entry));
 }
+
+/** The turns that a walk into the past knows already. It leaves them out, and ends once it has met `limit` of them. */
+export class KnownTurns {
+  readonly #ids: Set<string>;
+  readonly #met = new Set<string>();
+  readonly #limit: number;
+
+  constructor(ids: readonly string[] | undefined, limit: number) {
+    this.#ids = new Set(ids);
+    this.#limit = limit;
+  }
+
+  /** What to do with the next turn back. Asking about it again changes nothing. */
+  meet(id = ""): "read" | "skip" | "stop" {
+    if (!this.#ids.has(id)) return "read";
+    return this.#met.add(id).size < this.#limit ? "skip" : "stop";
+  }
+}

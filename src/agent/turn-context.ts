@@ -3,7 +3,7 @@ import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
 import { cloneJson, type JsonLimits } from "../host/json.js";
 import type { Attempt } from "../runs/driver.js";
 import type { AgentContext, EarlierRun, EarlierRunsOptions, HistoryEntry, HistoryOptions } from "./context.js";
-import { usable } from "./history.js";
+import { KnownTurns, usable } from "./history.js";
 import { decodeInput, textOf } from "./input/input.js";
 import { jsonSchemaOf } from "./input/schema.js";
 import { filesIn } from "./message.js";
@@ -20,7 +20,7 @@ export interface Past {
   history(options: HistoryOptions): Promise<HistoryEntry[]>;
   recall(): Promise<unknown>;
   /** Newest first. It may give more than the limit. */
-  runs(limit: number, except: Set<string>): Promise<EarlierRun[]>;
+  runs(limit: number, known: KnownTurns): Promise<EarlierRun[]>;
   /** Only where callers can delete turns. */
   deleted?(turnIds: string[]): Promise<string[]>;
 }
@@ -58,7 +58,7 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
   async function earlierRuns({ limit, except }: EarlierRunsOptions): Promise<EarlierRun[]> {
     if (!Number.isInteger(limit) || limit < 0)
       throw new TypeError("The limit of earlierRuns() must be a whole number.");
-    const newest = limit > 0 ? (await past.runs(limit, new Set(except))).slice(0, limit) : [];
+    const newest = limit > 0 ? (await past.runs(limit, new KnownTurns(except, limit))).slice(0, limit) : [];
     return newest.reverse().map((run) => ({ ...run, entries: usable(run.entries) }));
   }
 

@@ -208,3 +208,19 @@ test("the output guardrail of an agent that is handed off to holds its text back
   expect((await send("Tell me.")).wire).not.toContain("secret");
   expect((await send("Tell me.")).text).toBe("No comment.");
 });
+
+test.each([
+  ["is whole", (events) => events, undefined],
+  ["meets the token limit", (events) => events.replace('"stop"', '"length"'), "REPLY_INCOMPLETE"],
+  ["breaks off", (events) => events.slice(0, events.indexOf("\n\n", events.indexOf("first")) + 2), "REPLY_INCOMPLETE"],
+])("a Chat Completions reply that %s", async (_, edit, code) => {
+  const { send } = await start([{ text: "The first half and the second." }], () => {
+    const options = foundryOpenAI();
+    async function fetch(...request) {
+      const reply = await options.fetch(...request);
+      return new Response(edit(await reply.text()), reply);
+    }
+    return agentWith({ model: new OpenAIChatCompletionsModel(new OpenAI({ ...options, fetch }), "test-model") });
+  });
+  expect((await send("Hello.")).failure?.code).toBe(code);
+});

@@ -65,14 +65,18 @@ export class SteppedAgents {
         const isShown = request.outputType === "text" && !self.isTextHeldBack;
         yield await steps.model(async (say) => {
           let response: StreamEventResponseCompleted["response"] | undefined;
+          let finishReason = "";
           for await (const event of model.getStreamedResponse(request)) {
             if (event.type === "output_text_delta" && isShown) say(event.delta);
             if (event.type === "response_done") response = event.response;
+            // On Chat Completions the SDK takes any end of a stream for the end of the answer.
+            const choice = event.type === "model" && event.event?.choices?.[0];
+            if (choice) finishReason = choice.finish_reason || finishReason || "the stream ended";
           }
           if (!response) throw incomplete("the stream ended");
-          const { id, usage, output, providerData } = response;
+          const { id, usage, output } = response;
           count(usage);
-          if (providerData?.status === "incomplete") throw incomplete(providerData.incomplete_details?.reason);
+          if (["length", "content_filter", "the stream ended"].includes(finishReason)) throw incomplete(finishReason);
           for (const item of output) {
             if (item.type === "reasoning") for (const { text } of item.content) emit({ type: "reasoning", text });
           }

@@ -24,22 +24,15 @@ export function pastOf(turn: TaskTurn, tasks: TaskFinder): Past {
   return {
     turnIds: [data.id],
     history: (options) => newestEntries(turns(), options),
-    async runs(limit, except) {
-      const skipped = new Set<string>();
+    async runs(limit, known) {
       const runs: EarlierRun[] = [];
       // In the first turn no clocks are compared, since they may be those of two machines.
       const startedAt = before ? (turn.run.turns[0] as TaskTurn).start.at : Number.POSITIVE_INFINITY;
-      for await (const task of others(({ id }) => except.has(id) && skipped.add(id).size < limit)) {
-        if (except.has(task.id)) break;
+      for await (const task of others(({ id }) => known.meet(id) === "skip")) {
+        if (known.meet(task.id) === "stop") break;
         if ((hostFieldsOf(task)?.startedAt ?? 0) > startedAt) continue;
-        if (
-          runs.push({
-            turnIds: [task.id],
-            entries: await entriesOf(task),
-            remembered: await tasks.rememberedBy(task),
-          }) >= limit
-        )
-          break;
+        runs.push({ turnIds: [task.id], entries: await entriesOf(task), remembered: await tasks.rememberedBy(task) });
+        if (runs.length >= limit) break;
       }
       return runs;
     },

@@ -1,5 +1,7 @@
 // A thread's turns, put together into the runs that made them.
+
 import type { EarlierRun } from "../../../agent/context.js";
+import type { KnownTurns } from "../../../agent/history.js";
 import { isOutlineNote } from "../stored-responses.js";
 import type { StoredResponse } from "../stores/host-fields.js";
 import type { Thread } from "../stores/storage.js";
@@ -16,7 +18,7 @@ export async function earlierRuns(
   thread: Thread,
   ownRunId: string,
   limit: number,
-  except: Set<string>,
+  known: KnownTurns,
   find: Find,
 ): Promise<EarlierRun[]> {
   /** For each run, its turns in their order. */
@@ -34,7 +36,7 @@ export async function earlierRuns(
   }
 
   // The responses are read side by side, as many at a time as there are runs missing.
-  for await (const turn of thread.newestTurns(isAnswered, { ids: except, limit })) {
+  for await (const turn of thread.newestTurns(isAnswered, known)) {
     const read = (async () => ({ ...turn, stored: turn.responseId ? await find(turn.responseId) : undefined }))();
     // It is awaited only after the next turns have come.
     read.catch(() => {});

@@ -1,7 +1,8 @@
+import type { KnownTurns } from "../../../agent/history.js";
 import { responseIdIn, responseTag, tagInItemId } from "../wire/ids.js";
 import type { Item, ResponseObject } from "../wire/objects.js";
 import type { ResponseStorage } from "./storage.js";
-import { type Except, type PastTurn, withoutFileData } from "./turns.js";
+import { type PastTurn, withoutFileData } from "./turns.js";
 
 /** How many turns are read at once. Each can hold as many megabytes as a request. */
 const TURNS_AT_ONCE = 4;
@@ -102,13 +103,13 @@ export class FoundryTurns {
   }
 }
 
-/** A history's ids, as far back as `except` says and without its responses. */
-export function without(ids: string[], except: Except): string[] {
+/** A history's ids, without those of the known responses. */
+export function without(ids: string[], known: KnownTurns): string[] {
   const kept: string[][] = [];
-  let passed = 0;
   for (const group of groupIds(ids)) {
-    if (!except.ids.has(namedResponse(group) ?? "")) kept.push(group);
-    else if (++passed === except.limit) break;
+    const next = known.meet(namedResponse(group));
+    if (next === "stop") break;
+    if (next === "read") kept.push(group);
   }
   return kept.reverse().flat();
 }

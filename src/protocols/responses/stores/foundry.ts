@@ -38,7 +38,7 @@ export class FoundryStorage implements ResponseStorage {
     const ids = [...new Set([...conversation, ...inherited])];
     return {
       items: (limit) => itemsInOrder(this.#turns.newest(ids, true), limit),
-      newestTurns: (isWanted, except) => this.#turns.newest(except ? without(ids, except) : ids, false, isWanted),
+      newestTurns: (isWanted, known) => this.#turns.newest(known ? without(ids, known) : ids, false, isWanted),
       deleted: (responseIds) => this.#turns.deleted(ids, responseIds),
       latest: async () => this.#whole(await this.#turns.latest(conversation)),
       add: (response, input) => this.#create(response, namingResponse(input, response.id), inherited),

@@ -1,3 +1,4 @@
+import type { KnownTurns } from "../../../agent/history.js";
 import { StorageError } from "../../../foundry/storage-error.js";
 import { isResponseId, type Link, responseTag, tagInItemId } from "../wire/ids.js";
 import { type Item, isRunning, type ResponseObject } from "../wire/objects.js";
@@ -8,7 +9,7 @@ import { type KeyedTurn, KeyedTurns, type Origin } from "./keyed-turns.js";
 import { type Kinds, Records } from "./records.js";
 import type { ResponseStorage, Thread } from "./storage.js";
 import type { ResponseStore } from "./store.js";
-import { chainAsConversation, type Except, itemsInOrder, type PastTurn, withoutFileData } from "./turns.js";
+import { chainAsConversation, itemsInOrder, type PastTurn, withoutFileData } from "./turns.js";
 
 /** Responses in a `ResponseStore`. A turn holds a link to the one before it and no copy of its history. */
 export class KeyedStorage implements ResponseStorage {
@@ -33,7 +34,7 @@ export class KeyedStorage implements ResponseStorage {
     const origin = { previousResponseId, conversation };
     return {
       items: (limit) => itemsInOrder(this.#past(origin, true), limit),
-      newestTurns: (isWanted, except) => this.#past(origin, false, isWanted, except),
+      newestTurns: (isWanted, known) => this.#past(origin, false, isWanted, known),
       deleted: async (ids) => {
         const marks = await Promise.all(ids.map((id) => this.#records.get("deleted", responseTag(id))));
         return ids.filter((_, index) => marks[index]);
@@ -135,13 +136,12 @@ export class KeyedStorage implements ResponseStorage {
     origin: Origin,
     files: boolean,
     isWanted = (_items: Item[]) => true,
-    except?: Except,
+    known?: KnownTurns,
   ): AsyncIterable<PastTurn> {
-    let passed = 0;
     for await (const turn of this.#turns.newest(origin, files)) {
-      const isExcepted = except?.ids.has(turn.response.id);
-      if (isExcepted && ++passed === except?.limit) return;
-      if (isExcepted || turn.response.status === "failed") continue;
+      const next = known?.meet(turn.response.id);
+      if (next === "stop") return;
+      if (next === "skip" || turn.response.status === "failed") continue;
       const items = files ? itemsOf(turn) : itemsOf(turn).map(withoutFileData);
       if (isWanted(items)) yield { responseId: turn.response.id, items };
     }

@@ -1,7 +1,8 @@
+import type { KnownTurns } from "../../../agent/history.js";
 import type { Link } from "../wire/ids.js";
 import type { Item, ResponseObject } from "../wire/objects.js";
 import type { ItemPage, PageQuery } from "../wire/paging.js";
-import type { Except, PastTurn } from "./turns.js";
+import type { PastTurn } from "./turns.js";
 
 /** The stored responses of the current request's caller. What another caller stored does not exist here. */
 export interface ResponseStorage {
@@ -28,7 +29,7 @@ export interface Thread {
    *
    * @param isWanted Leaves turns out by their items, which saves asking storage whether they failed.
    */
-  newestTurns(isWanted?: (items: Item[]) => boolean, except?: Except): AsyncIterable<PastTurn>;
+  newestTurns(isWanted?: (items: Item[]) => boolean, known?: KnownTurns): AsyncIterable<PastTurn>;
   /** Those of these earlier responses that have been deleted. */
   deleted(ids: string[]): Promise<string[]>;
   /** The conversation's latest response that did not fail. */

@@ -9,12 +9,6 @@ export interface PastTurn {
   items: Item[];
 }
 
-/** Responses to leave out of a walk into the past, which ends once it has passed `limit` of them. */
-export interface Except {
-  ids: Set<string>;
-  limit: number;
-}
-
 /** The items of turns that come newest first, in the order in which they were said. A positive `limit` keeps the newest. */
 export async function itemsInOrder(turns: AsyncIterable<PastTurn>, limit = 0): Promise<Item[]> {
   const lists: Item[][] = [];
