@@ -52,9 +52,9 @@ export async function measureRates(servers, load = tasks(), started = []) {
   }
   // Rates go on rising for about five seconds, while V8 compiles.
   for (const { port } of started) await sendCalls(port, { ...load, seconds: 6 });
-  return inTurn(5, started, async ({ port, usage }) => {
+  return inTurn(15, started, async ({ port, usage }) => {
     const before = await usage();
-    const result = await sendCalls(port, { ...load, seconds: 0.8 });
+    const result = await sendCalls(port, { ...load, seconds: 0.4 });
     return { ...result, cpu: ((await usage()).cpuMicroseconds - before.cpuMicroseconds) / result.calls };
   });
 }

@@ -1,6 +1,7 @@
 import { currentScope, type Scope } from "../host/context.js";
 import { cloneJson } from "../host/json.js";
 import type { RunOutcome } from "../host/lifecycle/workload.js";
+import { logPlain } from "../host/log/logger.js";
 import { finishesWithin } from "../host/time.js";
 import type { TotalUsage } from "./output.js";
 
@@ -40,14 +41,14 @@ const WAIT_MILLISECONDS = 2000;
 /** Write-ahead: the engine stores no outcome before this line has left the process, so a crash cannot lose the record. */
 export function logAhead(record: AuditRecord): void {
   const { host, logFields } = currentScope();
-  host.log.info({ ...logFields, pendingAudit: record }, "A turn's outcome is being stored.");
+  logPlain(host.log, "info", { ...logFields, pendingAudit: record }, "A turn's outcome is being stored.");
 }
 
 export function recordTurn(record: AuditRecord, audit: Audit | undefined): Promise<void> | undefined {
   const scope = currentScope();
   if (audit) return callAudit(record, audit, scope);
   // Not through `scope.log`, which most turns never need to make.
-  scope.host.log.info({ ...scope.logFields, audit: record }, "A turn ended.");
+  logPlain(scope.host.log, "info", { ...scope.logFields, audit: record }, "A turn ended.");
   return undefined;
 }
 

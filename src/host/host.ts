@@ -7,7 +7,7 @@ import { shuttingDown } from "./errors.js";
 import { health } from "./http/health.js";
 import { originCheck } from "./http/origin.js";
 import { Reception } from "./http/reception.js";
-import { type App, addProtocolRoutes, refuse, routeTable, unknownRoute } from "./http/routes.js";
+import { type App, addProtocolRoutes, refuse, routeTable, shortcut, unknownRoute } from "./http/routes.js";
 import { type Address, type OpenServer, openServer } from "./http/server.js";
 import type { Host } from "./interface.js";
 import { awaitStart, drain, runSteps } from "./lifecycle/shutdown.js";
@@ -81,6 +81,7 @@ export function createHost(options: HostOptions): Host {
     addProtocolRoutes(app, table, gate);
     app.get("/readiness", ({ env }) => env.exchange.reply({ status: "healthy" }));
     app.get("/health", ({ env }) => health(options.health ?? {}, limits.healthSeconds, env.exchange));
+    reception.shortcut = shortcut(table, gate);
     reception.hostRoutes = app.routes.length - before;
   }
 

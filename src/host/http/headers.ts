@@ -62,7 +62,15 @@ function echoable(value: string | undefined): string | undefined {
 
 /** The media type of a `Content-Type` value, in lower case and without parameters. */
 export function mediaType(contentType: string | null | undefined): string {
-  return contentType?.split(";", 1)[0]?.trim().toLowerCase() ?? "";
+  return before(";", contentType ?? "")
+    .trim()
+    .toLowerCase();
+}
+
+/** The text up to a mark. `split` takes several times as long. */
+export function before(mark: string, text: string): string {
+  const at = text.indexOf(mark);
+  return at < 0 ? text : text.slice(0, at);
 }
 
 /** The key by which a caller marks its retries. The gateway forwards only the `x-client-` form. */

@@ -62,6 +62,7 @@ function resolve(exchange: Exchange, invocationId: string): InvocationIds {
 
 /** Two different names are joined, and so break the rule. */
 function namedSession({ req }: Exchange): string | undefined {
+  if (!req.url.includes("?")) return undefined;
   const names = req.queries(SESSION_PARAMETER);
   return names && [...new Set(names)].join(",");
 }

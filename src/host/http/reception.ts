@@ -2,21 +2,23 @@ import type { HttpBindings } from "@hono/node-server";
 import { Scope, type Surroundings } from "../context.js";
 import { Pending } from "../lifecycle/pending.js";
 import type { Telemetry } from "../lifecycle/telemetry.js";
+import { logPlain } from "../log/logger.js";
 import type { HostServices } from "../protocol.js";
 import { turnEnded } from "../time.js";
 import { takeArrived } from "./body.js";
 import { BufferClaim, BufferPool } from "./buffers.js";
 import { Delivery } from "./delivery.js";
 import { Exchange } from "./exchange.js";
-import { CORRELATION_ID_HEADER, type HeaderMap, readRequestIds } from "./headers.js";
+import { before, CORRELATION_ID_HEADER, type HeaderMap, readRequestIds } from "./headers.js";
 import type { OriginCheck } from "./origin.js";
-import { type App, refuse } from "./routes.js";
+import { type App, refuse, type Shortcut } from "./routes.js";
 
 /** What every request goes through: it gets a scope and the platform's headers, and is tracked and logged. */
 export class Reception {
   readonly deliveries: Pending<Delivery> = new Pending();
   /** How many of the app's routes are the host's own. */
   hostRoutes = 0;
+  shortcut: Shortcut | undefined;
   readonly #app: App;
   readonly #host: HostServices & Surroundings;
   readonly #identity: string;
@@ -91,9 +93,7 @@ export class Reception {
       // Requests that arrive together then take each step together, which saves a busy host a fifth of its time. A
       // connection's first does not wait: its client may have closed its side, which Node would notice meanwhile.
       if (node?.incoming.socket.bytesWritten) await turnEnded();
-      // The application's middleware may replace the body, or read Node's stream itself.
-      if (node && this.#app.routes.length === this.hostRoutes) exchange.arrived = takeArrived(node.incoming);
-      const response = await this.#app.fetch(request, { incoming: node?.incoming, outgoing: node?.outgoing, exchange });
+      const response = await this.#route(request, exchange, node);
       status = response.status;
       sealed = exchange.seal(response, keepAliveSeconds);
     } catch (error) {
@@ -103,6 +103,16 @@ export class Reception {
     }
     if (delivery.hold) await delivery.hold;
     return sealed;
+  }
+
+  #route(request: Request, exchange: Exchange, node: HttpBindings | undefined): Response | Promise<Response> {
+    // The application's middleware must see every request, and may replace the body or read Node's stream itself.
+    if (node && this.#app.routes.length === this.hostRoutes) {
+      exchange.arrived = takeArrived(node.incoming);
+      const response = this.shortcut?.(request, node.incoming.url as string, exchange);
+      if (response) return response;
+    }
+    return this.#app.fetch(request, { incoming: node?.incoming, outgoing: node?.outgoing, exchange });
   }
 
   /** Shutdown hangs up once deliveries have closed, so it ends their holds first. It flushes for itself. */
@@ -120,10 +130,15 @@ export class Reception {
   }
 
   #logRequest({ method, url }: Request, { scope }: Exchange, status: number, milliseconds: number): void {
-    const path = url.slice(url.indexOf("/", 8)).split("?", 1)[0];
+    const path = before("?", url.slice(url.indexOf("/", 8)));
     const level = status >= 400 ? "warn" : path === "/readiness" ? "debug" : "info";
     const durationMs = Math.round(milliseconds * 10) / 10;
     // Not through `scope.log`, which most requests never need to make.
-    this.#host.log[level]({ method, path, status, durationMs, ...scope.logFields }, `${method} ${path} ${status}`);
+    logPlain(
+      this.#host.log,
+      level,
+      { method, path, status, durationMs, ...scope.logFields },
+      `${method} ${path} ${status}`,
+    );
   }
 }

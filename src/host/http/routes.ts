@@ -1,7 +1,9 @@
-import type { Context, Hono } from "hono";
+import type { Hono } from "hono";
+import { HonoRequest } from "hono/request";
 import { ConfigError, HostError, refusalFor } from "../errors.js";
 import type { Failure, MountedProtocol, Route } from "../protocol.js";
 import type { Exchange } from "./exchange.js";
+import { before } from "./headers.js";
 
 /** The Hono app of a host. */
 export type App = Hono<{ Bindings: { exchange: Exchange } }>;
@@ -33,13 +35,30 @@ export function routeTable(protocols: MountedProtocol[]): Map<string, MountedRou
 export function addProtocolRoutes(app: App, table: Map<string, MountedRoute[]>, gate: Gate): void {
   for (const candidates of table.values()) {
     const { method, path } = (candidates[0] as MountedRoute).route;
-    app.on(method, path, (context) => serveRoute(candidates, gate, context));
+    app.on(method, path, ({ env, req }) => serveRoute(candidates, gate, env.exchange, req));
   }
 }
 
-async function serveRoute(candidates: MountedRoute[], gate: Gate, context: Context): Promise<Response> {
-  const exchange: Exchange = context.env.exchange;
-  exchange.req = context.req;
+/** Serves a POST to a fixed path without Hono's router and context, for an app that has no routes of its own. */
+export type Shortcut = (request: Request, target: string, exchange: Exchange) => Promise<Response> | undefined;
+
+export function shortcut(table: Map<string, MountedRoute[]>, gate: Gate): Shortcut {
+  const fixed = new Map<string, MountedRoute[]>();
+  for (const [key, routes] of table) if (/^POST [\w/]+$/.test(key)) fixed.set(key.slice("POST ".length), routes);
+  return (request, target, exchange) => {
+    const path = before("?", target);
+    const candidates = request.method === "POST" ? fixed.get(path) : undefined;
+    return candidates && serveRoute(candidates, gate, exchange, new HonoRequest(request, path));
+  };
+}
+
+async function serveRoute(
+  candidates: MountedRoute[],
+  gate: Gate,
+  exchange: Exchange,
+  req: HonoRequest,
+): Promise<Response> {
+  exchange.req = req;
   let chosen = candidates.at(-1) as MountedRoute;
   try {
     for (let index = 0; index < candidates.length - 1; index++) {

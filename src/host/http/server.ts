@@ -1,3 +1,4 @@
+import { executionAsyncResource } from "node:async_hooks";
 import { createServer, type Server } from "node:http";
 import type { AddressInfo, Socket } from "node:net";
 import { setImmediate } from "node:timers/promises";
@@ -23,11 +24,18 @@ export interface OpenServer {
 // Longer than the gateway is likely to keep an idle connection, so that it never reuses one that we are closing.
 const IDLE_CONNECTION_MILLISECONDS = 10 * 60_000;
 
+/**
+ * A full collection that finds none of Node's tick objects alive makes V8 forget their shape. `process.nextTick` is then
+ * five times slower for good, which costs a quick call a tenth of its time. So one is kept.
+ */
+const keptTicks: object[] = [];
+
 export async function openServer(
   receive: (request: Request, node: HttpBindings) => Promise<Response>,
   hostname: string,
   port: number,
 ): Promise<OpenServer> {
+  if (keptTicks.length === 0) process.nextTick(() => keptTicks.push(executionAsyncResource()));
   const listener = getRequestListener((request, node) => receive(request, node as HttpBindings));
   const server = createServer({ keepAliveTimeout: IDLE_CONNECTION_MILLISECONDS }, listener);
   const sockets = new Set<Socket>();

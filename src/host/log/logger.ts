@@ -48,12 +48,31 @@ function standardOutput(config: Config): DestinationStream {
   };
 }
 
+const ownLoggers = new WeakSet<Logger>();
+/** The fields of the line that `logPlain` is writing. Pino takes the text after a line's time as it is. */
+let plainFields = "";
+
+/** For the lines that every call writes, whose fields are plain JSON. Pino's loop over them takes twice as long. */
+export function logPlain(log: Logger, level: "debug" | "info" | "warn", fields: object, message: string): void {
+  if (!ownLoggers.has(log)) log[level](fields, message);
+  else if (log.isLevelEnabled(level)) {
+    plainFields = `,${JSON.stringify(fields).slice(1, -1)}`;
+    log[level](message);
+  }
+}
+
+function timeAndFields(): string {
+  const text = `,"time":"${timestampNow()}"${plainFields}`;
+  plainFields = "";
+  return text;
+}
+
 export function createLogger(config: Config): Logger {
-  return pino(
+  const log = pino(
     {
       level: config.logLevel,
       base: { agentName: config.agentName, agentVersion: config.agentVersion },
-      timestamp: () => `,"time":"${timestampNow()}"`,
+      timestamp: timeAndFields,
       formatters: { level: (level) => ({ level }) },
       mixin: traceFields as () => object,
       // The default would copy every line's fields, even when there are no ids to add.
@@ -62,6 +81,8 @@ export function createLogger(config: Config): Logger {
     },
     standardOutput(config),
   );
+  ownLoggers.add(log);
+  return log;
 }
 
 /** Unlike pino's serializer this leaves out an error's other properties: model clients keep prompts and keys there. */

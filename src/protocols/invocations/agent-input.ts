@@ -29,7 +29,8 @@ export async function readSent(exchange: Exchange, agent: Agent): Promise<Sent> 
 }
 
 /** The name in a `Content-Disposition` header. */
-function fileName(disposition = ""): string | undefined {
+function fileName(disposition?: string): string | undefined {
+  if (!disposition) return undefined;
   const encoded = /;\s*filename\*=utf-8'[^']*'([^;\s]+)/i.exec(disposition)?.[1];
   const [, quoted, bare] = /;\s*filename=(?:"([^"]*)"|([^;\s]+))/i.exec(disposition) ?? [];
   return encoded ? percentDecoded(encoded) : (quoted ?? bare);
