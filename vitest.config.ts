@@ -9,6 +9,8 @@ export const settings = {
   server: { deps: { external: [/\/dist\//] } },
   // Where extra certificates are set, parsing them triples the time that Node takes to start.
   env: { NODE_EXTRA_CA_CERTS: "" },
+  // Tests run much code a few times each, so V8's usual collecting and inlining cost more than they save.
+  execArgv: ["--min-semi-space-size=16", "--initial-old-space-size=512", "--no-turbo-inlining"],
   unstubEnvs: true,
   chaiConfig: { truncateThreshold: 400 },
   testTimeout: 60_000,
