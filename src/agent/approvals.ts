@@ -23,6 +23,12 @@ export function currentGuard(approvals: Approvals | undefined): Guard | undefine
 /** What `approve()` has got a yes to. A yes covers one call, with the input that the caller saw. */
 export class Approvals {
   readonly #unused: Approval[] = [];
+  readonly #onUsed: (yes: Approval) => void;
+
+  /** @internal */
+  constructor(onUsed: (yes: Approval) => void) {
+    this.#onUsed = onUsed;
+  }
 
   /** @internal */
   add(yes: Approval): void {
@@ -56,7 +62,8 @@ export class Approvals {
 
   #take(matches: (yes: Approval) => boolean): boolean {
     const index = this.#unused.findIndex(matches);
-    return index >= 0 && this.#unused.splice(index, 1).length > 0;
+    if (index >= 0) this.#onUsed(this.#unused.splice(index, 1)[0] as Approval);
+    return index >= 0;
   }
 }
 

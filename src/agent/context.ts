@@ -40,6 +40,8 @@ export interface EarlierRun {
   entries: HistoryEntry[];
   /** What it last gave to `remember()`, unless one of its responses has been deleted. */
   remembered?: unknown;
+  /** Set if it can still end, and remember something, under these ids. */
+  isOpen?: boolean | undefined;
 }
 
 /** What `earlierRuns()` takes. */
@@ -47,6 +49,8 @@ export interface EarlierRunsOptions {
   limit: number;
   /** The ids of turns that are known already. They are not read, and it looks no further back than `limit` of them. */
   except?: readonly string[] | undefined;
+  /** Includes the runs that are still running, without their entries. */
+  running?: boolean | undefined;
 }
 
 /** What a step's function is given. */

@@ -11,7 +11,7 @@ import type { StepContext, StepOptions } from "./context.js";
 import { AgentError } from "./errors.js";
 import { type StoredMessage, withoutAgain } from "./message.js";
 import { copyJson, type StoredOutput, sizeOf } from "./output.js";
-import { CONSENT_REQUIRED, type StoredQuestion } from "./questions.js";
+import { type Approval, CONSENT_REQUIRED, type StoredQuestion } from "./questions.js";
 import { ReleaseOrder } from "./release-order.js";
 import { Repeats } from "./repeats.js";
 import type { AgentShapes } from "./shapes.js";
@@ -31,6 +31,7 @@ interface RunningStep {
   replay: Replay;
   id: string;
   name: string;
+  approvals: Approval[];
   /** Leaves the step without an outcome, so that it runs again in the next turn. */
   drop(): void;
 }
@@ -57,7 +58,7 @@ export function currentReplay(): Replay | undefined {
 }
 
 export class Replay {
-  readonly approvals: Approvals = new Approvals();
+  readonly approvals: Approvals = new Approvals((yes) => this.#currentStep()?.approvals.push(yes));
   /** The latest answer to `needsInput()`. */
   readonly returned: { question: string; answer: StoredMessage } | undefined;
   /** All text and drafts of this entry, and the text that went out in this turn. */
@@ -168,6 +169,7 @@ export class Replay {
     }
     if (!outcome) return never();
     if (stored) this.#attempt.trace?.replayedStep(name, stored.entry.error && errorTypeOf(stored.entry.error));
+    for (const yes of stored?.entry.approvals ?? []) this.approvals.take(yes);
     for (const output of stored?.outputs ?? []) this.#deliver(output, id, stored?.isFromEarlierTurn ?? false);
     if (outcome.entry.error) throw revivedError(outcome.entry.error, outcome.thrown);
     // The log's own copy must not change with the code's.
@@ -237,9 +239,10 @@ export class Replay {
   ): Promise<{ entry: Step; thrown?: unknown } | undefined> {
     const { name } = identity;
     const id = stepId(identity);
+    const approvals: Approval[] = [];
     const run = () =>
       new Promise<{ value: unknown } | { thrown: unknown } | undefined>((resolve) => {
-        const step = { replay: this, id, name, drop: () => resolve(undefined) };
+        const step = { replay: this, id, name, approvals, drop: () => resolve(undefined) };
         runningStep
           .run(step, () => this.#call(id, name, fn, retries))
           .then((value) => ({ value: copyJson(value, `The value of step "${name}"`) }))
@@ -252,6 +255,7 @@ export class Replay {
       type: "step",
       ...identity,
       ...("thrown" in outcome ? { error: storedError(outcome.thrown) } : outcome),
+      ...(approvals.length > 0 && { approvals }),
     };
     await this.#attempt.record(entry);
     this.#order.add(id);

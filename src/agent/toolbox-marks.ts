@@ -45,7 +45,8 @@ export async function checkCalls(url: string, readBody: () => Promise<string>, p
     const name = textAt(message, "params", "name") ?? "";
     // Code can call a tool by its name without ever listing it.
     if (!marks.has(name)) await listTools(post);
-    if (!marks.get(name) || isApproved({ name, input: valueAt(message, ["params", "arguments"]) ?? {} })) continue;
+    if (!marks.get(name) || isApproved({ name, input: valueAt(message, ["params", "arguments"]) ?? {} }) === true)
+      continue;
     const refusal = `${name} needs approval, which this call does not have.`;
     currentScope().log.warn(
       `${refusal} Call approve({ name, input }) first, or give the tool to an adapter's agent itself.`,

@@ -20,7 +20,7 @@ export interface Past {
   history(options: HistoryOptions): Promise<HistoryEntry[]>;
   recall(): Promise<unknown>;
   /** Newest first. It may give more than the limit. */
-  runs(limit: number, known: KnownTurns): Promise<EarlierRun[]>;
+  runs(limit: number, known: KnownTurns, running: boolean): Promise<EarlierRun[]>;
   /** Only where callers can delete turns. */
   deleted?(turnIds: string[]): Promise<string[]>;
 }
@@ -55,10 +55,10 @@ export function turnContext({ attempt, replay, past, limits, emit }: TurnParts):
     throw new TypeError("The limit of history() must be a whole number.");
   }
 
-  async function earlierRuns({ limit, except }: EarlierRunsOptions): Promise<EarlierRun[]> {
+  async function earlierRuns({ limit, except, running = false }: EarlierRunsOptions): Promise<EarlierRun[]> {
     if (!Number.isInteger(limit) || limit < 0)
       throw new TypeError("The limit of earlierRuns() must be a whole number.");
-    const newest = limit > 0 ? (await past.runs(limit, new KnownTurns(except, limit))).slice(0, limit) : [];
+    const newest = limit > 0 ? (await past.runs(limit, new KnownTurns(except, limit), running)).slice(0, limit) : [];
     return newest.reverse().map((run) => ({ ...run, entries: usable(run.entries) }));
   }
 

@@ -94,8 +94,7 @@ export class Steps {
       }
     };
     this.#approved.delete(id);
-    // Around the step, so that a replay uses up the yes too.
-    return approvals.runTool(call, () => step(`${name} ${id}`, run));
+    return step(`${name} ${id}`, () => approvals.runTool(call, run));
   }
 }
 

@@ -73,6 +73,8 @@ export interface Step {
   occurrence: number;
   value?: unknown;
   error?: Record<string, unknown>;
+  /** The approvals that it has used up, which a replay must not hand out again. */
+  approvals?: { name: string; input: unknown }[];
 }
 
 /** Ends a turn, and leaves the run waiting for an answer. */

@@ -106,18 +106,18 @@ test.each([
 });
 
 describe.each(["invocations", "responses", "a2a"])("on %s, an agent's own call of a marked tool", (way) => {
-  async function refunded(run, answer) {
+  async function refunded(run, ...answers) {
     const toolbox = await startToolbox();
     const refund = async (order) =>
       (await connectToolbox()).callTool({ name: "shop___refund", arguments: { order } }).catch(() => {});
-    const { url } = await startAgent({ run: (_, { approve }) => run(refund, approve).then(() => "Done.") });
-    const after = await callers[way](url, "Go.");
-    if (answer) await callers[way](url, answer, { after });
+    const { url } = await startAgent({ run: (_, context) => run(refund, context).then(() => "Done.") });
+    let after;
+    for (const text of ["Go.", ...answers]) after = await callers[way](url, text, { after });
     return toolbox.calls.map(({ input }) => input.order);
   }
 
   test("needs a yes to its input, which covers one call", async () => {
-    async function run(refund, approve) {
+    async function run(refund, { approve }) {
       await refund("7");
       await approve({ name: "shop___refund", input: { order: "7" } });
       for (const order of "877") await refund(order);
@@ -125,8 +125,18 @@ describe.each(["invocations", "responses", "a2a"])("on %s, an agent's own call o
     expect([await refunded(run, "no"), await refunded(run, "yes")]).toEqual([[], ["7"]]);
   });
 
-  test("follows a guard of its own", async () => {
-    const isApproved = ({ input }) => input.order === "8";
+  test("cannot use a yes again that a step of an earlier turn has used", async () => {
+    async function run(refund, { approve, step }) {
+      for (let count = 0; count < 3; count++) {
+        await approve({ name: "shop___refund", input: { order: "7" } });
+        await step("refund", () => refund("7"));
+      }
+    }
+    expect(await refunded(run, "yes", "no", "yes")).toEqual(["7", "7"]);
+  });
+
+  test("follows a guard of its own, which must say true", async () => {
+    const isApproved = ({ input }) => input.order === "8" || Promise.resolve(false);
     expect(await refunded((refund) => guardToolboxes(isApproved, () => refund("7").then(() => refund("8"))))).toEqual([
       "8",
     ]);

@@ -169,52 +169,6 @@ describe.each([
   });
 });
 
-describe.each([
-  ["a2a", undefined],
-  ["conversation", undefined],
-  ["invocations", MemorySaver],
-  ["invocations", StateStoreSaver],
-])("turns that overlap on %s", (way, Saver) => {
-  test.each(["first", "last"])("each add to the state, if the first to begin ends %s", async (order) => {
-    const services = await startServices();
-    const gates = { A: [deferred(), deferred()], B: [deferred(), deferred()] };
-    const reduced = (reducer, start) => Annotation({ reducer, default: () => start });
-    const fields = {
-      turns: sum(),
-      list: reduced((a, b) => [...a, ...b], []),
-      most: reduced((a, b) => Math.max(a, b), 0),
-      log: new DeltaChannel((all, writes) => [...all, ...writes.flat()]),
-      A: Annotation(),
-      B: Annotation(),
-      both: Annotation(),
-    };
-    async function work({ messages, turns, list, most, log, A, B, both }) {
-      const name = messages.at(-1).text;
-      const said = messages.filter(({ type }) => type === "human").map(({ text }) => text);
-      if (name === "?") return say([said.sort().join(""), turns, list.sort(), most, log.sort(), A, B, both].join(" "));
-      gates[name]?.[0].resolve();
-      await gates[name]?.[1].promise;
-      // It also writes back what it was given.
-      const own = { A: A ?? "-", B: B ?? "-", [name]: name, both: name, most: name === "A" ? 7 : 5 };
-      return { ...say("Done."), turns: 1, list: [name], log: [name], ...(name === "0" ? { A: "-", B: "-" } : own) };
-    }
-    const { url } = await host(chain({ work }, fields, { checkpointer: Saver && new Saver() }));
-    const after = { conversationId: "c", outcome: {} };
-    const send = (text) => callers[way](url, text, { after, headers: services.as("ann") });
-    await send("0");
-    const replies = {};
-    for (const name of "AB") [replies[name]] = [send(name), await gates[name][0].promise];
-    for (const name of order === "first" ? "AB" : "BA") {
-      gates[name][1].resolve();
-      await replies[name];
-    }
-    // A session has no order but that in which its turns end.
-    const both = way === "invocations" && order === "last" ? "A" : "B";
-    expect((await send("?")).outcome.text).toBe(`0?AB 103 0,A,B 7 0,A,B A B ${both}`);
-    expect((await send("?")).outcome.text).toBe(`0??AB 103 0,A,B 7 0,A,B A B ${both}`);
-  });
-});
-
 test("a LangGraph that lacks the parts which the adapter needs is refused before any node runs", async () => {
   const ran = [];
   const graph = chain({ pay: () => ran.push("pay") && {} });

@@ -2,7 +2,10 @@ import fc from "fast-check";
 
 /** CI tries `count` cases, and a developer the first quarter of them. `FUZZ_SEED=7 FUZZ_SCALE=20` searches further. */
 export function runs(count) {
-  return { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: Math.ceil(count * Number(process.env.FUZZ_SCALE ?? 0.25)) };
+  return {
+    seed: Number(process.env.FUZZ_SEED ?? 1),
+    numRuns: Math.ceil(count * Number(process.env.FUZZ_SCALE ?? 0.25)),
+  };
 }
 
 export const anyText = fc.oneof(

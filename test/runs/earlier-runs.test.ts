@@ -1,5 +1,6 @@
 // `earlierRuns()` gives each earlier run's own part, so that no run has to store the ones before it.
 import { describe, expect, test } from "vitest";
+import { deferred } from "../support/deferred.ts";
 import { PLACES, startRuns } from "./ways.ts";
 
 async function run(text, { ask, earlierRuns, remember }) {
@@ -26,6 +27,23 @@ describe.each(PLACES)("%s", (place) => {
       ["b", "ask,Which?,b,ok"],
       ["c", "c,ok"],
     ]);
+  });
+
+  test.each(["conversation", "a2a"])("on %s a run that is running is given only on request, as open", async (way) => {
+    const [began, ends] = [deferred(), deferred()];
+    async function run(text, { earlierRuns }) {
+      if (text === "slow") began.resolve();
+      if (text !== "?") return text === "slow" ? ends.promise : "ok";
+      const lists = await Promise.all([false, true].map((running) => earlierRuns({ limit: 5, running })));
+      return lists.map((runs) => runs.map(({ entries, isOpen = false }) => `${entries.length} ${isOpen}`));
+    }
+    const host = await startRuns(place, way, { run });
+    const after = await host.send("a");
+    const slow = host.send("slow", { after });
+    await began.promise;
+    expect(JSON.parse((await host.send("?", { after })).text)).toEqual([["2 false"], ["2 false", "0 true"]]);
+    ends.resolve("ok");
+    await slow;
   });
 
   test("a run that has lost a response gives what is left, and not what it remembered", async () => {

@@ -6,10 +6,10 @@ import type { HistoryEntry } from "../../index.js";
 import type { AdapterContext } from "../adapter.js";
 import { type UserPart, userParts } from "../transcript.js";
 import { type Memory, namespaceOf, type State } from "./memories.js";
-import { changesOf, extended, hasSeen, merge, type Values } from "./overlap.js";
+import { changesOf, extended, type Fields, merge, NOTHING_SEEN, type Values } from "./overlap.js";
 import type { RunSaver } from "./run-saver.js";
 
-const NO_STATE: State = { tuples: [], seen: { ids: [], older: 0 } };
+const NO_STATE: State = { tuples: [], seen: NOTHING_SEEN };
 
 /** One run's share of its conversation. */
 export interface Conversation {
@@ -28,33 +28,28 @@ export async function firstInput(prompt: string, conversation: Conversation): Pr
 }
 
 async function restoreState({ graph, context, saver, memory }: Conversation): Promise<BaseMessage[]> {
-  const { latest, runs = [] } = (await memory?.load()) ?? {};
-  const newest = runs.findLastIndex(({ state }) => state);
-  const base = latest ?? runs[newest]?.state ?? NO_STATE;
-  const missed = runs.flatMap(({ state, turnIds }) =>
-    state && !hasSeen(base.seen, state.seen) ? { ...state, turnIds } : [],
-  );
-  const missedIds = missed.flatMap(({ turnIds }) => turnIds);
-  // These have left no state: a caller sent them along, they wait for an answer, or other code answered them.
-  const stateless = latest ? [] : runs.slice(newest + 1);
+  const { base = NO_STATE, missed = [], stateless = [], hasOpenRun = false } = (await memory?.load()) ?? {};
   const leftBy = ({ tuples, changes = [] }: State) => ({ values: valuesIn(tuples[0]), changes });
   merge(fieldsOf(graph), leftBy(base), missed.map(leftBy));
-  const deleted = await context.deletedTurns(base.tuples.flatMap(messagesIn).flatMap(turnsOf));
   // A checkpoint's id sorts by time, so each subgraph goes on from the turn that ran it last.
   const subgraphs = [base, ...missed].flatMap(({ tuples }) => tuples.slice(1));
   subgraphs.sort((a, b) => (a.checkpoint.id < b.checkpoint.id ? -1 : 1));
-  for (const tuple of [...base.tuples.slice(0, 1), ...subgraphs]) {
+  const tuples = [...base.tuples.slice(0, 1), ...subgraphs];
+  const deleted = await context.deletedTurns(tuples.flatMap(messagesIn).flatMap(turnsOf));
+  const missedIds = missed.flatMap(({ turnIds }) => turnIds);
+  // These have to last over a question or a crash, as the run's first checkpoint does.
+  const found = { seen: extended(base.seen, missedIds, hasOpenRun), hasOpenRun };
+  for (const tuple of tuples) {
     // A run that was waiting is in the state as text, which its own messages now replace.
     const dropped = namespaceOf(tuple) ? deleted : [...deleted, ...missedIds];
     const kept = messagesIn(tuple).filter((message) => !isFrom(dropped, message));
     if (kept.length < messagesIn(tuple).length) valuesIn(tuple).messages = kept;
-    // What it has seen has to last over a question or a crash, as the run's first checkpoint does.
-    const metadata = { ...tuple.metadata, seen: extended(base.seen, missedIds) };
-    await saver.put({ configurable: { checkpoint_ns: namespaceOf(tuple) } }, tuple.checkpoint, metadata as never);
+    const config = { configurable: { checkpoint_ns: namespaceOf(tuple) } };
+    await saver.put(config, tuple.checkpoint, { ...tuple.metadata, ...found } as never);
   }
   const added = [
     ...missed.flatMap(({ tuples, turnIds }) => messagesIn(tuples[0]).filter((each) => isFrom(turnIds, each))),
-    ...stateless.flatMap(({ entries, turnIds }) => marked(entries.flatMap(messageOf), turnIds)),
+    ...stateless.flatMap(({ entries, turnIds = [] }) => marked(entries.flatMap(messageOf), turnIds)),
   ];
   return newestTurns(added, context.historyLimit);
 }
@@ -70,13 +65,13 @@ export async function leaveState(result: Values, { graph, context, saver, memory
     values[name] ??= result[name];
   for (const tuple of tuples.filter((each) => messagesIn(each).length > 0))
     valuesIn(tuple).messages = marked(newestTurns(messagesIn(tuple), context.historyLimit), memory.turnIds);
-  const fields = Object.entries(values).filter(([name]) => name in fieldsOf(graph));
-  const changes = await changesOf(valuesIn(first), Object.fromEntries(fields), (field) => saver.writesTo(field));
-  await memory.save({ tuples, changes, seen: extended(Object(first.metadata).seen ?? NO_STATE.seen, memory.turnIds) });
+  const changes = await changesOf(fieldsOf(graph), [valuesIn(first), values], (field) => saver.writesTo(field));
+  const { seen = NOTHING_SEEN, hasOpenRun = false } = Object(first.metadata);
+  await memory.save({ tuples, changes, seen: extended(seen, memory.turnIds, hasOpenRun) });
 }
 
 /** The channels of the graph's state. `createAgent` wraps its graph. */
-function fieldsOf(graph: object): Parameters<typeof merge>[0] {
+function fieldsOf(graph: object): Fields {
   return (Object(graph).graph ?? graph).builder?.channels ?? {};
 }
 

@@ -1,5 +1,4 @@
 // Turns what a graph's models and tools do into the agent's output.
-import { AsyncResource } from "node:async_hooks";
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { ChatGeneration, LLMResult } from "@langchain/core/outputs";
@@ -52,8 +51,7 @@ export class GraphOutput extends BaseCallbackHandler {
   /** @param byTask Also gets each output, under the id of its task. */
   constructor({ emit, log }: AgentContext, byTask: Map<string, AgentOutput[]>, held: HeldTools) {
     super();
-    // The graph may be running inside a step, which must not keep this output a second time.
-    this.#emit = AsyncResource.bind(emit);
+    this.#emit = emit;
     this.#log = log;
     this.#byTask = byTask;
     this.#held = held;

@@ -1,9 +1,10 @@
 // Where a conversation's state lies between its runs. Each run leaves the whole of it, so that it forks with the turns,
 // a failed turn leaves none, and the next run reads little however long the conversation is.
 import type { BaseCheckpointSaver, CheckpointTuple, SerializerProtocol } from "@langchain/langgraph-checkpoint";
-import type { HistoryEntry } from "../../index.js";
+import { uuid6 } from "@langchain/langgraph-checkpoint";
+import type { EarlierRun } from "../../index.js";
 import type { AdapterContext } from "../adapter.js";
-import { type Change, hasSeen, type Seen, WINDOW } from "./overlap.js";
+import { type Change, hasSeen, NOTHING_SEEN, type Seen, turnsSeen } from "./overlap.js";
 
 /** What a run leaves. */
 export interface State {
@@ -13,17 +14,21 @@ export interface State {
   changes?: Change[];
 }
 
-interface EarlierState {
-  turnIds: string[];
-  entries: HistoryEntry[];
-  state: State | undefined;
+/** What a run goes on from. The lists are oldest first. */
+export interface Loaded {
+  base?: State | undefined;
+  /** The runs that overlapped, so that `base` lacks them. */
+  missed?: (State & { turnIds: string[] })[];
+  /** The runs after `base` that left no state: a caller sent them along, they wait, or other code answered them. */
+  stateless?: EarlierRun[];
+  /** Whether an earlier run has yet to end, and will have to be found then. */
+  hasOpenRun?: boolean;
 }
 
 export interface Memory {
   /** The names of this run's turns in a later run's `load()`. */
   turnIds: readonly string[];
-  /** The state to go on from, and the runs that it may lack, oldest first. */
-  load(): Promise<{ latest: State | undefined; runs: EarlierState[] }>;
+  load(): Promise<Loaded>;
   save(state: State): Promise<void>;
 }
 
@@ -37,10 +42,19 @@ export function hostMemory(context: AdapterContext, serde: SerializerProtocol): 
     turnIds: context.turnIds,
     async load() {
       const latest = await parse(await context.recall());
-      const limit = latest ? WINDOW : Math.max(WINDOW, context.historyLimit >> 1);
-      const earlier = await context.earlierRuns({ limit, except: latest?.seen.ids });
-      const runs = earlier.map(async (run) => ({ turnIds: [], ...run, state: await parse(run.remembered) }));
-      return { latest, runs: (await Promise.all(runs)) as EarlierState[] };
+      const limit = latest?.seen.reach ?? Math.max(NOTHING_SEEN.reach, context.historyLimit >> 1);
+      let runs = await context.earlierRuns({ limit, except: latest?.seen.ids, running: true });
+      const newest = latest ? runs.length : runs.findLastIndex(({ remembered }) => Object(remembered).graphState);
+      const base = latest ?? (await parse(runs[newest]?.remembered));
+      const stateless = runs.slice(newest + 1);
+      if (base && !latest && base.seen.reach > NOTHING_SEEN.reach)
+        runs = await context.earlierRuns({ limit: base.seen.reach, except: base.seen.ids, running: true });
+      const missed = [];
+      for (const { turnIds = [], remembered } of runs) {
+        const state = await parse(remembered);
+        if (base && state && !hasSeen(base.seen, state.seen)) missed.push({ ...state, turnIds });
+      }
+      return { base, missed, stateless, hasOpenRun: runs.some(({ isOpen }) => isOpen) };
     },
     async save(state) {
       context.remember({ graphState: new TextDecoder().decode((await serde.dumpsTyped(state))[1]) });
@@ -52,34 +66,56 @@ export function hostMemory(context: AdapterContext, serde: SerializerProtocol): 
 export function sessionMemory(checkpointer: BaseCheckpointSaver, agent: string, context: AdapterContext): Memory {
   const thread_id = JSON.stringify([agent, context.userId, context.conversationId]);
   const at = (checkpoint_ns: string) => ({ configurable: { thread_id, checkpoint_ns } });
+
+  /** Two at a time, since some checkpointers read all that they will list. */
+  async function* newestFirst(before?: CheckpointTuple["config"]): AsyncGenerator<CheckpointTuple> {
+    const page = [];
+    for await (const tuple of checkpointer.list(at(""), { limit: 2, before })) page.push(tuple);
+    yield* page;
+    if (page[1]) yield* newestFirst(page[1].config);
+  }
+
+  function put(tuple: CheckpointTuple, id: string, more?: object): Promise<unknown> {
+    const { checkpoint, metadata } = tuple;
+    const versions = checkpoint.channel_versions;
+    // Some checkpointers store one value for each version of a field, and turns that overlap count alike.
+    for (const field of Object.keys(checkpoint.channel_values))
+      versions[field] = Math.floor(Number(versions[field] ?? 1)) + Math.random();
+    return checkpointer.put(at(namespaceOf(tuple)), { ...checkpoint, id }, { ...metadata, ...more } as never, versions);
+  }
+
   return {
     turnIds: [context.runId],
     async load() {
-      const states: State[] = [];
+      const states = new Map<string, State & { turnIds: string[] }>();
       const namespaces = new Set<string>();
-      for await (const root of checkpointer.list(at(""), { limit: WINDOW })) {
-        const { seen = { ids: [], older: 0 }, changes, subgraphs = [], ...metadata } = Object(root.metadata);
-        if (states[0] && hasSeen(states[0].seen, seen)) break;
-        states.push({ tuples: [{ ...root, metadata }], seen, changes });
+      let base: State | undefined;
+      for await (const root of newestFirst()) {
+        const { seen = NOTHING_SEEN, changes, subgraphs = [], ...metadata } = Object(root.metadata);
+        const id = seen.ids.at(-1);
+        if (states.has(id)) continue;
+        if (base?.seen.ids.includes(id)) break;
+        const state = { tuples: [{ ...root, metadata }], seen, changes, turnIds: [id] };
+        states.set(id, state);
+        // A slow turn leaves the newest state, but not the fullest.
+        if (!base || turnsSeen(seen) > turnsSeen(base.seen)) base = state;
         for (const namespace of subgraphs) namespaces.add(namespace);
       }
-      const [latest, ...others] = states;
       const subgraphs = await Promise.all([...namespaces].map((namespace) => checkpointer.getTuple(at(namespace))));
-      latest?.tuples.push(...subgraphs.filter((tuple) => tuple !== undefined));
+      base?.tuples.push(...subgraphs.filter((tuple) => tuple !== undefined));
       return {
-        latest,
-        runs: others.reverse().map((state) => ({ turnIds: state.seen.ids.slice(-1), entries: [], state })),
+        base,
+        missed: [...states].flatMap(([id, state]) => (base?.seen.ids.includes(id) ? [] : state)).reverse(),
       };
     },
-    async save({ tuples, seen, changes }) {
-      const subgraphs = tuples.map(namespaceOf).filter(Boolean);
-      for (const tuple of tuples) {
-        const { channel_values: values, channel_versions: versions } = tuple.checkpoint;
-        // Some checkpointers store one value for each version of a field, and turns that overlap count alike.
-        for (const field of Object.keys(values))
-          versions[field] = Math.floor(Number(versions[field] ?? 1)) + Math.random();
-        const metadata = { ...tuple.metadata, ...(tuple === tuples[0] && { seen, changes, subgraphs }) };
-        await checkpointer.put(at(namespaceOf(tuple)), tuple.checkpoint, metadata as never, versions);
+    async save({ tuples: [root, ...subgraphs], seen, changes }) {
+      for (const tuple of subgraphs) await put(tuple, tuple.checkpoint.id);
+      // A load stops at the first state that it knows, so a write that others have overtaken is made again.
+      for (let tries = 0; root && tries < 3; tries++) {
+        const id = uuid6(-1);
+        await put(root, id, { seen, changes, subgraphs: subgraphs.map(namespaceOf) });
+        const newest = await checkpointer.getTuple(at(""));
+        if (Object(newest?.metadata).seen?.ids.includes(context.runId)) return;
       }
     },
   };

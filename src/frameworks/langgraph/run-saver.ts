@@ -19,7 +19,7 @@ import type { AgentContext, AgentOutput } from "../../index.js";
 type Packed = number | number[];
 type Place = { ns: string; id: string };
 type SavedCheckpoint = Place & { parentId: string | undefined; head: Packed; values: [string, Packed][] };
-type SavedWrites = Place & { taskId: string; writes: [string, Packed][]; outputs: AgentOutput[] };
+type SavedWrites = Place & { taskId: string; isInput: boolean; writes: [string, Packed][]; outputs: AgentOutput[] };
 
 /** The value of one step. */
 interface Batch {
@@ -72,6 +72,8 @@ export class RunSaver extends BaseCheckpointSaver {
     show: (output: AgentOutput) => void,
     goOn: () => Promise<End>,
   ): Promise<End | { interrupts: Interrupt[] }> {
+    // Its work is no part of that step, which would keep its output and its use of approvals a second time.
+    const start = AsyncResource.bind(goOn);
     for (this.hasGoneOn = false; ; this.hasGoneOn = true) {
       const next = await new Promise<Batch | { ended: Promise<End> }>((resolve, reject) => {
         const step: Promise<Batch> = this.#step(
@@ -82,7 +84,7 @@ export class RunSaver extends BaseCheckpointSaver {
                 return step;
               };
               // A graph that had finished before a crash has nothing more to save, and the step must still end.
-              resolve({ ended: goOn().then((end) => this.#save().then(() => end)) });
+              resolve({ ended: start().then((end) => this.#save().then(() => end)) });
             }),
         );
         step.then(resolve, reject);
@@ -119,7 +121,8 @@ export class RunSaver extends BaseCheckpointSaver {
 
   /** What the graph's own nodes have written to a field in this run. */
   writesTo(field: string): Promise<unknown[]> {
-    const writes = this.#tasks.flatMap(({ ns, writes }) => (ns ? [] : writes.filter(([name]) => name === field)));
+    const own = this.#tasks.filter(({ ns, isInput }) => !ns && !isInput);
+    const writes = own.flatMap(({ writes }) => writes.filter(([name]) => name === field));
     return Promise.all(writes.map(([, value]) => this.#unpack(value)));
   }
 
@@ -149,12 +152,13 @@ export class RunSaver extends BaseCheckpointSaver {
   async putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, taskPath = ""): Promise<void> {
     const outputs = this.outputs.get(taskId) ?? [];
     this.outputs.delete(taskId);
-    const saved = { ...placeOf(config), taskId, writes: await this.#packAll(writes), outputs };
+    const isInput = !taskPath || taskPath.includes(START);
+    const saved = { ...placeOf(config), taskId, isInput, writes: await this.#packAll(writes), outputs };
     const isInterrupted = writes.some(([channel]) => channel === INTERRUPT);
     this.#tasks.push(saved);
     (isInterrupted ? this.#interrupted : this.#unsaved.tasks).push(saved);
     // Passing on the input or an answer is free to do again.
-    if (!isInterrupted && taskPath && !taskPath.includes(START)) await this.#save();
+    if (!isInterrupted && !isInput) await this.#save();
   }
 
   async deleteThread(): Promise<void> {

@@ -44,7 +44,13 @@ export type Shortcut = (request: Request, target: string, exchange: Exchange) =>
 
 export function shortcut(table: Map<string, MountedRoute[]>, gate: Gate): Shortcut {
   const fixed = new Map<string, MountedRoute[]>();
-  for (const [key, routes] of table) if (/^POST [\w/]+$/.test(key)) fixed.set(key.slice("POST ".length), routes);
+  const prefixes: string[] = [];
+  for (const [key, routes] of table) {
+    const [, path, pattern] = /^POST ([\w/]*)(.*)/.exec(key) ?? [];
+    // An earlier route with a pattern may match the path too.
+    if (pattern) prefixes.push(path as string);
+    else if (path && !prefixes.some((prefix) => path.startsWith(prefix))) fixed.set(path, routes);
+  }
   return (request, target, exchange) => {
     const path = before("?", target);
     const candidates = request.method === "POST" ? fixed.get(path) : undefined;

@@ -12,7 +12,7 @@ import type { Run } from "../../../runs/run.js";
 import { nanosecondsOf } from "../stores/timestamp.js";
 import type { TaskRecord, VersionedTaskStore } from "../stores/versioned.js";
 import { weigh } from "../task/changes.js";
-import { hostStatus, isPaused, isRunning, isTerminal, type TaskIds } from "../task/states.js";
+import { hostStatus, isRunning, isTerminal, type TaskIds } from "../task/states.js";
 import { hostFieldsOf, progressOf, type StoredTasks, withoutHostFields } from "./stored-tasks.js";
 import { currentTask, type Shapes } from "./view.js";
 
@@ -107,21 +107,17 @@ export class TaskFinder {
     return { ...page, tasks };
   }
 
-  /** The other successful tasks of a task's context, as they are stored, newest first by their start. */
+  /** The other tasks of a task's context that pass a test, as they are stored, newest first by their start. */
   async *others(
     { id, contextId }: TaskIds,
     context: ServerCallContext,
-    isSkipped = (_task: Task) => false,
+    passes: (task: Task) => boolean,
   ): AsyncGenerator<Task> {
-    const isWanted = (task: Task) => task.id !== id && isSuccessful(task) && !isSkipped(task);
+    const isWanted = (task: Task) => task.id !== id && passes(task);
     const tasks =
       this.#versioned.tasksOfContext?.(contextId, context, isWanted) ?? listedTasks(this.#store, contextId, context);
     for await (const task of tasks) if (isWanted(task)) yield task;
   }
-}
-
-function isSuccessful({ status }: Task): boolean {
-  return status?.state === TaskState.TASK_STATE_COMPLETED || isPaused(status);
 }
 
 /** A store of the user's lists by the time of the latest status, so all of the context is read and sorted. */

@@ -17,8 +17,7 @@ type ReadTurn = PastTurn & { stored: StoredResponse | undefined };
 export async function earlierRuns(
   thread: Thread,
   ownRunId: string,
-  limit: number,
-  known: KnownTurns,
+  { limit, known, running }: { limit: number; known: KnownTurns; running: boolean },
   find: Find,
 ): Promise<EarlierRun[]> {
   /** For each run, its turns in their order. */
@@ -27,7 +26,7 @@ export async function earlierRuns(
   async function collect(): Promise<void> {
     for (const turn of await Promise.all(reading)) {
       const runId = turn.stored?.hostFields.run;
-      if (runId === ownRunId) continue;
+      if (runId === ownRunId || (turn.stored?.response.status === "cancelled" && !isAnswered(turn.items))) continue;
       const later = runs.at(-1);
       if (runId && later?.[0]?.stored?.hostFields.run === runId) later.unshift(turn);
       else runs.push([turn]);
@@ -36,7 +35,7 @@ export async function earlierRuns(
   }
 
   // The responses are read side by side, as many at a time as there are runs missing.
-  for await (const turn of thread.newestTurns(isAnswered, known)) {
+  for await (const turn of thread.newestTurns(running ? undefined : isAnswered, known)) {
     const read = (async () => ({ ...turn, stored: turn.responseId ? await find(turn.responseId) : undefined }))();
     // It is awaited only after the next turns have come.
     read.catch(() => {});
@@ -61,6 +60,9 @@ function runsOf(turns: ReadTurn[]): EarlierRun[] {
   );
   const { state, turn = 0 } = turns.at(-1)?.stored?.hostFields ?? {};
   const turnIds = turns.flatMap(({ responseId }) => responseId ?? []);
+  // It may have ended since its items were read, and is then given whole to the next run.
+  const last = turns.at(-1) as ReadTurn;
+  if (last.stored && !isAnswered(last.items)) return [{ turnIds, entries: [], isOpen: true }];
   // The value may hold the words of any of the run's responses.
   const remembered = turn + 1 === turns.length ? Object(state).memory : undefined;
   if (remembered === undefined) return [{ turnIds, entries: entriesOf(items) }];

@@ -161,13 +161,13 @@ export class AgentResponder implements Responder<Shapes> {
     const outputOf = async (id: string) => (await find(id))?.response.output ?? [];
     return {
       turnIds: run.turns.map(({ start }) => start.id),
-      runs: async (limit, known) => {
+      runs: async (limit, known, running) => {
         // An approval can be answered with no link to the thread. A run that was adopted has no first request.
         const first = run.turns.find(({ start }) => start.request.data) as Turn<Shapes>;
         const before = (await threadOf(first)) ?? (await thread());
         return [
           ...sentAlongRuns(first.start.request.data.earlier),
-          ...(await earlierRuns(before, run.runId, limit, known, find)),
+          ...(await earlierRuns(before, run.runId, { limit, known, running }, find)),
         ];
       },
       history: async (options) => history(await thread(), earlier, options, outputOf),
