@@ -23,6 +23,8 @@ export function currentGuard(approvals: Approvals | undefined): Guard | undefine
 /** What `approve()` has got a yes to. A yes covers one call, with the input that the caller saw. */
 export class Approvals {
   readonly #unused: Approval[] = [];
+  /** Those that a running tool may still spend on a toolbox. */
+  readonly #passedOn = new Set<Approval>();
   readonly #onUsed: (yes: Approval) => void;
 
   /** @internal */
@@ -42,28 +44,37 @@ export class Approvals {
 
   /** Uses up a yes to this call, and tells whether there was one. */
   take(call: Approval): boolean {
-    return this.#take((yes) => isSame(yes, call));
+    return this.#take((yes) => isSame(yes, call)) !== undefined;
   }
 
-  /** Uses up the yes to a tool, and runs it. That yes covers a toolbox's tool of any name, since tools are renamed and wrapped. */
+  /** Uses up the yes to a tool, and runs it. That yes covers a toolbox's tool of any name, since tools are wrapped. */
   runTool<Result>(call: Approval, work: () => Result): Result {
-    let hasYes = this.take(call);
+    const yes = this.#take((each) => isSame(each, call));
+    if (yes) this.#passedOn.add(yes);
     return guardToolboxes((sent) => {
-      if (!hasYes || !includes(sent.input, call.input)) return this.admit(sent);
-      hasYes = false;
+      if (!yes || !includes(sent.input, call.input) || !this.#passedOn.delete(yes)) return this.admit(sent);
+      this.#onUsed(yes);
       return true;
     }, work);
   }
 
   /** @internal Outside a tool, a yes must name the toolbox's tool, perhaps after `server__`. */
   admit({ name, input }: Approval): boolean {
-    return this.#take((yes) => `__${yes.name}`.endsWith(`__${name}`) && includes(input, yes.input));
+    return this.#take((yes) => `__${yes.name}`.endsWith(`__${name}`) && includes(input, yes.input)) !== undefined;
   }
 
-  #take(matches: (yes: Approval) => boolean): boolean {
+  /** @internal A step that is replayed had used this yes. */
+  replayUse(used: Approval): void {
+    const passedOn = [...this.#passedOn].find((yes) => isSame(yes, used));
+    if (passedOn) this.#passedOn.delete(passedOn);
+    else this.take(used);
+  }
+
+  #take(matches: (yes: Approval) => boolean): Approval | undefined {
     const index = this.#unused.findIndex(matches);
-    if (index >= 0) this.#onUsed(this.#unused.splice(index, 1)[0] as Approval);
-    return index >= 0;
+    const [yes] = index < 0 ? [] : this.#unused.splice(index, 1);
+    if (yes) this.#onUsed(yes);
+    return yes;
   }
 }
 

@@ -31,7 +31,7 @@ interface RunningStep {
   replay: Replay;
   id: string;
   name: string;
-  approvals: Approval[];
+  approvals: Set<Approval>;
   /** Leaves the step without an outcome, so that it runs again in the next turn. */
   drop(): void;
 }
@@ -58,7 +58,7 @@ export function currentReplay(): Replay | undefined {
 }
 
 export class Replay {
-  readonly approvals: Approvals = new Approvals((yes) => this.#currentStep()?.approvals.push(yes));
+  readonly approvals: Approvals = new Approvals((yes) => this.#currentStep()?.approvals.add(yes));
   /** The latest answer to `needsInput()`. */
   readonly returned: { question: string; answer: StoredMessage } | undefined;
   /** All text and drafts of this entry, and the text that went out in this turn. */
@@ -169,7 +169,7 @@ export class Replay {
     }
     if (!outcome) return never();
     if (stored) this.#attempt.trace?.replayedStep(name, stored.entry.error && errorTypeOf(stored.entry.error));
-    for (const yes of stored?.entry.approvals ?? []) this.approvals.take(yes);
+    for (const yes of stored?.entry.approvals ?? []) this.approvals.replayUse(yes);
     for (const output of stored?.outputs ?? []) this.#deliver(output, id, stored?.isFromEarlierTurn ?? false);
     if (outcome.entry.error) throw revivedError(outcome.entry.error, outcome.thrown);
     // The log's own copy must not change with the code's.
@@ -239,7 +239,7 @@ export class Replay {
   ): Promise<{ entry: Step; thrown?: unknown } | undefined> {
     const { name } = identity;
     const id = stepId(identity);
-    const approvals: Approval[] = [];
+    const approvals = new Set<Approval>();
     const run = () =>
       new Promise<{ value: unknown } | { thrown: unknown } | undefined>((resolve) => {
         const step = { replay: this, id, name, approvals, drop: () => resolve(undefined) };
@@ -255,7 +255,7 @@ export class Replay {
       type: "step",
       ...identity,
       ...("thrown" in outcome ? { error: storedError(outcome.thrown) } : outcome),
-      ...(approvals.length > 0 && { approvals }),
+      ...(approvals.size > 0 && { approvals: [...approvals] }),
     };
     await this.#attempt.record(entry);
     this.#order.add(id);

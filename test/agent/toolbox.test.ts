@@ -135,6 +135,19 @@ describe.each(["invocations", "responses", "a2a"])("on %s, an agent's own call o
     expect(await refunded(run, "yes", "no", "yes")).toEqual(["7", "7"]);
   });
 
+  test("cannot use a yes again that it has passed on around its steps", async () => {
+    const call = { name: "pay", input: { order: "7" } };
+    async function run(refund, { approve, approvals, step, ask }) {
+      await approve(call);
+      await approvals.runTool(call, async () => {
+        await step("first", () => refund("7"));
+        await ask("And now?");
+        await step("second", () => refund("7"));
+      });
+    }
+    expect(await refunded(run, "yes", "Go on.")).toEqual(["7"]);
+  });
+
   test("follows a guard of its own, which must say true", async () => {
     const isApproved = ({ input }) => input.order === "8" || Promise.resolve(false);
     expect(await refunded((refund) => guardToolboxes(isApproved, () => refund("7").then(() => refund("8"))))).toEqual([

@@ -1,4 +1,5 @@
 // Turns of one conversation that overlap. Each message is the JSON of what the graph's node writes.
+import { setTimeout as sleep } from "node:timers/promises";
 import { AIMessage } from "@langchain/core/messages";
 import { FakeListChatModel } from "@langchain/core/utils/testing";
 import {
@@ -12,6 +13,7 @@ import {
   StateGraph,
   StateSchema,
 } from "@langchain/langgraph";
+import fc from "fast-check";
 import { a2a } from "foundry-agent-host/a2a";
 import { invocations } from "foundry-agent-host/invocations";
 import { fromLangGraph, StateStoreSaver } from "foundry-agent-host/langgraph";
@@ -32,6 +34,7 @@ const State = Annotation.Root({
   sum: reduced((a, b) => a + b, 0),
   list: reduced((a, b) => a.push(...b) >= 0 && a, []),
   most: reduced((a, b) => Math.max(a, b), 0),
+  stock: reduced((a, b) => Math.max(0, a + b), 0),
   keys: reduced(joined, {}),
   log: new DeltaChannel((all, writes) => [...all, ...writes.flat()]),
   x: Annotation(),
@@ -94,16 +97,16 @@ describe.each([
 
   test.each(["first", "last"])("each adds to the state, if the first to begin ends %s", async (order) => {
     const { send, begin, read } = await start(way, plain);
-    await send({ x: "old", y: "old", list: [0], log: [0] });
+    await send({ stock: 10, x: "old", y: "old", list: [0], log: [0] });
     const ends = [
-      await begin({ sum: -1, list: [1], log: [1], most: 7, x: "a", y: "a" }),
+      await begin({ stock: -3, sum: -1, list: [1], log: [1], most: 7, x: "a", y: "a" }),
       await begin({ sum: 5, list: [2], log: [2], most: 5, x: "old", y: "b" }),
-      await begin({ sum: 1, list: [3], log: [3], most: 6, x: "old", y: "c" }),
+      await begin({ stock: -4, sum: 1, list: [3], log: [3], most: 6, x: "old", y: "c" }),
     ];
     for (const end of order === "first" ? ends : ends.toReversed()) await end();
     const { said, list, log, ...rest } = await read();
     // A session has no order but that in which its turns end.
-    expect(rest).toEqual({ sum: 5, most: 7, keys: {}, x: "a", y: Saver && order === "last" ? "a" : "c" });
+    expect(rest).toEqual({ stock: 3, sum: 5, most: 7, keys: {}, x: "a", y: Saver && order === "last" ? "a" : "c" });
     expect([said.length, list.toSorted(), log.toSorted()]).toEqual([5, [0, 1, 2, 3], [0, 1, 2, 3]]);
   });
 
@@ -157,6 +160,28 @@ test("a session's turn counts although its write lands after those of two later 
   lands.resolve();
   await slow;
   expect((await read()).sum).toBe(102);
+});
+
+test.each([1, 2, 3])("a session loses no turn on a checkpointer with uneven delays (seed %i)", async (seed) => {
+  const delays = fc.sample(fc.nat(8), { seed, numRuns: 101 });
+  let calls = 0;
+  const delay = () => sleep(delays[calls++ % delays.length]);
+  class Distant extends MemorySaver {
+    put = (...given) =>
+      delay()
+        .then(() => super.put(...given))
+        .finally(delay);
+    getTuple = (config) =>
+      delay()
+        .then(() => super.getTuple(config))
+        .finally(delay);
+  }
+  const { send, read } = await start("invocations", (node) => graphOf(node, new Distant()));
+  async function talk(caller) {
+    for (let turn = 0; turn < 5; turn++) await send({ sum: 1, note: [caller, turn] });
+  }
+  await Promise.all([1, 2, 3, 4].map(talk));
+  expect((await read()).sum).toBe(20);
 });
 
 test("a deleted response does not come back through the subgraph of a turn that overlapped", async () => {

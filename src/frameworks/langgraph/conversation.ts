@@ -67,7 +67,7 @@ export async function leaveState(result: Values, { graph, context, saver, memory
     valuesIn(tuple).messages = marked(newestTurns(messagesIn(tuple), context.historyLimit), memory.turnIds);
   const changes = await changesOf(fieldsOf(graph), [valuesIn(first), values], (field) => saver.writesTo(field));
   const { seen = NOTHING_SEEN, hasOpenRun = false } = Object(first.metadata);
-  await memory.save({ tuples, changes, seen: extended(seen, memory.turnIds, hasOpenRun) });
+  await memory.save({ tuples, changes, seen: extended(seen, memory.turnIds, hasOpenRun) }, saver.hasGoneOn);
 }
 
 /** The channels of the graph's state. `createAgent` wraps its graph. */

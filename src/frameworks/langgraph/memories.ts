@@ -1,10 +1,14 @@
 // Where a conversation's state lies between its runs. Each run leaves the whole of it, so that it forks with the turns,
 // a failed turn leaves none, and the next run reads little however long the conversation is.
 import type { BaseCheckpointSaver, CheckpointTuple, SerializerProtocol } from "@langchain/langgraph-checkpoint";
-import { uuid6 } from "@langchain/langgraph-checkpoint";
+import { copyCheckpoint, uuid6 } from "@langchain/langgraph-checkpoint";
 import type { EarlierRun } from "../../index.js";
 import type { AdapterContext } from "../adapter.js";
 import { type Change, hasSeen, NOTHING_SEEN, type Seen, turnsSeen } from "./overlap.js";
+
+/** The field of a session's checkpoint that is ours. Its metadata would do, but some databases refuse some text there. */
+const OWN = "__host";
+const MOST_WRITES = 10;
 
 /** What a run leaves. */
 export interface State {
@@ -29,7 +33,8 @@ export interface Memory {
   /** The names of this run's turns in a later run's `load()`. */
   turnIds: readonly string[];
   load(): Promise<Loaded>;
-  save(state: State): Promise<void>;
+  /** @param mayRepeat Set after a crash, before which the run may have saved already. */
+  save(state: State, mayRepeat: boolean): Promise<void>;
 }
 
 /** Where the host keeps history, each run remembers its state. */
@@ -76,12 +81,12 @@ export function sessionMemory(checkpointer: BaseCheckpointSaver, agent: string, 
   }
 
   function put(tuple: CheckpointTuple, id: string, more?: object): Promise<unknown> {
-    const { checkpoint, metadata } = tuple;
+    const checkpoint = { ...copyCheckpoint(tuple.checkpoint), id };
     const versions = checkpoint.channel_versions;
     // Some checkpointers store one value for each version of a field, and turns that overlap count alike.
-    for (const field of Object.keys(checkpoint.channel_values))
+    for (const field of Object.keys(Object.assign(checkpoint.channel_values, more)))
       versions[field] = Math.floor(Number(versions[field] ?? 1)) + Math.random();
-    return checkpointer.put(at(namespaceOf(tuple)), { ...checkpoint, id }, { ...metadata, ...more } as never, versions);
+    return checkpointer.put(at(namespaceOf(tuple)), checkpoint, tuple.metadata as never, versions);
   }
 
   return {
@@ -91,11 +96,18 @@ export function sessionMemory(checkpointer: BaseCheckpointSaver, agent: string, 
       const namespaces = new Set<string>();
       let base: State | undefined;
       for await (const root of newestFirst()) {
-        const { seen = NOTHING_SEEN, changes, subgraphs = [], ...metadata } = Object(root.metadata);
+        const { [OWN]: own, ...channel_values } = root.checkpoint.channel_values;
+        const { seen = NOTHING_SEEN, changes, subgraphs = [], isRepeat } = Object(own);
         const id = seen.ids.at(-1);
+        // The base has taken in all that lies before the first write of a state that it knows.
+        if (!isRepeat && base?.seen.ids.includes(id) && base !== states.get(id)) break;
         if (states.has(id)) continue;
-        if (base?.seen.ids.includes(id)) break;
-        const state = { tuples: [{ ...root, metadata }], seen, changes, turnIds: [id] };
+        const state = {
+          tuples: [{ ...root, checkpoint: { ...root.checkpoint, channel_values } }],
+          seen,
+          changes,
+          turnIds: [id],
+        };
         states.set(id, state);
         // A slow turn leaves the newest state, but not the fullest.
         if (!base || turnsSeen(seen) > turnsSeen(base.seen)) base = state;
@@ -108,14 +120,14 @@ export function sessionMemory(checkpointer: BaseCheckpointSaver, agent: string, 
         missed: [...states].flatMap(([id, state]) => (base?.seen.ids.includes(id) ? [] : state)).reverse(),
       };
     },
-    async save({ tuples: [root, ...subgraphs], seen, changes }) {
+    async save({ tuples: [root, ...subgraphs], seen, changes }, mayRepeat) {
       for (const tuple of subgraphs) await put(tuple, tuple.checkpoint.id);
       // A load stops at the first state that it knows, so a write that others have overtaken is made again.
-      for (let tries = 0; root && tries < 3; tries++) {
-        const id = uuid6(-1);
-        await put(root, id, { seen, changes, subgraphs: subgraphs.map(namespaceOf) });
+      for (let tries = 0; root && tries < MOST_WRITES; tries++) {
+        const own = { seen, changes, subgraphs: subgraphs.map(namespaceOf), isRepeat: mayRepeat || tries > 0 };
+        await put(root, uuid6(-1), { [OWN]: own });
         const newest = await checkpointer.getTuple(at(""));
-        if (Object(newest?.metadata).seen?.ids.includes(context.runId)) return;
+        if (Object(newest?.checkpoint.channel_values[OWN]).seen?.ids.includes(context.runId)) return;
       }
     },
   };

@@ -67,9 +67,10 @@ export function merge(fields: Fields, base: Left, missed: Left[]): void {
     const channel = fields[field];
     if (!channel) continue;
     values[field] = reduced(channel, values[field], writes);
-    // The base's turn is the later one. Its writes go on top again if they set a value, and not if they add to one.
-    const again = attempt(channel, values[field], own.get(field) ?? []);
-    if (again !== undefined && isEqual(again, attempt(channel, again, own.get(field) ?? []))) values[field] = again;
+    // The base's turn is the later one, so it stands where a write replaces the value. Twice, as a sum may be 0.
+    const last = own.get(field)?.slice(-1) ?? [];
+    const replaces = (times: unknown[]) => isEqual([attempt(channel, values[field], times)], last);
+    if (replaces(last) && replaces([...last, ...last])) values[field] = last[0];
   }
 }
 
