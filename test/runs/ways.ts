@@ -181,6 +181,6 @@ export async function settled(client, reply) {
   for (;;) {
     const now = await client.get(reply);
     if (now.state !== "working") return now;
-    await new Promise((resolve) => setTimeout(resolve, 20));
+    await new Promise((resolve) => setTimeout(resolve, 50));
   }
 }

@@ -69,7 +69,7 @@ export async function startProgram(program, env = {}, { cwd } = {}) {
   const url = `http://127.0.0.1:${port}`;
   while (!(await isListening(port)) || !(await isReady(url))) {
     if (running.child.exitCode !== null) throw new Error(`The program ended before it was ready:\n${running.output()}`);
-    await sleep(20);
+    await sleep(50);
   }
   return { ...running, url, port };
 }

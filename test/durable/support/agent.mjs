@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createHost, defineAgent, serve } from "foundry-agent-host";
 import { responses } from "foundry-agent-host/responses";
-import { z } from "zod";
+import * as z from "zod";
 
 const { FOLDER, KIND = "durable", VERSION } = process.env;
 const Order = z.object({ job: z.string(), name: z.string(), waitsAt: z.string().optional() });

@@ -34,7 +34,7 @@ class Caller {
 
   /** Polls until the turn is over. A request that fails is not repeated. */
   async outcome(to) {
-    for (; ; await sleep(50)) {
+    for (; ; await sleep(100)) {
       const reply = await this.get(to);
       if (!isRunning(reply.state)) return outcomeOf(reply);
     }
