@@ -1,5 +1,4 @@
 import { availableParallelism } from "node:os";
-import { resolve } from "node:path";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer } from "vitest/node";
 
@@ -8,10 +7,8 @@ export const settings = {
   globalSetup: ["test/support/built-folder.ts"],
   setupFiles: ["test/support/environment.ts"],
   server: { deps: { external: [/\/dist\//] } },
-  // Where extra certificates are set, parsing them triples the time that Node takes to start. Node 20 has no compile cache.
-  env: { NODE_EXTRA_CA_CERTS: "", NODE_COMPILE_CACHE: resolve(".built/compiled") },
-  // Tests run much code a few times each, so V8's usual collecting and inlining cost more than they save.
-  execArgv: ["--min-semi-space-size=16", "--initial-old-space-size=512", "--no-turbo-inlining"],
+  // Where extra certificates are set, parsing them triples the time that Node takes to start.
+  env: { NODE_EXTRA_CA_CERTS: "" },
   unstubEnvs: true,
   chaiConfig: { truncateThreshold: 400 },
   testTimeout: 60_000,

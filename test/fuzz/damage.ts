@@ -1,11 +1,8 @@
 import fc from "fast-check";
 
-/** CI tries `count` cases, and a developer the first quarter of them. `FUZZ_SEED=7 FUZZ_SCALE=20` searches further. */
+/** `FUZZ_SEED=7 FUZZ_SCALE=20 npx vitest run test/fuzz` searches elsewhere, and for longer. */
 export function runs(count) {
-  return {
-    seed: Number(process.env.FUZZ_SEED ?? 1),
-    numRuns: Math.ceil(count * Number(process.env.FUZZ_SCALE ?? 0.25)),
-  };
+  return { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: count * Number(process.env.FUZZ_SCALE ?? 1) };
 }
 
 export const anyText = fc.oneof(
