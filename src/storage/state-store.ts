@@ -36,6 +36,11 @@ export type StoreReader<Value> = Pick<StateStore<Value & object>, "get" | "list"
  */
 export class StateStore<Value extends object = Record<string, unknown>> {
   readonly name: string;
+  /**
+   * @internal For a subclass whose keys are written only after this same check. An ETag that still matches then shows
+   * that the store is the one which has passed, so a write on that condition needs no check of its own.
+   */
+  protected readonly trustsEtags: boolean = false;
   readonly #backend: Backend;
   readonly #check: StoreCheck;
   readonly #needsCaller: boolean;
@@ -142,8 +147,10 @@ export class StateStore<Value extends object = Record<string, unknown>> {
     checkEtag(condition.ifMatch);
     const write = { key, json: serializeValue(value), tags: { ...tags }, ...condition };
     this.#admit();
+    const checked = this.trustsEtags && write.ifMatch && write.ifMatch !== "*" && this.#check.passed;
+    const writing = checked ? this.#backend.write(write, checked) : this.#checkAndWrite(write);
     // The store can be deleted between the check and the write.
-    return (await this.#checkAndWrite(write).catch(ignoring("not_found"))) ?? this.#checkAndWrite(write);
+    return (await writing.catch(ignoring("not_found"))) ?? this.#checkAndWrite(write);
   }
 
   async #checkAndWrite(write: Write): Promise<ItemInfo> {

@@ -15,6 +15,8 @@ export interface StoreSettings {
  * again with other settings, so an answer serves only the operations that were waiting for it.
  */
 export class StoreCheck {
+  /** The answer of the latest check, if that has passed. */
+  passed: Descriptor | undefined;
   readonly #settings: StoreSettings;
   readonly #describe: () => Promise<Descriptor | undefined>;
   readonly #create: () => Promise<Descriptor>;
@@ -39,6 +41,7 @@ export class StoreCheck {
 
   #verify(store: Descriptor): Descriptor {
     const { name, userIsolation, itemTtlSeconds } = this.#settings;
+    this.passed = undefined;
     if (userIsolation ? store.userIsolation !== true : store.userIsolation === true) {
       const fault = userIsolation ? "does not keep users apart" : "keeps users apart, but userIsolation is false";
       const message = `The store ${JSON.stringify(name)} ${fault}. It was created so, and that cannot change: use another name, or delete it.`;
@@ -51,6 +54,7 @@ export class StoreCheck {
         `The store ${JSON.stringify(name)} keeps the itemTtlSeconds that it was created with, ${store.itemTtlSeconds}, not ${itemTtlSeconds}.`,
       );
     }
+    this.passed = store;
     return store;
   }
 }

@@ -108,6 +108,24 @@ test("a store that is made again without isolation is noticed at once", async ()
   await expect(ann.save(taskWith("b"))).rejects.toMatchObject({ code: "isolation_mismatch" });
 });
 
+test("a task's end needs no check of its own, and does not reach a store that has lost its isolation since", async () => {
+  const services = await startStorage();
+  await services.items.createStore();
+  const { ann, logs } = await startAgent(services, async ({ task, status, text }) => {
+    task();
+    await expect.poll(() => services.requests.recent.filter(isItemWrite)).toHaveLength(text === "first" ? 1 : 3);
+    if (text === "second") await services.items.deleteStore().then(() => services.items.createStore(false));
+    status("COMPLETED");
+  });
+  const before = services.requests.count;
+  expect(stateOf(await ann.send("first"))).toBe("COMPLETED");
+  expect(services.requests.recent.slice(before).map(({ method }) => method)).toEqual(["GET", "POST", "PUT"]);
+
+  expect((await ann.send("second")).error.code).toBe(-32603);
+  expect(errorLines(logs)).toContain("does not keep users apart");
+  expect(await services.items.all("bob")).toEqual([]);
+});
+
 test("one caller's bad call id does not hold up the others", async () => {
   const { ann } = await startCounting(await startStorage());
   expect((await ann.with({ "x-agent-foundry-call-id": "expired" }).send("hi")).error.code).toBe(-32603);

@@ -25,6 +25,7 @@ const REFUSALS = ["isolation_mismatch", "denied", "no_token"];
 
 /** Every key holds its owner, so a caller with a name needs no call id to be kept apart. */
 export class OwnedItems<Value extends object> extends StateStore<Value> {
+  protected override readonly trustsEtags = true;
   protected override requireCaller(): void {}
 }
 
