@@ -14,7 +14,7 @@ import { type Audit, type AuditRecord, logAhead, recordTurn } from "./audit.js";
 import { type Agent, versionOf } from "./define.js";
 import { AgentError, failureOf } from "./errors.js";
 import { execute } from "./execute.js";
-import { decodeInput } from "./input/input.js";
+import { decodeInput, textOf } from "./input/input.js";
 import { readReleasedPause, type StoredMessage } from "./message.js";
 import type { AgentOptions } from "./options.js";
 import { usageIn } from "./output.js";
@@ -105,7 +105,8 @@ async function takeTurn<T extends AgentShapes>(options: AgentRunsOptions<T>, att
   if (refusal) return { type: "end", outcome: "rejected", error: refusal };
   let stage: "reading" | "running" = "reading";
   try {
-    const input = await decodeInput(agent.input, { parts: message.parts, files: [] }, host.limits);
+    const sent = { parts: message.parts, files: [] };
+    const input = agent.input ? await decodeInput(agent.input, sent, host.limits) : textOf(sent);
     stage = "running";
     if (scope.isAborted) scope.signal.throwIfAborted();
     const executed = await execute({ agent, attempt, input, past: pastOf(turn), limits: host.limits });
@@ -117,7 +118,8 @@ async function takeTurn<T extends AgentShapes>(options: AgentRunsOptions<T>, att
             stops: executed.asked.body.kind === "returned" ? undefined : "The run has paused.",
           }
         : { type: "end", outcome: "completed", result: executed.result };
-    await beforeEnd?.(attempt, ending);
+    const preparing = beforeEnd?.(attempt, ending);
+    if (preparing) await preparing;
     return ending;
   } catch (error) {
     const failure = failureOf(error);

@@ -40,15 +40,13 @@ const WAIT_MILLISECONDS = 2000;
 
 /** Write-ahead: the engine stores no outcome before this line has left the process, so a crash cannot lose the record. */
 export function logAhead(record: AuditRecord): void {
-  const { host, logFields } = currentScope();
-  logPlain(host.log, "info", { ...logFields, pendingAudit: record }, "A turn's outcome is being stored.");
+  logPlain(currentScope(), "info", { pendingAudit: record, msg: "A turn's outcome is being stored." });
 }
 
 export function recordTurn(record: AuditRecord, audit: Audit | undefined): Promise<void> | undefined {
   const scope = currentScope();
   if (audit) return callAudit(record, audit, scope);
-  // Not through `scope.log`, which most turns never need to make.
-  logPlain(scope.host.log, "info", { ...scope.logFields, audit: record }, "A turn ended.");
+  logPlain(scope, "info", { audit: record, msg: "A turn ended." });
   return undefined;
 }
 

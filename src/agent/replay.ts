@@ -57,6 +57,15 @@ export function currentReplay(): Replay | undefined {
   return replay instanceof Replay ? replay : undefined;
 }
 
+/** The steps and answers of an entry. */
+class Ledger {
+  readonly steps = new Map<string, StoredStep>();
+  readonly answers = new Map<string, StoredMessage>();
+  readonly order = new ReleaseOrder();
+  readonly occurrences = new Map<string, number>();
+  readonly runningNames = new Set<string>();
+}
+
 export class Replay {
   readonly approvals: Approvals = new Approvals((yes) => this.#currentStep()?.approvals.add(yes));
   /** The latest answer to `needsInput()`. */
@@ -68,11 +77,7 @@ export class Replay {
   hasOutput = false;
   readonly #attempt: Attempt<AgentShapes>;
   readonly #traceOutput: ReturnType<typeof outputTracer>;
-  readonly #steps = new Map<string, StoredStep>();
-  readonly #answers = new Map<string, StoredMessage>();
-  readonly #order = new ReleaseOrder();
-  readonly #occurrences = new Map<string, number>();
-  readonly #runningNames = new Set<string>();
+  #madeLedger: Ledger | undefined;
   /** Until the code has passed this answer, or reached this step, its output was sent in an earlier turn. */
   #mutedUntil: string | undefined;
   #muted: StoredOutput[] = [];
@@ -104,8 +109,8 @@ export class Replay {
         outputs.get(entry.step)?.push(entry.value);
       } else if (entry.type === "step") {
         const id = stepId(entry);
-        this.#steps.set(id, { entry, outputs: outputs.get(id) ?? [], isFromEarlierTurn: index < from });
-        this.#order.add(id);
+        this.#ledger.steps.set(id, { entry, outputs: outputs.get(id) ?? [], isFromEarlierTurn: index < from });
+        this.#ledger.order.add(id);
       } else if (entry.type === "turn" && entry.answers && lastAnswers.get(entry.answers) === entry) {
         if (asked?.kind === "returned") this.returned = { question: asked.text, answer: answerIn(entry) };
         else if (asked?.kind !== "consent") this.#addAnswer(entry.answers, answerIn(entry));
@@ -120,6 +125,12 @@ export class Replay {
 
   get isPausing(): boolean {
     return this.#question !== undefined;
+  }
+
+  /** Most calls have no step or question, and never need it. */
+  get #ledger(): Ledger {
+    this.#madeLedger ??= new Ledger();
+    return this.#madeLedger;
   }
 
   get #awaitsConsent(): boolean {
@@ -146,25 +157,25 @@ export class Replay {
     if (typeof name !== "string" || !name || typeof fn !== "function")
       throw new Misuse("step() takes a name and a function.");
     if (!Number.isInteger(retries) || retries < 0) throw new Misuse("A step's retries must be a whole number.");
-    if (this.#runningNames.has(name)) {
+    if (this.#ledger.runningNames.has(name)) {
       throw new Misuse(
         `The step "${name}" is still running. Give parallel steps names of their own, such as "${name} 2".`,
       );
     }
     const identity = { name, occurrence: this.#count(`step ${name}`) };
     const id = stepId(identity);
-    const stored = this.#steps.get(id);
+    const stored = this.#ledger.steps.get(id);
     if (!stored && this.#question) return never();
     this.#reach(id);
     if (!stored) this.#repeats = undefined;
-    this.#runningNames.add(name);
+    this.#ledger.runningNames.add(name);
     this.#busy++;
     let outcome: { entry: Step; thrown?: unknown } | undefined;
     try {
       outcome = stored ?? (await this.#execute(identity, fn, retries));
-      if (outcome) await this.#order.wait(id);
+      if (outcome) await this.#ledger.order.wait(id);
     } finally {
-      this.#runningNames.delete(name);
+      this.#ledger.runningNames.delete(name);
       this.#done();
     }
     if (!outcome) return never();
@@ -182,11 +193,11 @@ export class Replay {
     const place = this.#questionsAsked++;
     const same = digestOf([body.kind, body.text, body.schema]);
     const id = this.#questionId(same, this.#count(same));
-    const answer = this.#answers.get(id);
+    const answer = this.#ledger.answers.get(id);
     if (!answer) return this.#askCaller({ id, body, place });
     this.#busy++;
     try {
-      await this.#order.wait(id);
+      await this.#ledger.order.wait(id);
       const value = await read(answer);
       this.#reach(id);
       return value;
@@ -214,8 +225,8 @@ export class Replay {
   }
 
   #addAnswer(id: string, answer: StoredMessage): void {
-    this.#answers.set(id, answer);
-    this.#order.add(id);
+    this.#ledger.answers.set(id, answer);
+    this.#ledger.order.add(id);
     [this.#mutedUntil, this.#repeats] = [id, undefined];
   }
 
@@ -258,7 +269,7 @@ export class Replay {
       ...(approvals.size > 0 && { approvals: [...approvals] }),
     };
     await this.#attempt.record(entry);
-    this.#order.add(id);
+    this.#ledger.order.add(id);
     return { ...outcome, entry };
   }
 
@@ -315,8 +326,8 @@ export class Replay {
   }
 
   #count(name: string): number {
-    const before = this.#occurrences.get(name) ?? 0;
-    this.#occurrences.set(name, before + 1);
+    const before = this.#ledger.occurrences.get(name) ?? 0;
+    this.#ledger.occurrences.set(name, before + 1);
     return before;
   }
 
@@ -328,7 +339,7 @@ export class Replay {
   /** A step of another run, such as one that calls this agent with `runAgent`, does not count. */
   #currentStep(): RunningStep | undefined {
     const step = runningStep.getStore();
-    return step?.replay === this && this.#runningNames.has(step.name) ? step : undefined;
+    return step?.replay === this && this.#ledger.runningNames.has(step.name) ? step : undefined;
   }
 
   #refuseInsideStep(call: string): void {

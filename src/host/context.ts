@@ -5,7 +5,7 @@ import { readConfig } from "./config.js";
 import type { TokenCredential } from "./credential.js";
 import type { BufferClaim } from "./http/buffers.js";
 import { CALL_ID_HEADER, type RequestIds } from "./http/headers.js";
-import { createLogger, type Logger } from "./log/logger.js";
+import { createLogger, type Logger, membersOf } from "./log/logger.js";
 
 /** What the host knows about the request being served. Outside a request the ids are `undefined`. */
 export interface RequestContext {
@@ -50,6 +50,7 @@ export class Scope {
   #controller: AbortController | undefined;
   #reason: Error | undefined;
   #log: Logger | undefined;
+  #logMembers: string | undefined;
   #context: RequestContext | undefined;
 
   constructor(host: Surroundings, ids: Partial<RequestIds> = {}, logFields?: Scope["logFields"]) {
@@ -73,6 +74,7 @@ export class Scope {
   /** The same request with a signal of its own, for work that may outlive the caller. */
   fork(logFields?: Scope["logFields"]): Scope {
     const fork = new Scope(this.host, this.ids, logFields ? { ...this.logFields, ...logFields } : this.logFields);
+    if (!logFields) fork.#logMembers = this.logMembers;
     fork.trace = this.trace;
     fork.buffers = this.buffers;
     return fork;
@@ -82,7 +84,7 @@ export class Scope {
   identify(fields: { sessionId?: string } & Scope["logFields"]): void {
     this.ids.sessionId = fields.sessionId ?? this.ids.sessionId;
     this.logFields = { ...this.logFields, ...fields };
-    this.#log = this.#context = undefined;
+    this.#log = this.#logMembers = this.#context = undefined;
   }
 
   abort(reason: Error): void {
@@ -106,6 +108,12 @@ export class Scope {
   get log(): Logger {
     this.#log ??= this.host.log.child(this.logFields);
     return this.#log;
+  }
+
+  /** `logFields` as JSON. */
+  get logMembers(): string {
+    this.#logMembers ??= membersOf(this.logFields);
+    return this.#logMembers;
   }
 
   /** A plain object, so that users can spread and destructure it. */

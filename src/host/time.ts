@@ -36,14 +36,12 @@ export function turnEnded(): Promise<void> {
   return endOfTurn;
 }
 
-let lastSecond = Number.NaN;
-let secondText = "";
+let [lastAt, lastText] = [Number.NaN, ""];
 
-/** A time in ISO 8601. A busy host asks many times within one second, and `toISOString` is slow. */
+/** A time in ISO 8601. A busy host asks many times for the same one, and `toISOString` is slow. */
 export function timestampOf(at: number): string {
-  const second = Math.floor(at / 1000);
-  if (second !== lastSecond) [lastSecond, secondText] = [second, new Date(at).toISOString().slice(0, -4)];
-  return `${secondText}${String(at - second * 1000).padStart(3, "0")}Z`;
+  if (at !== lastAt) [lastAt, lastText] = [at, new Date(at).toISOString()];
+  return lastText;
 }
 
 export function timestampNow(): string {

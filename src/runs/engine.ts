@@ -50,7 +50,7 @@ export class Engine<T extends Shapes> extends Finder<T> {
     this.#resumer = new Resumer(host, driver, async (address) => {
       const run = await this.find(address).catch(ifGone);
       if (!run || run.phase === "paused") return "waiting";
-      return run.phase === "ended" || this.workerOf(run) ? "settled" : "elsewhere";
+      return run.phase === "ended" || run.worker ? "settled" : "elsewhere";
     });
     this.#services = {
       host,
@@ -58,6 +58,7 @@ export class Engine<T extends Shapes> extends Finder<T> {
       logs: this.logs,
       ...naming,
       beforeLog: async (turn) => {
+        if (turn.run.worker) this.working.set(turn.run.runId, turn.run);
         // Only the protocol's record leads a reader to the log.
         await this.starts?.store(turn);
         await naming.beforeLog(turn);
@@ -65,7 +66,8 @@ export class Engine<T extends Shapes> extends Finder<T> {
       hold: (run) => (run.start.durable ? this.#resumer.hold(run) : this.#resumer.keepAwake()),
       noteExpiredCall: (run) => this.#resumer.noteExpiredCall(run, run.pages),
       released: (run, isInDoubt) => {
-        this.workers.delete(run.runId);
+        run.worker = undefined;
+        this.working.delete(run.runId);
         this.starts?.forget(run.lastTurn);
         if (isInDoubt) this.forget(run);
         else if (run.pages > 0) this.remember(run);
@@ -81,7 +83,7 @@ export class Engine<T extends Shapes> extends Finder<T> {
   /** Reads what other processes have added. A run whose worker has gone is resumed here if it is durable, else failed. */
   override async update(run: Run<T>): Promise<void> {
     await this.read(run);
-    while (run.phase === "running" && !this.workerOf(run)) {
+    while (run.phase === "running" && !run.worker) {
       const { pages } = run;
       const isDurable = run.start.durable && this.#driver.durable;
       const wasHandedBack =
@@ -103,7 +105,8 @@ export class Engine<T extends Shapes> extends Finder<T> {
     const turn = run.lastTurn;
     turn.local = local;
     const worker = new Worker(this.#services, turn, currentScope().fork(), terms);
-    this.workers.set(run.runId, worker);
+    run.worker = worker;
+    if (worker.isStored && this.#driver.projection) this.working.set(run.runId, run);
     const store = async () => {
       const page = newPage(run.entries, this.#driver.leaseSeconds);
       if ((await worker.awaitFirstPage(this.logs.create(run, 0, page))) !== page) return false;
@@ -144,7 +147,7 @@ export class Engine<T extends Shapes> extends Finder<T> {
     const asker = await this.askerFor(run);
     if (asker?.question && asker.question.id === run.question?.id) await this.cancel(asker);
     while (run.phase !== "ended") {
-      const worker = this.workerOf(run);
+      const { worker } = run;
       worker?.stop(new Interruption("canceled", "The run was canceled."));
       if (worker) await run.changed();
       else if (!(await this.#end(run, endOf("canceled")))) await this.read(run);
@@ -196,7 +199,8 @@ export class Engine<T extends Shapes> extends Finder<T> {
       const { version } = this.#driver;
       if (startedBy !== version)
         worker.scope.log.info({ runId, startedBy, version }, "Another version goes on with a run.");
-      this.workers.set(runId, worker);
+      turn.run.worker = worker;
+      this.working.set(runId, turn.run);
       worker.work(turn);
     }
   }
@@ -261,7 +265,7 @@ export class Engine<T extends Shapes> extends Finder<T> {
   async #append(run: Run<T>, pages: number, entry: Entry<T>): Promise<boolean> {
     const page = newPage([entry], this.#driver.leaseSeconds);
     const stored = await this.logs.create(run, pages, page);
-    if (!this.workerOf(run)) run.applyPage(pages, stored);
+    if (!run.worker) run.applyPage(pages, stored);
     return stored === page;
   }
 }

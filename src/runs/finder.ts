@@ -6,15 +6,14 @@ import { addressIn, type Shapes } from "./entries.js";
 import { RunDeleted, RunError } from "./errors.js";
 import { hasExpired, hasLapsed, Logs, type Page, statePages } from "./log.js";
 import { Run } from "./run.js";
-import type { Worker } from "./worker.js";
 
 /** How long a reader waits for an end that is being stored, before it takes the turn for one that still runs. */
 const SETTLE_MILLISECONDS = 2000;
 
 export abstract class Finder<T extends Shapes> {
   readonly logs: Logs<T>;
-  /** By run id, which only the caller's own read of a store can tell. */
-  protected readonly workers = new ShortLivedMap<Worker<T>>();
+  /** The runs with a worker that something stored leads to. By run id, which only the caller's own read can tell. */
+  protected readonly working = new ShortLivedMap<Run<T>>();
   /** Runs that are still in memory, so that a follower and a worker share one, and a poll reads only new pages. */
   readonly #recent = new Map<string, WeakRef<Run<T>>>();
   /** Single flight, by run id: a log can be large, so those who read it at the same time share one copy. */
@@ -32,11 +31,6 @@ export abstract class Finder<T extends Shapes> {
   /** Brings a run up to date. Every run that is found has been through this. */
   abstract update(run: Run<T>): Promise<void>;
 
-  workerOf(run: Run<T>): Worker<T> | undefined {
-    const worker = this.workers.get(run.runId);
-    return worker?.turn.run === run ? worker : undefined;
-  }
-
   /**
    * The caller's run at this address, up to date. It throws if the run has expired or was deleted.
    *
@@ -44,7 +38,7 @@ export abstract class Finder<T extends Shapes> {
    */
   async find(address: string, runId?: string): Promise<Run<T> | undefined> {
     const run = await this.#find(address, runId);
-    const worker = run && this.workerOf(run);
+    const worker = run?.worker;
     if (!worker) return run;
     // Until its first page is stored, another process may take its address, and then it is no run at all.
     while (worker.phase === "starting") await run.changed();
@@ -57,7 +51,7 @@ export abstract class Finder<T extends Shapes> {
 
   /** Another process can have read a turn's end before its worker has heard that it is stored. */
   async settled(run: Run<T> | undefined): Promise<Run<T> | undefined> {
-    while (run && this.workerOf(run)?.phase === "ending") {
+    while (run?.worker?.phase === "ending") {
       if (run.outage) throw run.outage;
       await run.changed();
     }
@@ -79,8 +73,8 @@ export abstract class Finder<T extends Shapes> {
   }
 
   async #find(address: string, runId: string | undefined): Promise<Run<T> | undefined> {
-    const working = runId && this.workers.get(runId);
-    if (working) return working.turn.run;
+    const working = runId && this.working.get(runId);
+    if (working) return working;
     if (!runId) return this.#load(address);
     const shared = this.#loading.get(runId);
     if (!shared) {
@@ -106,7 +100,7 @@ export abstract class Finder<T extends Shapes> {
     if (start?.type === "deleted") throw new RunDeleted(start.question);
     if (start?.type !== "start") return undefined;
     if (hasExpired(first)) throw new RunError("RUN_EXPIRED");
-    let run = this.workers.get(start.runId)?.turn.run ?? this.#recent.get(start.runId)?.deref();
+    let run = this.working.get(start.runId) ?? this.#recent.get(start.runId)?.deref();
     if (!run) {
       run = this.remember(new Run<T>(address, start));
       run.applyPage(0, first);
@@ -117,10 +111,10 @@ export abstract class Finder<T extends Shapes> {
 
   /** While the run is running, its last known page is read again, because that page's age is the lease. */
   protected async read(run: Run<T>): Promise<void> {
-    if (this.workerOf(run) || run.phase === "ended" || run.pages === 0) return;
+    if (run.worker || run.phase === "ended" || run.pages === 0) return;
     const from = run.phase === "running" ? run.pages - 1 : run.pages;
     const pages = await this.logs.read(run, from);
-    if (this.workerOf(run)) return;
+    if (run.worker) return;
     for (const [offset, page] of pages.entries()) run.applyPage(from + offset, page);
     const last = pages.at(-1);
     if (last && run.pages === from + pages.length) run.hasLapsed = hasLapsed(last);

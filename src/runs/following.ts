@@ -64,7 +64,7 @@ function waiter<T extends Shapes>(engine: Engine<T>, run: Run<T>): () => Promise
     const { pages, entries } = run;
     const { length } = entries;
     if (delay > 0) await run.changed(delay);
-    if (engine.workerOf(run) || entries.length !== length) return;
+    if (run.worker || entries.length !== length) return;
     try {
       await engine.update(run);
       failures = 0;
@@ -78,6 +78,6 @@ function waiter<T extends Shapes>(engine: Engine<T>, run: Run<T>): () => Promise
   return () => {
     if (run.outage) throw run.outage;
     if (run.isDeleted) throw new RunError("RUN_DELETED");
-    return engine.workerOf(run) ? run.changed() : poll();
+    return run.worker ? run.changed() : poll();
   };
 }

@@ -1,5 +1,6 @@
 import type { End, Entry, Question, Shapes, Start, TurnEnd, TurnStart } from "./entries.js";
 import type { LogName, Page } from "./log.js";
+import type { Worker } from "./worker.js";
 
 /** The part of a run between a caller's message and the next question or the end. */
 export class Turn<T extends Shapes> {
@@ -23,6 +24,10 @@ export class Turn<T extends Shapes> {
     this.start = start;
     this.index = run.turns.length;
     this.from = run.entries.length;
+  }
+
+  get previous(): Turn<T> | undefined {
+    return this.index > 0 ? this.run.turns[this.index - 1] : undefined;
   }
 
   get entries(): Entry<T>[] {
@@ -60,6 +65,8 @@ export class Run<T extends Shapes> implements LogName {
   isDeleted = false;
   /** Why the outcome that followers are waiting for has not been stored yet. */
   outage: unknown;
+  /** Set while this process works on the run. */
+  worker: Worker<T> | undefined;
   #waiting: (() => void)[] = [];
   #isWaking = false;
 

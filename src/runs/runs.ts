@@ -103,7 +103,7 @@ export class Runs<T extends Shapes> {
 
   /** Call this when the request that began a turn is over. */
   callerLeft(turn: Turn<T>): void {
-    if (!turn.end) this.engine.workerOf(turn.run)?.callerLeft();
+    if (!turn.end) turn.run.worker?.callerLeft();
   }
 
   /** The caller's stored turn that has this id. */

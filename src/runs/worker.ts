@@ -116,7 +116,7 @@ export class Worker<T extends Shapes> implements Attempt<T> {
     // The shutdown deadline can pass while a request is still waiting for storage.
     const reason = services.host.stopping.aborted ? currentScope().signal.reason : undefined;
     if (reason?.code === "shutdown") this.#earlyStop = reason;
-    const before = turn.run.turns[turn.index - 1]?.end;
+    const before = turn.previous?.end;
     this.#outputBytes = before?.type === "question" ? before.outputBytes : 0;
   }
 
@@ -283,20 +283,19 @@ export class Worker<T extends Shapes> implements Attempt<T> {
   }
 
   async #finish(decided: TurnEnd<T>): Promise<void> {
-    let end: TurnEnd<T>;
+    const needsLog = decided.type === "question" || this.#hasLog || this.#wantsLog;
+    let end = decided;
     try {
-      end = await this.#commit(decided);
+      if (this.isStored && (needsLog || this.#services.driver.projection)) end = await this.#commit(decided, needsLog);
     } catch (error) {
       return this.#giveUp(error);
     }
-    await this.#announce(end, false);
+    void this.#announce(end, false);
   }
 
   /** Stores the end, and gives the one that counts. */
-  async #commit(decided: TurnEnd<T>): Promise<TurnEnd<T>> {
+  async #commit(decided: TurnEnd<T>, needsLog: boolean): Promise<TurnEnd<T>> {
     const { driver, host } = this.#services;
-    const needsLog = decided.type === "question" || this.#hasLog || this.#wantsLog;
-    if (!this.isStored || !(needsLog || driver.projection)) return decided;
     driver.ending?.(this.turn, decided);
     // The log's next batch leaves before the host's own files or PostgreSQL could take a write.
     if (!this.mayDeferStart || host.config.hosted) flushLog();

@@ -10,5 +10,5 @@ const NOTHING: Registered = {};
 
 /** What has been registered with any copy of `@opentelemetry/api`. Importing it to ask would take 35 ms. */
 export function registered(): Registered {
-  return Reflect.get(globalThis, API_KEY) ?? NOTHING;
+  return (globalThis as { [API_KEY]?: Registered })[API_KEY] ?? NOTHING;
 }

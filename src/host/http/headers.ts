@@ -1,6 +1,5 @@
-import { randomUUID } from "node:crypto";
 import { unescape as percentDecode } from "node:querystring";
-import { randomHex } from "../random.js";
+import { randomHex, randomUuid } from "../random.js";
 
 export const CALL_ID_HEADER = "x-agent-foundry-call-id";
 export const USER_ID_HEADER = "x-agent-user-id";
@@ -37,7 +36,7 @@ export function readRequestIds(headers: HeaderMap, sessionId: string | undefined
     callId: headers[CALL_ID_HEADER] || undefined,
     userId: headers[USER_ID_HEADER] || undefined,
     sessionId,
-    correlationId: correlationIdIn(headers) || traceId || randomUUID(),
+    correlationId: correlationIdIn(headers) || traceId || randomUuid(),
     requestId: traceId || echoable(headers["x-request-id"]) || randomHex(),
     clientRequestId: echoable(headers["x-ms-client-request-id"]),
     clientHeaders,

@@ -1,6 +1,6 @@
 // The platform expects these on whatever answers under /invocations, which A2A can do too.
-import { randomUUID } from "node:crypto";
 import { HostError } from "../errors.js";
+import { randomUuid } from "../random.js";
 import type { Exchange } from "./exchange.js";
 import { SESSION_ID_HEADER } from "./headers.js";
 
@@ -38,9 +38,10 @@ export function identifyRefused(exchange: Exchange): void {
 }
 
 function resolveNew(exchange: Exchange): InvocationIds {
-  const ids = resolve(exchange, acceptable(exchange.headers[INVOCATION_ID_HEADER]) ?? randomUUID());
+  const ids = resolve(exchange, acceptable(exchange.headers[INVOCATION_ID_HEADER]) ?? randomUuid());
   exchange.responseHeaders[INVOCATION_ID_HEADER] = ids.invocationId;
-  exchange.responseHeaders[SESSION_ID_HEADER] = asHeaderValue(ids.sessionId);
+  exchange.responseHeaders[SESSION_ID_HEADER] =
+    ids.sessionSource === "sandbox" ? asHeaderValue(ids.sessionId) : ids.sessionId;
   return ids;
 }
 
@@ -54,7 +55,7 @@ function resolve(exchange: Exchange, invocationId: string): InvocationIds {
   const { scope } = exchange;
   const named = acceptable(namedSession(exchange));
   const given = named ?? scope.ids.sessionId;
-  const sessionId = given ?? randomUUID();
+  const sessionId = given ?? randomUuid();
   scope.identify({ sessionId, invocationId });
   if (!given) return { invocationId, sessionId, sessionSource: "new" };
   return { invocationId, sessionId, sessionSource: named ? "caller" : "sandbox" };

@@ -58,15 +58,19 @@ export class Reception {
     if (stopping.aborted) responseHeaders.connection = "close";
     scope.buffers = new BufferClaim(this.#pool);
     const release = scope.buffers.hold();
-    // A reply is in memory until the socket has taken it, which is after its delivery has closed.
-    if (node) node.outgoing.on("close", release);
-    else delivery.onClose(release);
     const exchange = new Exchange(headers, delivery, responseHeaders, limits, scope.buffers, node?.incoming.socket);
 
-    const callerLeft = () => delivery.callerLeft();
-    if (node) node.outgoing.on("close", callerLeft);
-    else if (request.signal.aborted) callerLeft();
-    else request.signal.addEventListener("abort", () => delivery.drop("the caller aborted the request"));
+    if (node) {
+      // A reply is in memory until the socket has taken it, which is after its delivery has closed.
+      node.outgoing.on("close", () => {
+        release();
+        delivery.callerLeft();
+      });
+    } else {
+      delivery.onClose(release);
+      if (request.signal.aborted) delivery.callerLeft();
+      else request.signal.addEventListener("abort", () => delivery.drop("the caller aborted the request"));
+    }
     return scope.run(() => this.#answer(request, exchange, node));
   }
 
@@ -133,12 +137,6 @@ export class Reception {
     const path = before("?", url.slice(url.indexOf("/", 8)));
     const level = status >= 400 ? "warn" : path === "/readiness" ? "debug" : "info";
     const durationMs = Math.round(milliseconds * 10) / 10;
-    // Not through `scope.log`, which most requests never need to make.
-    logPlain(
-      this.#host.log,
-      level,
-      { method, path, status, durationMs, ...scope.logFields },
-      `${method} ${path} ${status}`,
-    );
+    logPlain(scope, level, { method, path, status, durationMs, msg: `${method} ${path} ${status}` });
   }
 }

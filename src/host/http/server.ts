@@ -1,6 +1,6 @@
 import { executionAsyncResource } from "node:async_hooks";
 import { createServer, type Server } from "node:http";
-import type { AddressInfo, Socket } from "node:net";
+import { type AddressInfo, Socket } from "node:net";
 import { setImmediate } from "node:timers/promises";
 import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { ConfigError } from "../errors.js";
@@ -21,8 +21,9 @@ export interface OpenServer {
   hangUp(milliseconds: number): Promise<void>;
 }
 
-// Longer than the gateway is likely to keep an idle connection, so that it never reuses one that we are closing.
-const IDLE_CONNECTION_MILLISECONDS = 10 * 60_000;
+// An idle connection is left to its client, so that the gateway never reuses one that we are closing. TCP's own probes
+// find the clients that have gone.
+const CONNECTIONS = { keepAliveTimeout: 0, keepAlive: true, keepAliveInitialDelay: 60_000 };
 
 /**
  * A full collection that finds none of Node's tick objects alive makes V8 forget their shape. `process.nextTick` is then
@@ -37,10 +38,11 @@ export async function openServer(
 ): Promise<OpenServer> {
   if (keptTicks.length === 0) process.nextTick(() => keptTicks.push(executionAsyncResource()));
   const listener = getRequestListener((request, node) => receive(request, node as HttpBindings));
-  const server = createServer({ keepAliveTimeout: IDLE_CONNECTION_MILLISECONDS }, listener);
+  const server = createServer(CONNECTIONS, listener);
   const sockets = new Set<Socket>();
   server.on("connection", (socket) => {
     sockets.add(socket);
+    socket._writev = writeReply;
     socket.once("close", () => sockets.delete(socket));
   });
   const closed = new Promise((resolve) => server.once("close", resolve));
@@ -68,6 +70,13 @@ export async function openServer(
     },
   };
 }
+
+/** Node ends each reply with an empty chunk. Without that, a short one is a single write, which needs no buffer. */
+const writeReply: Socket["_writev"] = function (this: Socket, chunks, done) {
+  const [first, second] = chunks;
+  if (first && chunks.length === 2 && second?.chunk === "") this._write(first.chunk, first.encoding, done);
+  else Socket.prototype._writev?.call(this, chunks, done);
+};
 
 /** An address as it goes in a URL. "Every interface" is not a place that one can connect to. */
 export function reachableHost(address: string): string {

@@ -1,6 +1,8 @@
+import { isAscii } from "node:buffer";
 import { type DestinationStream, pino } from "pino";
 import { exportLogLine, traceFields } from "../../telemetry/ambient.js";
 import type { Config } from "../config.js";
+import type { Scope } from "../context.js";
 import { timestampNow } from "../time.js";
 import { escapeControls } from "./escape.js";
 import { readableLine } from "./readable.js";
@@ -25,7 +27,11 @@ let waiting = "";
 
 /** Writes the JSON lines that are waiting. They are gathered so that a busy host makes one system call for many. */
 export function flushLog(): void {
-  if (waiting) process.stdout.write(escapeControls(waiting));
+  if (!waiting) return;
+  const bytes = Buffer.allocUnsafe(waiting.length);
+  // JSON has escaped the controls of ASCII but one, and this check is far quicker than a pattern.
+  const isSafe = bytes.write(waiting) === bytes.length && isAscii(bytes) && !bytes.includes(0x7f);
+  process.stdout.write(isSafe ? bytes : escapeControls(waiting));
   waiting = "";
 }
 
@@ -48,40 +54,47 @@ function standardOutput(config: Config): DestinationStream {
   };
 }
 
-const ownLoggers = new WeakSet<Logger>();
-/** The fields of the line that `logPlain` is writing. Pino takes the text after a line's time as it is. */
-let plainFields = "";
+type PlainLevel = "debug" | "info" | "warn";
 
-/** For the lines that every call writes, whose fields are plain JSON. Pino's loop over them takes twice as long. */
-export function logPlain(log: Logger, level: "debug" | "info" | "warn", fields: object, message: string): void {
-  if (!ownLoggers.has(log)) log[level](fields, message);
-  else if (log.isLevelEnabled(level)) {
-    plainFields = `,${JSON.stringify(fields).slice(1, -1)}`;
-    log[level](message);
-  }
+const plainWriters = new WeakMap<Logger, (level: PlainLevel, members: string) => void>();
+
+/** An object's members as they follow others in a line. */
+export function membersOf(fields: object | undefined): string {
+  const json = fields && JSON.stringify(fields);
+  return json && json !== "{}" ? `,${json.slice(1, -1)}` : "";
 }
 
-function timeAndFields(): string {
-  const text = `,"time":"${timestampNow()}"${plainFields}`;
-  plainFields = "";
-  return text;
+/** For the lines that every call writes, whose fields are plain JSON. Pino would take twice as long over them. */
+export function logPlain(scope: Scope, level: PlainLevel, fields: { msg: string; [name: string]: unknown }): void {
+  const { log } = scope.host;
+  const write = plainWriters.get(log);
+  if (!write) {
+    const { msg, ...others } = fields;
+    log[level]({ ...scope.logFields, ...others }, msg);
+  } else if (log.isLevelEnabled(level)) write(level, scope.logMembers + membersOf(fields));
 }
 
 export function createLogger(config: Config): Logger {
+  const base = { agentName: config.agentName, agentVersion: config.agentVersion };
+  const timestamp = () => `,"time":"${timestampNow()}"`;
+  const output = standardOutput(config);
   const log = pino(
     {
       level: config.logLevel,
-      base: { agentName: config.agentName, agentVersion: config.agentVersion },
-      timestamp: timeAndFields,
+      base,
+      timestamp,
       formatters: { level: (level) => ({ level }) },
       mixin: traceFields as () => object,
       // The default would copy every line's fields, even when there are no ids to add.
       mixinMergeStrategy: (fields, ids) => (ids ? { ...ids, ...fields } : fields),
       serializers: { err: describeError },
     },
-    standardOutput(config),
+    output,
   );
-  ownLoggers.add(log);
+  const baseMembers = membersOf(base);
+  plainWriters.set(log, (level, members) => {
+    output.write(`{"level":"${level}"${timestamp()}${baseMembers}${membersOf(traceFields())}${members}}\n`);
+  });
   return log;
 }
 

@@ -9,6 +9,7 @@ import { ofType } from "../../agent/output.js";
 import { outputsUpTo } from "../../agent/shapes.js";
 import { NO_PAST } from "../../agent/turn-context.js";
 import { StorageError } from "../../foundry/storage-error.js";
+import { currentScope } from "../../host/context.js";
 import type { Exchange } from "../../host/http/exchange.js";
 import { mediaType, retryKeyIn, SESSION_ID_HEADER } from "../../host/http/headers.js";
 import { INVOCATION_ID_HEADER, type InvocationIds } from "../../host/http/invocation-ids.js";
@@ -109,11 +110,8 @@ export class AgentInvocations {
         isNewConversation: (hasNeverPaused && sessionSource !== "caller") || !canStore(this.#host.config),
         terms: { log: isBackground ? "at once" : "when needed", isBackground },
       };
-      const { turn, as } = await this.runs.submit(submission).catch((error) => {
-        if (!(error instanceof StorageError) || !hasNeverPaused || submission.isNewConversation) throw error;
-        exchange.scope.log.warn({ err: error }, "Storage failed. This session has never paused, so the call goes on.");
-        return this.runs.submit({ ...submission, isNewConversation: true });
-      });
+      const needsNoLookup = hasNeverPaused && !submission.isNewConversation;
+      const { turn, as } = await (needsNoLookup ? this.#submitAnyway(submission) : this.runs.submit(submission));
       return { turn, as, isBackground };
     } catch (error) {
       if (!isRefusal(error)) throw error;
@@ -121,6 +119,16 @@ export class AgentInvocations {
         turn: await this.runs.refuse({ id, request, local: undefined, terms: { log: "never" } }, error),
         as: "new",
       };
+    }
+  }
+
+  async #submitAnyway(submission: Submission<Shapes>): Promise<Submitted<Shapes>> {
+    try {
+      return await this.runs.submit(submission);
+    } catch (error) {
+      if (!(error instanceof StorageError)) throw error;
+      currentScope().log.warn({ err: error }, "Storage failed. This session has never paused, so the call goes on.");
+      return this.runs.submit({ ...submission, isNewConversation: true });
     }
   }
 

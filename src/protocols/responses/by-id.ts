@@ -57,7 +57,7 @@ export async function remove<T extends ResponseShapes>(service: Service<T>, exch
   const found = await find(responder, id);
   const run =
     found.turn?.run ?? (await runOf(responder, found)) ?? (await responder.releasedPause?.(found, true).catch(ifGone));
-  if (run && !responder.deletesRunning && engine.workerOf(run)?.isOpen) {
+  if (run && !responder.deletesRunning && run.worker?.isOpen) {
     throw badRequest("response_id", "Cannot delete an in-flight response.");
   }
   if (run) {

@@ -120,7 +120,7 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     if (!isRunning(response) && !isOutline) return { ...stored, turn };
 
     const { end } = turn;
-    const isBehind = end && isRunning(response) && engine.workerOf(turn.run)?.turn !== turn;
+    const isBehind = end && isRunning(response) && turn.run.worker?.turn !== turn;
     if (isBehind && (await this.publish(turn, end).catch(logRepair))) return this.#get(id);
     const { response: current, state } = this.view(turn);
     const fields = { ...hostFields, state, question: end?.type === "question" ? end.id : undefined };

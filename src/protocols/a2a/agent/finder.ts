@@ -55,7 +55,7 @@ export class TaskFinder {
         const current = currentTask({ run });
         if (hasEnded) return { task: current.status?.state === task.status?.state ? current : task, record };
         const end = run.end ?? run.lastTurn.end;
-        const isBehind = !this.#engine.workerOf(run) && progressOf(run.lastTurn, end) > fields.progress;
+        const isBehind = !run.worker && progressOf(run.lastTurn, end) > fields.progress;
         const overruled = isBehind && (await this.#stored.publish(run.lastTurn, end).catch(logRepair));
         if (overruled) continue;
         return { task: current, record, run };

@@ -11,7 +11,7 @@ import { type TaskTurn, taskOf } from "./view.js";
 
 export function pastOf(turn: TaskTurn, tasks: TaskFinder): Past {
   const context = contextOf(turn);
-  const before = turn.run.turns[turn.index - 1];
+  const before = turn.previous;
   const { data } = turn.start.request;
   const others = () => (isOnlyTask ? [] : tasks.others(data, context, isSuccessful));
   const entriesOf = async (task: Task) =>
