@@ -1,6 +1,17 @@
+import type { Interruption } from "../host/errors.js";
 import type { End, Entry, Question, Shapes, Start, TurnEnd, TurnStart } from "./entries.js";
 import type { LogName, Page } from "./log.js";
-import type { Worker } from "./worker.js";
+
+/** What others may ask of a run's worker. */
+export interface RunWorker<T extends Shapes> {
+  readonly turn: Turn<T>;
+  readonly phase: "starting" | "working" | "ending" | "done";
+  readonly isOpen: boolean;
+  readonly isStoringEnd: boolean;
+  stop(reason: Interruption): void;
+  callerLeft(): void;
+  readAhead(): Promise<void>;
+}
 
 /** The part of a run between a caller's message and the next question or the end. */
 export class Turn<T extends Shapes> {
@@ -66,7 +77,7 @@ export class Run<T extends Shapes> implements LogName {
   /** Why the outcome that followers are waiting for has not been stored yet. */
   outage: unknown;
   /** Set while this process works on the run. */
-  worker: Worker<T> | undefined;
+  worker: RunWorker<T> | undefined;
   #waiting: (() => void)[] = [];
   #isWaking = false;
 

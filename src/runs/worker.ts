@@ -22,7 +22,7 @@ import {
 import { failureOf, RunError } from "./errors.js";
 import { type Logs, newPage, type Page } from "./log.js";
 import { asStorageFailure, isPermanent, retrying, within } from "./retrying.js";
-import type { Run, Turn } from "./run.js";
+import type { Run, RunWorker, Turn } from "./run.js";
 import { endTurnSpan, openTurnSpan } from "./tracing.js";
 
 const FIRST_BATCH_MILLISECONDS = 250;
@@ -79,8 +79,8 @@ class Fenced extends Error {
   }
 }
 
-export class Worker<T extends Shapes> implements Attempt<T> {
-  phase: "starting" | "working" | "ending" | "done" = "starting";
+export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
+  phase: RunWorker<T>["phase"] = "starting";
   turn: Turn<T>;
   readonly scope: Scope;
   trace: TurnTrace | undefined;
@@ -267,7 +267,8 @@ export class Worker<T extends Shapes> implements Attempt<T> {
   }
 
   #interrupt(end: End<T>, reason: Interruption = reasonFor(end)): void {
-    this.#end(() => this.#finish(end), reason);
+    // A turn with nothing to store would else be over before the code that stops it has begun to wait.
+    this.#end(() => Promise.resolve(end).then((end) => this.#finish(end)), reason);
   }
 
   /** Whatever comes first decides how the turn ends. */

@@ -90,3 +90,26 @@ test.each(["json", "text"])("as %s, a stray rejection is logged, with the caller
   expect(stdout()).not.toMatch(/^\s*forged/m);
   if (format === "json") expect(logs().find(({ level }) => level === "error").err.message).toBe(text);
 });
+
+const LOGGING = `
+  import { defineAgent, serve } from "foundry-agent-host";
+  await serve(defineAgent({ name: "a", description: "Logs.", run: (text, { log }) => (log.info(text), "done") }));`;
+
+test("a call's own lines have the members of any other, and each unsafe character is escaped when it is alone", async () => {
+  const { url, stdout, logs } = await startProgram(inline(LOGGING), { FOUNDRY_AGENT_NAME: "a", LOG_FORMAT: "json" });
+  const headers = { "x-client-correlation-id": 'a"\\b' };
+  for (const body of ["plain", "a\u007f", "a\u0085", "a\u202e"]) {
+    const reply = await fetch(`${url}/invocations`, { method: "POST", headers, body });
+    const invocationId = reply.headers.get("x-agent-invocation-id");
+    expect(invocationId).toMatch(/^[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12}$/);
+    const lines = () => logs().filter((line) => line.invocationId === invocationId);
+    await expect.poll(lines).toHaveLength(3);
+    const [{ msg, time, ...members }, ...own] = lines();
+    expect([msg, members.agentName, members.correlationId]).toEqual([body, "a", 'a"\\b']);
+    expect(own).toMatchObject([
+      { ...members, time: expect.stringMatching(/^20.{21}Z$/), msg: "A turn ended." },
+      { ...members, status: 200, msg: "POST /invocations 200" },
+    ]);
+  }
+  expect(stdout()).toMatch(/^[ -~\n]+$/);
+});

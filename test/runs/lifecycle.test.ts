@@ -358,6 +358,6 @@ describe.each(PROTOCOLS)("%s, when storage fails", (way) => {
     await host.send("warm");
     host.services.requests.clear();
     expect(await host.send("hello")).toMatchObject(completed("hello"));
-    expect(host.services.requests.count).toBe({ invocations: 0, responses: 2, a2a: 4 }[way]);
+    expect(host.services.requests.count).toBe({ invocations: 0, responses: 2, a2a: 3 }[way]);
   });
 });

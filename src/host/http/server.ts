@@ -21,9 +21,8 @@ export interface OpenServer {
   hangUp(milliseconds: number): Promise<void>;
 }
 
-// An idle connection is left to its client, so that the gateway never reuses one that we are closing. TCP's own probes
-// find the clients that have gone.
-const CONNECTIONS = { keepAliveTimeout: 0, keepAlive: true, keepAliveInitialDelay: 60_000 };
+// Longer than the gateway is likely to keep an idle connection, so that it never reuses one that we are closing.
+const IDLE_CONNECTION_MILLISECONDS = 10 * 60_000;
 
 /**
  * A full collection that finds none of Node's tick objects alive makes V8 forget their shape. `process.nextTick` is then
@@ -38,7 +37,7 @@ export async function openServer(
 ): Promise<OpenServer> {
   if (keptTicks.length === 0) process.nextTick(() => keptTicks.push(executionAsyncResource()));
   const listener = getRequestListener((request, node) => receive(request, node as HttpBindings));
-  const server = createServer(CONNECTIONS, listener);
+  const server = createServer({ keepAliveTimeout: IDLE_CONNECTION_MILLISECONDS }, listener);
   const sockets = new Set<Socket>();
   server.on("connection", (socket) => {
     sockets.add(socket);

@@ -2,7 +2,6 @@ import { isAscii } from "node:buffer";
 import { type DestinationStream, pino } from "pino";
 import { exportLogLine, traceFields } from "../../telemetry/ambient.js";
 import type { Config } from "../config.js";
-import type { Scope } from "../context.js";
 import { timestampNow } from "../time.js";
 import { escapeControls } from "./escape.js";
 import { readableLine } from "./readable.js";
@@ -56,6 +55,13 @@ function standardOutput(config: Config): DestinationStream {
 
 type PlainLevel = "debug" | "info" | "warn";
 
+/** The part of a request's scope that a line takes. */
+interface LogScope {
+  host: { log: Logger };
+  logFields: object;
+  logMembers: string;
+}
+
 const plainWriters = new WeakMap<Logger, (level: PlainLevel, members: string) => void>();
 
 /** An object's members as they follow others in a line. */
@@ -65,7 +71,7 @@ export function membersOf(fields: object | undefined): string {
 }
 
 /** For the lines that every call writes, whose fields are plain JSON. Pino would take twice as long over them. */
-export function logPlain(scope: Scope, level: PlainLevel, fields: { msg: string; [name: string]: unknown }): void {
+export function logPlain(scope: LogScope, level: PlainLevel, fields: { msg: string; [name: string]: unknown }): void {
   const { log } = scope.host;
   const write = plainWriters.get(log);
   if (!write) {

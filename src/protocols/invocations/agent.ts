@@ -110,8 +110,8 @@ export class AgentInvocations {
         isNewConversation: (hasNeverPaused && sessionSource !== "caller") || !canStore(this.#host.config),
         terms: { log: isBackground ? "at once" : "when needed", isBackground },
       };
-      const needsNoLookup = hasNeverPaused && !submission.isNewConversation;
-      const { turn, as } = await (needsNoLookup ? this.#submitAnyway(submission) : this.runs.submit(submission));
+      const maySkipLookup = hasNeverPaused && !submission.isNewConversation;
+      const { turn, as } = await (maySkipLookup ? this.#submitAnyway(submission) : this.runs.submit(submission));
       return { turn, as, isBackground };
     } catch (error) {
       if (!isRefusal(error)) throw error;
