@@ -110,6 +110,14 @@ describe.each([
     expect([said.length, list.toSorted(), log.toSorted()]).toEqual([5, [0, 1, 2, 3], [0, 1, 2, 3]]);
   });
 
+  test("of two writes to one key of an object, the later turn's stands", async () => {
+    const { send, begin, read } = await start(way, plain);
+    await send({ keys: { old: 0 } });
+    const ends = [await begin({ keys: { both: 1, a: 1 } }), await begin({ keys: { both: 2, b: 2 } })];
+    for (const end of ends) await end();
+    expect((await read()).keys).toEqual({ old: 0, both: 2, a: 1, b: 2 });
+  });
+
   test.each([
     ["a subgraph", (node) => plain(graphOf(node))],
     [

@@ -1,7 +1,10 @@
 // On a connection's later requests a short body is already there when the host begins, and takes a way of its own.
 import { Agent, request } from "node:http";
+import { connect } from "node:net";
 import { json, text } from "node:stream/consumers";
+import { getRequestContext } from "foundry-agent-host";
 import { expect, onTestFinished, test } from "vitest";
+import { deferred } from "../support/deferred.ts";
 import { serving, startHost } from "../support/host.ts";
 
 async function postThrice(url) {
@@ -44,4 +47,27 @@ test("the application's own code can replace a body, or read Node's stream", asy
   host.app.post("/own", async (context) => context.json(await text(context.env.incoming)));
   expect(await postThrice(`${url}/test`)).toEqual(["ONE", "TWO", "THREE"]);
   expect(await postThrice(`${url}/own`)).toEqual(["one", "two", "three"]);
+});
+
+test("requests that wait behind another are stopped, and give their memory back, when the connection closes", async () => {
+  const signals = [];
+  const never = deferred();
+  const waiting = serving(async (exchange) => {
+    if ((await exchange.text()).startsWith("wait")) {
+      signals.push(getRequestContext().signal);
+      await never.promise;
+    }
+    return exchange.reply("done");
+  });
+  const { url, port } = await startHost({ protocols: [waiting], limits: { bufferedBytes: 30_000 } });
+  const post = (body) => `POST /test HTTP/1.1\r\nhost: a\r\ncontent-length: ${body.length}\r\n\r\n${body}`;
+  const socket = connect(port, "127.0.0.1");
+  socket.write(post("wait".padEnd(2000)).repeat(12));
+  await expect.poll(() => signals).toHaveLength(12);
+  const large = async () => (await fetch(`${url}/test`, { method: "POST", body: "a".repeat(20_000) })).status;
+  expect(await large()).toBe(429);
+  socket.destroy();
+  await expect.poll(() => signals.filter(({ aborted }) => aborted), { timeout: 5000 }).toHaveLength(12);
+  expect(await large()).toBe(200);
+  never.resolve();
 });

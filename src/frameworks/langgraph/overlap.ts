@@ -66,12 +66,18 @@ export function merge(fields: Fields, base: Left, missed: Left[]): void {
   for (const [field, writes] of missed.flatMap((left) => [...writesOf(left)])) {
     const channel = fields[field];
     if (!channel) continue;
-    values[field] = reduced(channel, values[field], writes);
-    // The base's turn is the later one, so it stands where a write replaces the value. Twice, as a sum may be 0.
-    const last = own.get(field)?.slice(-1) ?? [];
-    const replaces = (times: unknown[]) => isEqual([attempt(channel, values[field], times)], last);
-    if (replaces(last) && replaces([...last, ...last])) values[field] = last[0];
+    values[field] = withReplacements(channel, reduced(channel, values[field], writes), own.get(field) ?? []);
   }
+}
+
+/** The base's turn is the later one, so it stands where its writes replace the value, or some of an object's keys. */
+function withReplacements(field: BaseChannel, value: unknown, writes: unknown[]): unknown {
+  // Twice, as a sum may be 0.
+  const gives = (some: unknown[], result: unknown) =>
+    [some, [...some, ...some]].every((times) => isEqual(attempt(field, value, times), result));
+  if (writes.length > 0 && gives(writes.slice(-1), writes.at(-1))) return writes.at(-1);
+  const overlaid = [value, ...writes].every(isPlain) && Object.assign({}, value, ...writes);
+  return overlaid && gives(writes, overlaid) ? overlaid : value;
 }
 
 function reduced(field: BaseChannel, value: unknown, writes: unknown[]): unknown {

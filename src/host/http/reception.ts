@@ -62,7 +62,7 @@ export class Reception {
 
     if (node) {
       // A reply is in memory until the socket has taken it, which is after its delivery has closed.
-      node.outgoing.on("close", () => {
+      whenClosed(node, () => {
         release();
         delivery.callerLeft();
       });
@@ -139,4 +139,18 @@ export class Reception {
     const durationMs = Math.round(milliseconds * 10) / 10;
     logPlain(scope, level, { method, path, status, durationMs, msg: `${method} ${path} ${status}` });
   }
+}
+
+/** Node 20 never closes a response that waits behind another when their connection ends. */
+function whenClosed({ incoming: { socket }, outgoing }: HttpBindings, listener: () => void): void {
+  if (outgoing.socket) return void outgoing.on("close", listener);
+  let isClosed = false;
+  function closed(): void {
+    if (isClosed) return;
+    isClosed = true;
+    socket.off("close", closed);
+    listener();
+  }
+  socket.setMaxListeners(0).on("close", closed);
+  outgoing.on("close", closed);
 }
