@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { request } from "node:http";
-import { json } from "node:stream/consumers";
+import { connect } from "node:net";
+import { json, text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { deferred } from "../support/deferred.js";
 import { serving, startHost } from "../support/host.js";
@@ -65,3 +66,18 @@ test("a body that fails midway does not look whole", async () => {
   await expect(stream.ended).rejects.toThrow();
   expect(stream.logs.some(({ err }) => err?.message === "broken")).toBe(true);
 });
+
+test.each(["close", "keep-alive"])(
+  "a client that reads only after its upload gets the refusal (%s)",
+  async (connection) => {
+    const { port } = await startHost({ protocols: [measuring], limits: { bodyBytes: 1000 } });
+    const body = Buffer.alloc(12 * 2 ** 20);
+    const socket = connect(port, "127.0.0.1").pause();
+    socket.write(
+      `POST /test HTTP/1.1\r\nhost: a\r\nconnection: ${connection}\r\ncontent-length: ${body.length}\r\n\r\n`,
+    );
+    await new Promise((resolve, reject) => socket.on("error", reject).write(body, resolve));
+    if (connection !== "close") socket.end();
+    expect(await text(socket)).toMatch(/^HTTP\/1.1 413 .*limits\.bodyBytes/s);
+  },
+);

@@ -105,6 +105,7 @@ export class Reception {
       status = response.status;
       sealed = exchange.seal(response, keepAliveSeconds);
     }
+    if (status >= 400 && node) closeGently(node);
     if (delivery.hold) await delivery.hold;
     return sealed;
   }
@@ -153,4 +154,14 @@ function whenClosed({ incoming: { socket }, outgoing }: HttpBindings, listener: 
   }
   socket.setMaxListeners(0).on("close", closed);
   outgoing.on("close", closed);
+}
+
+/**
+ * Node closes at once if the caller has asked for that. With a body still on its way that resets the connection, and the
+ * caller loses its refusal. So only our side is closed, and Hono's server drains the rest for a moment.
+ */
+function closeGently({ incoming, outgoing }: HttpBindings): void {
+  if (incoming.complete || outgoing.shouldKeepAlive) return;
+  outgoing.shouldKeepAlive = true;
+  outgoing.once("finish", () => incoming.socket.end());
 }
