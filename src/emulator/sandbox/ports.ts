@@ -1,4 +1,5 @@
 import { randomInt } from "node:crypto";
+import { createSocket, type Socket } from "node:dgram";
 import { once } from "node:events";
 import { createServer } from "node:net";
 
@@ -6,27 +7,30 @@ import { createServer } from "node:net";
 // start at 32768 or later, to another server or to a connection.
 const FIRST_PORT = 20_000;
 const SYSTEM_PORTS = 32_768;
-const reserved = new Set<number>();
+/** The same number in UDP stands for the reservation, so that emulators in other processes see it too. */
+const reserved = new Map<number, Socket>();
 
-/** A free port that no other sandbox of this process gets until it is released. */
+/** A free port that no other sandbox gets until it is released. */
 export async function reservePort(): Promise<number> {
   const port = randomInt(FIRST_PORT, SYSTEM_PORTS);
-  if (reserved.has(port)) return reservePort();
-  reserved.add(port);
-  const server = createServer().listen(port, "127.0.0.1");
+  const claim = createSocket("udp4").unref();
   try {
+    await once(claim.bind(port, "127.0.0.1"), "listening");
+    const server = createServer().listen(port, "127.0.0.1");
     await once(server, "listening");
+    await once(server.close(), "close");
   } catch (error) {
-    releasePort(port);
+    claim.close();
     const { code } = error as NodeJS.ErrnoException;
     // Windows sets whole ranges aside. Elsewhere a refusal holds for every port.
     if (code === "EADDRINUSE" || (code === "EACCES" && process.platform === "win32")) return reservePort();
     throw error;
   }
-  await once(server.close(), "close");
+  reserved.set(port, claim);
   return port;
 }
 
 export function releasePort(port: number): void {
+  reserved.get(port)?.close();
   reserved.delete(port);
 }
