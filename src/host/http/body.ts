@@ -8,10 +8,14 @@ import type { BufferClaim } from "./buffers.js";
 const READ_AT_ONCE_BYTES = 64 * 1024;
 const DISCARD_MILLISECONDS = 2000;
 
+type ArrivedMessage = IncomingMessage & { rawBody?: Buffer; _dumpAndCloseReadable?(): void };
+
 /** Takes a body that has come whole, without the events of a stream. Hono still finds it, since it looks for `rawBody`. */
-export function takeArrived(incoming: IncomingMessage & { rawBody?: Buffer }): Uint8Array | undefined {
-  if (incoming.complete && incoming.readableLength > 0)
-    incoming.rawBody = incoming.read(incoming.readableLength) as Buffer;
+export function takeArrived(incoming: ArrivedMessage): Uint8Array | undefined {
+  if (!incoming.complete || incoming.readableLength === 0) return undefined;
+  incoming.rawBody = incoming.read(incoming.readableLength) as Buffer;
+  // A newer Node ends a request that has no body in this way, which spares three ticks.
+  incoming._dumpAndCloseReadable?.();
   return incoming.rawBody;
 }
 

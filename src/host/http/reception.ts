@@ -4,7 +4,6 @@ import { Pending } from "../lifecycle/pending.js";
 import type { Telemetry } from "../lifecycle/telemetry.js";
 import { logPlain } from "../log/logger.js";
 import type { HostServices } from "../protocol.js";
-import { turnEnded } from "../time.js";
 import { takeArrived } from "./body.js";
 import { BufferClaim, BufferPool } from "./buffers.js";
 import { Delivery } from "./delivery.js";
@@ -94,9 +93,6 @@ export class Reception {
     let sealed: Response;
     try {
       if (exchange.headers.origin !== undefined) this.#checkOrigin(exchange.headers.origin);
-      // Requests that arrive together then take each step together, which saves a busy host a fifth of its time. A
-      // connection's first does not wait: its client may have closed its side, which Node would notice meanwhile.
-      if (node?.incoming.socket.bytesWritten) await turnEnded();
       const response = await this.#route(request, exchange, node);
       status = response.status;
       sealed = exchange.seal(response, keepAliveSeconds);
