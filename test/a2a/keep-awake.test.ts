@@ -57,9 +57,10 @@ describe.each(["executor", "requestHandler"])("the work of an application's %s",
   });
 
   test("leaves no record behind at shutdown", async () => {
-    const { ann, host, records } = await start({ limits: { shutdownSeconds: 1 } });
+    const { ann, host, records, tasks } = await start({ limits: { shutdownSeconds: 1 } });
     await ann.start("COMPLETED");
     await expect.poll(records).toBe(1);
+    tasks.faults.latencyMs = 100;
     await host.close();
     expect(records()).toBe(0);
   });

@@ -62,7 +62,8 @@ export function hostedMethods(handler: A2ARequestHandler, host: HostServices): R
       } finally {
         run.end("failed");
         // Shutdown, or a task that has gone, ends the polling with an error.
-        if (release && task && isRunning(task.status)) whileRunning(task, context).then(release, release);
+        if (release && task && isRunning(task.status))
+          void host.runs.waitFor(whileRunning(task, context).then(release, release));
         else release?.();
       }
     },
