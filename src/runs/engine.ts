@@ -58,6 +58,7 @@ export class Engine<T extends Shapes> extends Finder<T> {
       logs: this.logs,
       ...naming,
       beforeLog: async (turn) => {
+        // The log will lead readers to the run, and they must get the worker's own.
         if (turn.run.worker) this.working.set(turn.run.runId, turn.run);
         // Only the protocol's record leads a reader to the log.
         await this.starts?.store(turn);

@@ -12,7 +12,8 @@ export interface StoreSettings {
 
 /**
  * The check before every operation that the store is isolated as its user believes. A store can be deleted and made
- * again with other settings, so an answer serves only the operations that were waiting for it.
+ * again with other settings, so an answer serves only the operations that were waiting for it, and writes whose ETag
+ * shows that the store is still the same.
  */
 export class StoreCheck {
   /** The answer of the latest check, if that has passed. */
