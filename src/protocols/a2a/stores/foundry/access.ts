@@ -14,11 +14,19 @@ export interface Grant {
   format: typeof import("./format.js");
 }
 
-/** One shard of an owner's index. The first is written last, and says how many there are. */
+/** The part of an owner's index for some of the contexts. Each stands alone, so any write of it is right. */
 export interface IndexShard {
-  shards: number;
-  /** The keys of each context's tasks, newest first. */
-  contexts: Record<string, string[]>;
+  /** It covers the tasks that were made before this time. */
+  before: number;
+  /** Newest first. */
+  entries: IndexEntry[];
+}
+
+/** A task's context tag, its key and when it was made. */
+export interface IndexEntry {
+  context: string;
+  key: string;
+  at: number;
 }
 
 const REFUSALS = ["isolation_mismatch", "denied", "no_token"];
@@ -33,7 +41,7 @@ export class OwnedItems<Value extends object> extends StateStore<Value> {
 export class Access {
   /** Whether the store refused the latest operation that it answered. */
   wasRefused = false;
-  /** Which of the tasks that have no context tag belong to which context. */
+  /** Which of the tasks that may have no context tag belong to which context. */
   readonly index: StateStore<IndexShard>;
   readonly #items: StateStore;
   readonly #config = readConfig();

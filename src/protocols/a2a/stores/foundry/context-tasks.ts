@@ -1,16 +1,18 @@
-// Finds the tasks of one context without reading the owner's others. A task that this release wrote has a tag for its
-// context. Those that Python or release 0.1 wrote have none, so they are scanned once, into an index.
+// Finds the tasks of one context without listing all of the owner's. A task that this release wrote has a tag for its
+// context. Python and release 0.1 write none, and remove it from a task that they answer, and they may still be serving.
+// So the owner's newest tasks are always looked through, and an index has the older ones that the tag may not find.
 import type { Task } from "@a2a-js/sdk";
 import { ignoring } from "../../../../storage/backend.js";
-import type { ItemInfo, Tags } from "../../../../storage/items.js";
+import type { ItemInfo, Page, Tags } from "../../../../storage/items.js";
 import { MAX_PAGE_SIZE } from "../../../../storage/limits.js";
 import type { StateStore, StoreReader } from "../../../../storage/state-store.js";
-import type { Grant, IndexShard } from "./access.js";
+import { isTerminal } from "../../task/states.js";
+import type { Grant, IndexEntry, IndexShard } from "./access.js";
 import { CONTEXT_TAG, contextTag, OWNER_TAG } from "./keys.js";
 
-type Reader = StoreReader<Record<string, unknown>>;
+type Search = Grant & { reader: StoreReader<Record<string, unknown>>; index: StateStore<IndexShard>; tag: string };
 
-const TASKS_PER_SHARD = 1000;
+const SHARDS = 8;
 
 /** Newest first. `isWanted` is also asked about a task's ids, state and time alone, which saves reading it. */
 export async function* tasksOfContext(
@@ -19,89 +21,89 @@ export async function* tasksOfContext(
   contextId: string,
   isWanted: (task: Task) => boolean,
 ): AsyncGenerator<Task> {
-  const { items, owner, format } = grant;
-  const reader = await items.read(async (checked) => checked);
-  const tag = contextTag(owner, contextId);
+  const reader = await grant.items.read(async (checked) => checked);
+  const search = { ...grant, reader, index, tag: contextTag(grant.owner, contextId) };
   const seen = new Set<string>();
-  async function* keys(): AsyncGenerator<string> {
-    for await (const page of pages(reader, { [CONTEXT_TAG]: tag }, "desc")) {
-      for (const info of page) {
-        const outline = format.outlineOf(info, owner);
-        seen.add(info.key);
-        if (!outline || isWanted(outline)) yield info.key;
-      }
-    }
-    // An earlier task gets its tag when it is answered.
-    yield* (await earlierKeys(grant, reader, index, tag)).filter((key) => !seen.has(key));
-  }
-  for await (const key of keys()) {
-    const task = await load(grant, reader, key);
+  for await (const found of candidates(search)) {
+    if (seen.has(found.key)) continue;
+    seen.add(found.key);
+    const outline = "tags" in found && grant.format.outlineOf(found, grant.owner);
+    const task = (!outline || isWanted(outline)) && (await load(search, found.key));
     if (task && isWanted(task)) yield task;
   }
 }
 
-async function earlierKeys(
-  grant: Grant,
-  reader: Reader,
-  index: StateStore<IndexShard>,
-  tag: string,
-): Promise<string[]> {
-  const name = (shard: number) => `${grant.owner} ${shard}`;
-  const first = (await index.get(name(0)))?.value;
-  if (first) {
-    const shard = shardOf(tag, first.shards);
-    return (shard === 0 ? first : (await index.get(name(shard)))?.value)?.contexts[tag] ?? [];
-  }
-  const untagged = await scan(grant, reader);
-  const length = Math.ceil(untagged.length / TASKS_PER_SHARD) || 1;
-  const shards = Array.from({ length }, (): IndexShard => ({ shards: length, contexts: {} }));
-  const keysOf = (context: string) => {
-    const { contexts } = shards[shardOf(context, length)] as IndexShard;
-    contexts[context] ??= [];
-    return contexts[context];
-  };
-  for (const { context, key } of untagged.reverse()) keysOf(context).push(key);
-  try {
-    for (let shard = length - 1; shard >= 0; shard--) await index.put(name(shard), shards[shard] as IndexShard);
-  } catch (error) {
-    // One context with very many tasks does not fit, and is scanned each time.
-    ignoring("too_large")(error);
-  }
-  return keysOf(tag);
-}
+/** Newest first. A task can come twice. */
+async function* candidates(search: Search): AsyncGenerator<ItemInfo | IndexEntry> {
+  const newest = await list(search, { [OWNER_TAG]: search.owner });
+  for (const info of newest.items) if ((await contextOf(search, info)) === search.tag) yield info;
+  if (!newest.next) return;
 
-/** Oldest first. It stops at a page on which all tasks are tagged, since the later ones are too. */
-async function scan(grant: Grant, reader: Reader): Promise<{ context: string; key: string }[]> {
-  const { owner, format } = grant;
-  const found = [];
-  for await (const page of pages(reader, { [OWNER_TAG]: owner }, "asc")) {
-    const untagged = page.filter(({ tags }) => !tags[CONTEXT_TAG]);
-    if (untagged.length === 0) break;
-    for (const info of untagged) {
-      const task = format.outlineOf(info, owner) ?? (await load(grant, reader, info.key));
-      if (task) found.push({ context: contextTag(owner, task.contextId), key: info.key });
+  const tags = { [CONTEXT_TAG]: search.tag };
+  const [entries, tagged] = await Promise.all([indexed(search, newest), list(search, tags)]);
+  for await (const { items } of pagesFrom(tagged, search, tags)) {
+    for (const info of items) {
+      while (entries[0] && entries[0].at > info.createdAt.getTime()) yield entries.shift() as IndexEntry;
+      yield info;
     }
   }
-  return found;
+  yield* entries;
 }
 
-async function* pages(reader: Reader, tags: Tags, order: "asc" | "desc"): AsyncGenerator<ItemInfo[]> {
-  let after: string | undefined;
-  do {
-    const { items, next } = await reader.list({ tags, order, after, limit: MAX_PAGE_SIZE });
-    yield items;
-    after = next;
-  } while (after);
+/** The context's tasks that lack the tag, or are open and so may lose it. It brings their shard up to date. */
+async function indexed(search: Search, newest: Page): Promise<IndexEntry[]> {
+  const { index, owner, format, tag } = search;
+  const name = `${owner} ${shardOf(tag)}`;
+  const { before = 0, entries: known = [] } = (await index.get(name))?.value ?? {};
+  const entries: IndexEntry[] = [];
+  let isBehind = false;
+  for await (const page of pagesFrom(newest, search, { [OWNER_TAG]: owner })) {
+    isBehind = page !== newest;
+    for (const info of page.items.filter(({ createdAt }) => createdAt.getTime() >= before)) {
+      if (info.tags[CONTEXT_TAG] && isTerminal(format.outlineOf(info, owner)?.status)) continue;
+      const context = await contextOf(search, info);
+      if (context && shardOf(context) === shardOf(tag))
+        entries.push({ context, key: info.key, at: info.createdAt.getTime() });
+    }
+    // The time of the last write, in case the service lists by that.
+    if ((page.items.at(-1)?.updatedAt.getTime() ?? before) < before) break;
+  }
+  const all = [...entries, ...known];
+  // It ends well before the newest task, since one that was made a moment earlier may not be listed yet.
+  const end = newest.items[newest.items.length >> 1]?.createdAt.getTime() ?? 0;
+  if (isBehind && end > before) {
+    // A shard that has grown too large is built anew, which drops the tasks that have ended or expired since.
+    const saving = index.put(name, { before: end, entries: all.filter(({ at }) => at < end) });
+    if (!(await saving.catch(ignoring("too_large")))) await index.delete(name);
+  }
+  return all.filter(({ context }) => context === tag);
+}
+
+async function contextOf(search: Search, info: ItemInfo): Promise<string | undefined> {
+  if (info.tags[CONTEXT_TAG]) return info.tags[CONTEXT_TAG];
+  const task = search.format.outlineOf(info, search.owner) ?? (await load(search, info.key));
+  return task && contextTag(search.owner, task.contextId);
+}
+
+function list({ reader }: Search, tags: Tags, after?: string): Promise<Page> {
+  return reader.list({ tags, order: "desc", after, limit: MAX_PAGE_SIZE });
+}
+
+async function* pagesFrom(first: Page, search: Search, tags: Tags): AsyncGenerator<Page> {
+  for (let page = first; ; page = await list(search, tags, page.next)) {
+    yield page;
+    if (!page.next) return;
+  }
 }
 
 /** A damaged task is left out, as it is in a listing. */
-function load({ owner, format }: Grant, reader: Reader, key: string): Promise<Task | undefined> {
+function load({ owner, format, reader }: Search, key: string): Promise<Task | undefined> {
   return reader
     .get(key)
     .then((item) => item && format.taskOf(item, owner))
     .catch(ignoring("unreadable"));
 }
 
-function shardOf(tag: string, shards: number): number {
-  return Number.parseInt(tag.slice(0, 6), 16) % shards;
+function shardOf(tag: string): number {
+  return Number.parseInt(tag.slice(0, 6), 16) % SHARDS;
 }
