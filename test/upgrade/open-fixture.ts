@@ -15,8 +15,9 @@ const HOUR = 3_600_000;
 /**
  * Puts what a release stored back in place, as if that was an hour ago, and starts today's host on it.
  * `stored[way][name]` is a reply that the release gave to `ann`. `start()` adds a host on the same storage.
+ * Hosted, `first` can use today's host before the release's writes.
  */
-export async function openFixture(program, place) {
+export async function openFixture(program, place, first) {
   const text = readFileSync(new URL(`fixtures/0.1.0-${program}-${place}.json`, import.meta.url), "utf8");
   const { replies, files, writes } = JSON.parse(movedTo(Date.now() - HOUR, text));
   vi.stubEnv("AGENTSERVER_STATE_ROOT", folderWith(Object.fromEntries(files.map(({ path, text }) => [path, text]))));
@@ -24,12 +25,6 @@ export async function openFixture(program, place) {
   vi.stubEnv("FOUNDRY_AGENT_SESSION_ID", "sandbox-session");
 
   const services = place === "hosted" ? await startServices() : undefined;
-  services?.clock.advance(-HOUR / 1000);
-  for (const { method, path, body } of writes) {
-    expect((await services.request(method, path, { user: "ann", body })).status).toBe(201);
-  }
-  services?.clock.advance(HOUR / 1000);
-
   const acted = [];
   async function start() {
     const protocols = programs[program]({ ...root, ...a2a, ...invocations, ...responses }, { acted });
@@ -39,7 +34,16 @@ export async function openFixture(program, place) {
   }
   const stored = {};
   for (const reply of replies) stored[reply.way] = { ...stored[reply.way], [reply.name]: reply };
-  return { ...(await start()), start, stored, acted };
+  const opened = { ...(await start()), start, stored, acted };
+  await first?.(opened);
+
+  services?.clock.advance(-HOUR / 1000);
+  for (const { method, path, body } of writes) {
+    const { status } = await services.request(method, path, { user: "ann", body });
+    expect(first && path === "state_stores" ? [201, 409] : [201]).toContain(status);
+  }
+  services?.clock.advance(HOUR / 1000);
+  return opened;
 }
 
 /** Moves a fixture's times, so that neither items nor leases depend on today's date. A task's own timestamp stays. */

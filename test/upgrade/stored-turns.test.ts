@@ -104,3 +104,11 @@ describe.each(["local", "hosted"])("what release 0.1 stored, %s", (place) => {
     expect((await ann[way]("state", { after: stored[way].finished })).text).toBe('{"last":"twö 🙂"}');
   });
 });
+
+test("a question that the release asks in a conversation which today's host has served takes its answer", async () => {
+  const { ann, stored } = await openFixture("agent", "hosted", async ({ ann, stored }) => {
+    const after = stored.conversation.paused;
+    for (const text of ["one", "two"]) expect((await ann.conversation(text, { after })).text).toBe(`echo ${text}`);
+  });
+  expect((await ann.conversation("yes", { after: stored.conversation.paused })).text).toBe("deploy: Staging? yes");
+});

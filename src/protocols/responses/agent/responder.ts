@@ -6,7 +6,6 @@ import { checkFiles } from "../../../agent/input/files.js";
 import { storedMessage } from "../../../agent/message.js";
 import type { AgentOptions } from "../../../agent/options.js";
 import type { Past } from "../../../agent/turn-context.js";
-import { currentScope } from "../../../host/context.js";
 import type { HostServices } from "../../../host/protocol.js";
 import { canStore } from "../../../runs/conversations.js";
 import { RunError } from "../../../runs/errors.js";
@@ -27,7 +26,7 @@ import { AgentView, INPUT_REQUIRED, type Shapes } from "./view.js";
 
 /** The state of a response that release 0.1 paused. */
 const RELEASED_PAUSE = "paused";
-const MOST_CHECKED = 10_000;
+const MOST_OWN = 10_000;
 
 type Named = Pick<Submission<Shapes>, "answers" | "run" | "isNewConversation">;
 
@@ -37,8 +36,8 @@ export class AgentResponder implements Responder<Shapes> {
   readonly deletesRunning = true;
   readonly #host: HostServices;
   readonly #agent: Agent;
-  /** The conversations that are known to hold no pause of release 0.1, which takes two requests to find out. */
-  readonly #checked = new Set<string>();
+  /** Responses of this process. A conversation that ends with one holds no pause of release 0.1, and needs no look. */
+  readonly #own = new Set<string | undefined>();
 
   constructor(host: HostServices, options: AgentOptions, storage: ResponseStorage, pages: PageStore | undefined) {
     const { agent, audit, leaseSeconds } = options;
@@ -114,22 +113,21 @@ export class AgentResponder implements Responder<Shapes> {
     }
     const { conversationId } = request;
     if (conversationId === undefined || !canStore(this.#host.config)) return { isNewConversation: true };
-    return this.#firstLook(conversationId, local.thread, request.store);
+    const named = this.#own.delete(local.thread.newestId)
+      ? {}
+      : await this.#lookForPause(conversationId, local.thread, request.store);
+    if (this.#own.size >= MOST_OWN) this.#own.clear();
+    this.#own.add(request.responseId);
+    return named;
   }
 
   /** Release 0.1 kept a conversation's pause under its latest response. */
-  async #firstLook(conversationId: string, thread: Thread, adopts: boolean): Promise<Named> {
-    const { userId } = currentScope().ids;
-    const name = JSON.stringify([userId, conversationId]);
-    if (this.#checked.has(name)) return {};
+  async #lookForPause(conversationId: string, thread: Thread, adopts: boolean): Promise<Named> {
     const latest = await thread.latest();
     const found = latest && splitHostFields(latest);
     if (!adopts && found?.hostFields.state === RELEASED_PAUSE) throw new RunError("NOT_STORED");
     const run = found && (await this.releasedPause(found, true));
     if (run?.question) await this.runs.claim(placeOf(conversationId), run);
-    if (this.#checked.size >= MOST_CHECKED) this.#checked.clear();
-    // Callers who are known only by call id look alike here.
-    if (userId !== undefined || !this.#host.config.hosted) this.#checked.add(name);
     return { isNewConversation: !latest };
   }
 

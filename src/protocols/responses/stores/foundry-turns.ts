@@ -114,6 +114,11 @@ export function without(ids: string[], known: KnownTurns): string[] {
   return kept.reverse().flat();
 }
 
+/** The response that a history ends with, if its ids name it. */
+export function newestResponseIn(ids: string[]): string | undefined {
+  return namedResponse(groupIds(ids)[0] ?? []);
+}
+
 /** The ids that belong together, newest group first. */
 function groupIds(ids: string[]): string[][] {
   const groups: string[][] = [];

@@ -10,7 +10,7 @@ import { completeItem, completeResponse } from "../wire/response.js";
 import { fileStore } from "./file-store.js";
 import { fit, overflowKeyOf, restore } from "./foundry-overflow.js";
 import { BATCH_SIZE, isDuplicate, isTooLate, NO_LIMIT, type ServiceRefusal } from "./foundry-rules.js";
-import { FoundryTurns, without } from "./foundry-turns.js";
+import { FoundryTurns, newestResponseIn, without } from "./foundry-turns.js";
 import type { ResponseStorage, Thread } from "./storage.js";
 import { chainAsConversation, itemsInOrder } from "./turns.js";
 
@@ -40,6 +40,9 @@ export class FoundryStorage implements ResponseStorage {
       items: (limit) => itemsInOrder(this.#turns.newest(ids, true), limit),
       newestTurns: (isWanted, known) => this.#turns.newest(known ? without(ids, known) : ids, false, isWanted),
       deleted: (responseIds) => this.#turns.deleted(ids, responseIds),
+      get newestId() {
+        return newestResponseIn(conversation);
+      },
       latest: async () => this.#whole(await this.#turns.latest(conversation)),
       add: (response, input) => this.#create(response, namingResponse(input, response.id), inherited),
     };

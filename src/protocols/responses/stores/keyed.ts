@@ -39,6 +39,7 @@ export class KeyedStorage implements ResponseStorage {
         const marks = await Promise.all(ids.map((id) => this.#records.get("deleted", responseTag(id))));
         return ids.filter((_, index) => marks[index]);
       },
+      newestId: conversation?.end.before,
       latest: async () => {
         for await (const { response } of conversation ? this.#turns.members(conversation) : []) {
           if (response.status !== "failed") return completeResponse(response);

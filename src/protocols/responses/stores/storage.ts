@@ -32,6 +32,8 @@ export interface Thread {
   newestTurns(isWanted?: (items: Item[]) => boolean, known?: KnownTurns): AsyncIterable<PastTurn>;
   /** Those of these earlier responses that have been deleted. */
   deleted(ids: string[]): Promise<string[]>;
+  /** The id of the conversation's newest response, where that takes no read. */
+  readonly newestId: string | undefined;
   /** The conversation's latest response that did not fail. */
   latest(): Promise<ResponseObject | undefined>;
   /** Stores the start of the next response. It gives false, and changes nothing, if the id is taken. */
