@@ -68,10 +68,19 @@ test.each([
   ["bad", [], Array(3).fill("error card-example")],
   ["fail", [], Array(3).fill("error card-example")],
   ["fine,bad", [], ["error card-example"]],
-  ["model", [], ["warning responses", "warning invocations", "warning a2a"]],
   ["fail", ["--message", "bad"], []],
 ])("a card with the examples %s and %j", async (EXAMPLES, args, expected) => {
   expect((await check(project({ EXAMPLES }, "agent.mjs"), ...args)).found).toEqual(expected);
+});
+
+test("an agent that needs a model passes --strict, and its answers are said to be unchecked", async () => {
+  const { json, code } = await check(project({ EXAMPLES: "model" }, "agent.mjs"), "--strict");
+  expect([json.findings, code]).toEqual([[], 0]);
+  expect(json.skipped.filter(({ detail }) => detail.includes("needs a model")).map(({ rule }) => rule)).toEqual([
+    "responses",
+    "invocations",
+    "a2a",
+  ]);
 });
 
 test("--fix writes the served card, and the check then passes", async () => {

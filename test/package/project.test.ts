@@ -43,7 +43,7 @@ test("a new project installs, tests, starts and passes check, and its Dockerfile
 test("a chat project installs, tests and passes check, and its image answers through a model", async () => {
   const project = await newProject("--template", "chat");
   await sh("npm install && npm test", project);
-  expect(JSON.parse(await sh("npm run -s check -- --json", project)).ok).toBe(true);
+  expect(JSON.parse(await sh("npm run -s check -- --json --strict", project)).ok).toBe(true);
   const { command, cwd, env } = await replayDockerfile(project);
   const script = [{ toolCall: { name: "orderStatus", input: { order: "1001" } } }, { text: "Shipped." }];
   const services = await startFoundryServices({ models: scriptedModel(script), requireCallId: false });

@@ -17,6 +17,7 @@ import { checkServedCard, fetchServedCard, manifestCard } from "./card.js";
 import type { Trial } from "./trial.js";
 
 const USER = "agent-host-check";
+const NEEDS_FOUNDRY = "It is served, but its answer needs a model, a toolbox or another agent, and check is offline.";
 
 const SENDERS: Record<ProtocolName, (client: Client, url: string, turn: Turn) => Promise<Outcome>> = {
   a2a: (client, url, turn) => sendA2A(client, { url }, turn),
@@ -125,8 +126,10 @@ function judge(trial: Trial, one: Exchange): boolean {
   else if (isError && isPlatformFailure(sent)) {
     const cause = `POST /${protocol} is served, but the agent cannot use the tokens or the storage that check gives it.`;
     trial.findWithOutput(place.error(protocol, cause, "Mend what its output shows: on Foundry it would fail too."));
-  } else if (!isError || isRefused(one) || isAgentsFailure(sent)) trial.findWithOutput(failedTurn(place, one));
-  else {
+  } else if (!isError || isRefused(one) || isAgentsFailure(sent)) {
+    if (one.needsFoundry) trial.skip(protocol, NEEDS_FOUNDRY);
+    else trial.findWithOutput(failedTurn(place, one));
+  } else {
     const cause = `${protocol} is declared, but POST /${protocol} does not answer as it should (${reasonOf(sent)}).`;
     const finding = place.error(protocol, cause, `Serve ${protocol}, or take it out of both protocol lists.`);
     if (sent.attempt.status === 404) trial.find(finding);
@@ -137,18 +140,15 @@ function judge(trial: Trial, one: Exchange): boolean {
 }
 
 function failedTurn(place: Place, one: Exchange): Finding {
-  const { protocol, sent, example, needsFoundry } = one;
-  if (example && !needsFoundry) {
+  const { protocol, sent, example } = one;
+  if (example) {
     const cause = `On ${protocol}, the agent ${isRefused(one) ? "refuses" : "fails"} an example of its own card (${reasonOf(sent)}).`;
     const fix = isRefused(one)
       ? "Make the example one that the agent takes: callers copy it."
       : "Mend the agent or the example. If it needs a key or a service that check lacks, give that with --env.";
     return example.place.error("card-example", cause, fix);
   }
-  const why = needsFoundry
-    ? "It asked Foundry for a model or a tool, and"
-    : "That is to be expected if it needs a model, as";
-  const cause = `POST /${protocol} is served, but the turn failed. ${why} check is offline.`;
+  const cause = `POST /${protocol} is served, but the turn failed. That is to be expected if it needs a model, as check is offline.`;
   return place.warning(protocol, cause, "If it needs none, mend what its output shows. --message sends other input.");
 }
 
