@@ -65,8 +65,12 @@ export async function runAgent<Input, Result>(
       const answer = answers.shift();
       run.apply({ type: "question", id, body, at: Date.now(), outputBytes: 0 });
       send([partOf(body.approval && typeof answer === "boolean" ? (answer ? "yes" : "no") : answer)], [], id);
-    } else if (crashes.length > 0) throw new Error(`crashAfter names "${crashes[0]}", but no such step ran.`);
-    else return executed.value as Result;
+    } else if (crashes.length > 0) {
+      const names = JSON.stringify([
+        ...new Set(run.entries.flatMap((entry) => (entry.type === "step" ? entry.name : []))),
+      ]);
+      throw new Error(`crashAfter names "${crashes[0]}", but no such step ran. The steps were ${names}.`);
+    } else return executed.value as Result;
   }
 }
 

@@ -79,7 +79,7 @@ describe("steps", () => {
     expect(await flow(run, { crashAfter: ["one", "two"] }, { durable: true })).toBe("abcd");
     expect(calls).toHaveLength(2);
     await expect(flow(run, { crashAfter: "one" })).rejects.toMatchObject({ errorCode: "WORKER_LOST" });
-    await expect(flow(run, { crashAfter: "three" })).rejects.toThrow(/no such step/);
+    await expect(flow(run, { crashAfter: "three" })).rejects.toThrow(/no such step.*"one"/);
   });
 });
 
