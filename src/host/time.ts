@@ -36,12 +36,13 @@ export function turnEnded(): Promise<void> {
   return endOfTurn;
 }
 
-let [lastAt, lastText] = [Number.NaN, ""];
+let [lastSecond, lastText] = [Number.NaN, ""];
 
-/** A time in ISO 8601. A busy host asks many times for the same one, and `toISOString` is slow. */
+/** Whole milliseconds since 1970 in ISO 8601. A busy host asks many times a second, and `toISOString` is slow. */
 export function timestampOf(at: number): string {
-  if (at !== lastAt) [lastAt, lastText] = [at, new Date(at).toISOString()];
-  return lastText;
+  const second = Math.floor(at / 1000);
+  if (second !== lastSecond) [lastSecond, lastText] = [second, new Date(at).toISOString().slice(0, -4)];
+  return `${lastText}${String(at - second * 1000).padStart(3, "0")}Z`;
 }
 
 export function timestampNow(): string {
