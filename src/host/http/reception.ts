@@ -11,6 +11,7 @@ import { Exchange } from "./exchange.js";
 import { before, CORRELATION_ID_HEADER, type HeaderMap, readRequestIds } from "./headers.js";
 import type { OriginCheck } from "./origin.js";
 import { type App, refuse, type Shortcut } from "./routes.js";
+import { closeGently, whenClosed } from "./server.js";
 
 /** What every request goes through: it gets a scope and the platform's headers, and is tracked and logged. */
 export class Reception {
@@ -136,28 +137,4 @@ export class Reception {
     const durationMs = Math.round(milliseconds * 10) / 10;
     logPlain(scope, level, { method, path, status, durationMs, msg: `${method} ${path} ${status}` });
   }
-}
-
-/** Node 20 never closes a response that waits behind another when their connection ends. */
-function whenClosed({ incoming: { socket }, outgoing }: HttpBindings, listener: () => void): void {
-  if (outgoing.socket) return void outgoing.on("close", listener);
-  let isClosed = false;
-  function closed(): void {
-    if (isClosed) return;
-    isClosed = true;
-    socket.off("close", closed);
-    listener();
-  }
-  socket.setMaxListeners(0).on("close", closed);
-  outgoing.on("close", closed);
-}
-
-/**
- * Node closes at once if the caller has asked for that. With a body still on its way that resets the connection, and the
- * caller loses its refusal. So only our side is closed, and Hono's server drains the rest for a moment.
- */
-function closeGently({ incoming, outgoing }: HttpBindings): void {
-  if (incoming.complete || outgoing.shouldKeepAlive) return;
-  outgoing.shouldKeepAlive = true;
-  outgoing.once("finish", () => incoming.socket.end());
 }

@@ -87,6 +87,30 @@ const writeReply: Socket["_writev"] = function (this: Socket, chunks, done) {
   else Socket.prototype._writev?.call(this, chunks, done);
 };
 
+/** Node 20 never closes a response that waits behind another when their connection ends. */
+export function whenClosed({ incoming: { socket }, outgoing }: HttpBindings, listener: () => void): void {
+  if (outgoing.socket) return void outgoing.on("close", listener);
+  let isClosed = false;
+  function closed(): void {
+    if (isClosed) return;
+    isClosed = true;
+    socket.off("close", closed);
+    listener();
+  }
+  socket.setMaxListeners(0).on("close", closed);
+  outgoing.on("close", closed);
+}
+
+/**
+ * Node closes at once if the caller has asked for that. With a body still on its way that resets the connection, and the
+ * caller loses its refusal. So only our side is closed, and Hono's server drains the rest for a moment.
+ */
+export function closeGently({ incoming, outgoing }: HttpBindings): void {
+  if (incoming.complete || outgoing.shouldKeepAlive) return;
+  outgoing.shouldKeepAlive = true;
+  outgoing.once("finish", () => incoming.socket.end());
+}
+
 /** An address as it goes in a URL. "Every interface" is not a place that one can connect to. */
 export function reachableHost(address: string): string {
   if (address === "0.0.0.0" || address === "::" || address === "[::]") return "127.0.0.1";
