@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { post } from "../connection.js";
-import { report, show, target } from "../figures.js";
+import { leadOf, report, show, target } from "../figures.js";
 import { measureRates, TEXT, tasks } from "../load.js";
 import { withServices } from "../processes.js";
 import { agentCore, release } from "../release.js";
@@ -13,10 +13,8 @@ export async function throughput() {
   const results = await measureRates(names.map((name) => ({ name })));
   for (const [index, name] of names.entries()) report(`${name}: ${line(results[index])}`);
   const [ours, stock, bare] = results;
-  target(
-    ours.rate >= 3 * stock.rate,
-    `${show(ours.rate / stock.rate)} times the stock rate (at least 3; bare is ${show(bare.rate / stock.rate)})`,
-  );
+  const lead = leadOf(ours, stock);
+  target(lead >= 3, `${show(lead)} times the stock rate (at least 3; bare is ${show(leadOf(bare, stock))})`);
   target(ours.p99 < stock.p99, "a lower p99 than stock");
 }
 
@@ -48,7 +46,7 @@ export async function agents() {
     const servers = [ours, ...others];
     const results = await measureRates(servers, load);
     for (const [index, { label }] of servers.entries()) report(`${row}, ${label}: ${line(results[index])}`);
-    const lead = results[0].rate / results[1].rate;
+    const lead = leadOf(results[0], results[1]);
     target(lead >= aim, `${show(lead)} times the rate of ${others[0].label} (at least ${aim})`);
   }
 }
