@@ -9,6 +9,8 @@ export const settings = {
   server: { deps: { external: [/\/dist\//] } },
   // Where extra certificates are set, parsing them triples the time that Node takes to start.
   env: { NODE_EXTRA_CA_CERTS: "" },
+  // Tests make much garbage, and with this a worker collects it less often.
+  execArgv: ["--min-semi-space-size=32", "--max-semi-space-size=32"],
   unstubEnvs: true,
   chaiConfig: { truncateThreshold: 400 },
   testTimeout: 60_000,

@@ -415,7 +415,7 @@ for (const file of readdirSync(FIXTURES)) {
       // The OpenAI Agents SDK does not trace under NODE_ENV=test, so the fixture runs in a process of its own.
       const services = await startServices({ models: scriptedModel([calls(call("lookup", "7")), { text: "Soon." }]) });
       const guard = fileURLToPath(new URL("loopback-only.mjs", import.meta.url));
-      const program = await startProgram(["--import", guard, PROGRAM, file], { NODE_ENV: "production" });
+      const program = await startProgram(["--import", guard, programFor(file), file], { NODE_ENV: "production" });
       expect((await callerOf("responses", program.url, services.as("ann"))("Where is it?")).text).toBe("Soon.");
       program.child.kill("SIGTERM");
       await program.exited;

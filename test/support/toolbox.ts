@@ -1,7 +1,8 @@
 // A Foundry toolbox on loopback, built on the MCP SDK's server.
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { serve } from "@hono/node-server";
+import { createServer, request } from "node:http";
+import { getRequestListener } from "@hono/node-server";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
@@ -73,10 +74,8 @@ export async function startToolbox({ services, replies = "sse", needsToken = tru
   }
 
   async function handle(request) {
-    const { pathname, search, searchParams } = new URL(request.url);
-    if (!/\/toolboxes\/[^/]+(\/versions\/[^/]+)?\/mcp$/.test(pathname)) {
-      return services ? forward(request, new URL(pathname + search, services.projectEndpoint)) : refusal(404);
-    }
+    const { pathname, searchParams } = new URL(request.url);
+    if (!/\/toolboxes\/[^/]+(\/versions\/[^/]+)?\/mcp$/.test(pathname)) return refusal(404);
     const headers = Object.fromEntries(request.headers);
     const body = request.method === "POST" ? await request.json() : undefined;
     requests.push({ method: body?.method ?? request.method, callId: headers["x-agent-foundry-call-id"], headers });
@@ -93,7 +92,11 @@ export async function startToolbox({ services, replies = "sse", needsToken = tru
     return transport?.handleRequest(request, { parsedBody: body }) ?? refusal(404);
   }
 
-  const server = serve({ fetch: handle, hostname: "127.0.0.1", port: 0, overrideGlobalObjects: false });
+  const answer = getRequestListener(handle, { overrideGlobalObjects: false });
+  const server = createServer((incoming, outgoing) => {
+    if (!services || incoming.url.includes("/toolboxes/")) answer(incoming, outgoing);
+    else forward(incoming, outgoing, new URL(incoming.url, services.projectEndpoint));
+  }).listen(0, "127.0.0.1");
   await once(server, "listening");
   onTestFinished(() => void server.close().closeAllConnections());
   const projectEndpoint = `http://127.0.0.1:${server.address().port}/api/projects/local`;
@@ -111,10 +114,11 @@ export async function startToolbox({ services, replies = "sse", needsToken = tru
 
 const refusal = (status) => Response.json({ error: { code: String(status) } }, { status });
 
-async function forward(request, url) {
-  const { method, headers, signal } = request;
-  const body = ["GET", "HEAD"].includes(method) ? undefined : await request.arrayBuffer();
-  return fetch(url, { method, headers, body, signal });
+function forward(incoming, outgoing, url) {
+  const sent = request(url, { method: incoming.method, headers: incoming.headers }, (reply) =>
+    reply.pipe(outgoing.writeHead(reply.statusCode, reply.headers)),
+  );
+  incoming.pipe(sent).on("error", () => outgoing.destroy());
 }
 
 /** The MCP SDK's client, connected through `foundryToolbox()`. */
