@@ -17,16 +17,17 @@ async function run(text, { history, ask }) {
 }
 
 async function startBeside(othersAtATime) {
-  const { as, ann, items, clock, requests } = await startStore();
+  const { as, ann, items, clock, requests, faults } = await startStore();
   const agent = defineAgent({ name: "test-agent", description: "A test.", run });
   const client = wireClient((await startHost({ protocols: [a2a({ agent })] })).url, as("ann"));
   let count = 0;
-  async function say(text, ids) {
-    clock.advance(2);
+  async function say(text, ids, secondsLater = 2) {
+    clock.advance(secondsLater);
     return client.send(text, { contextId: "ours", ...ids });
   }
   return {
     say,
+    faults,
     async show() {
       requests.clear();
       await say("show");
@@ -65,4 +66,23 @@ test.each([0, 110])("history has what they add or answer later, with %i other ta
   await fill();
   expect((await show()).said).toEqual(said);
   expect(await show()).toEqual({ said, requests: before.requests });
+});
+
+test("history keeps the order of two tasks of one second, and leaves out one that is made while it is read", async () => {
+  const { say, show, dropTag, fill, faults } = await startBeside(110);
+  await say("ours");
+  await dropTag(await say("theirs", {}, 0));
+  await fill();
+  await say("recent");
+  const isListing = ({ path }) => path.endsWith("items:keys");
+  faults.inject({ when: isListing, after: () => say("late") });
+  expect((await show()).said).toEqual(["ours", "theirs", "recent"]);
+});
+
+test("their tasks whose ids are too long for a tag are not read again in each turn", async () => {
+  const { say, show, dropTag } = await startBeside(0);
+  await show();
+  const { requests } = await show();
+  await dropTag(await say("theirs", { contextId: "c".repeat(200) }));
+  expect([(await show()).requests, (await show()).requests]).toEqual([requests + 1, requests]);
 });

@@ -112,3 +112,10 @@ test("a question that the release asks in a conversation which today's host has 
   });
   expect((await ann.conversation("yes", { after: stored.conversation.paused })).text).toBe("deploy: Staging? yes");
 });
+
+test("another user's response with the same id does not hide the release's question", async () => {
+  const { ann, bob, stored } = await openFixture("agent", "local");
+  const after = stored.conversation.paused;
+  await bob.request("/responses", { input: "hi", conversation: "bob's", response_id: after.body.id });
+  expect((await ann.conversation("yes", { after })).text).toBe("deploy: Staging? yes");
+});

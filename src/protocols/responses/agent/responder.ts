@@ -6,6 +6,7 @@ import { checkFiles } from "../../../agent/input/files.js";
 import { storedMessage } from "../../../agent/message.js";
 import type { AgentOptions } from "../../../agent/options.js";
 import type { Past } from "../../../agent/turn-context.js";
+import { currentScope } from "../../../host/context.js";
 import type { HostServices } from "../../../host/protocol.js";
 import { canStore } from "../../../runs/conversations.js";
 import { RunError } from "../../../runs/errors.js";
@@ -37,7 +38,7 @@ export class AgentResponder implements Responder<Shapes> {
   readonly #host: HostServices;
   readonly #agent: Agent;
   /** Responses of this process. A conversation that ends with one holds no pause of release 0.1, and needs no look. */
-  readonly #own = new Set<string | undefined>();
+  readonly #own = new Set<string>();
 
   constructor(host: HostServices, options: AgentOptions, storage: ResponseStorage, pages: PageStore | undefined) {
     const { agent, audit, leaseSeconds } = options;
@@ -113,11 +114,13 @@ export class AgentResponder implements Responder<Shapes> {
     }
     const { conversationId } = request;
     if (conversationId === undefined || !canStore(this.#host.config)) return { isNewConversation: true };
-    const named = this.#own.delete(local.thread.newestId)
+    // Callers can choose their responses' ids.
+    const nameOf = (id: string | undefined) => JSON.stringify([currentScope().ids.userId, id]);
+    const named = this.#own.delete(nameOf(local.thread.newestId))
       ? {}
       : await this.#lookForPause(conversationId, local.thread, request.store);
     if (this.#own.size >= MOST_OWN) this.#own.clear();
-    this.#own.add(request.responseId);
+    this.#own.add(nameOf(request.responseId));
     return named;
   }
 

@@ -12,7 +12,12 @@ import { CONTEXT_TAG, contextTag, OWNER_TAG } from "./keys.js";
 
 type Search = Grant & { reader: StoreReader<Record<string, unknown>>; index: StateStore<IndexShard>; tag: string };
 
-const SHARDS = 8;
+/** Each holds about 5,000 tasks. */
+const SHARDS = 32;
+const MOST_LOADED = 10_000;
+
+/** The contexts of tasks whose ids are too long for any tag, which each take a read to learn. */
+const loadedContexts = new Map<string, string | undefined>();
 
 /** Newest first. `isWanted` is also asked about a task's ids, state and time alone, which saves reading it. */
 export async function* tasksOfContext(
@@ -42,47 +47,69 @@ async function* candidates(search: Search): AsyncGenerator<ItemInfo | IndexEntry
   const tags = { [CONTEXT_TAG]: search.tag };
   const [entries, tagged] = await Promise.all([indexed(search, newest), list(search, tags)]);
   for await (const { items } of pagesFrom(tagged, search, tags)) {
-    for (const info of items) {
-      while (entries[0] && entries[0].at > info.createdAt.getTime()) yield entries.shift() as IndexEntry;
+    // One that was made since the first look would be out of order here.
+    for (const info of items.filter(({ createdAt }) => createdAt.getTime() <= endOf(newest))) {
+      while (entries[0] && entries[0].at >= info.createdAt.getTime()) yield entries.shift() as IndexEntry;
       yield info;
     }
   }
   yield* entries;
 }
 
-/** The context's tasks that lack the tag, or are open and so may lose it. It brings their shard up to date. */
+/** The context's entries in the index, newest first. A shard that is more than a page behind is brought up to date. */
 async function indexed(search: Search, newest: Page): Promise<IndexEntry[]> {
-  const { index, owner, format, tag } = search;
-  const name = `${owner} ${shardOf(tag)}`;
-  const { before = 0, entries: known = [] } = (await index.get(name))?.value ?? {};
-  const entries: IndexEntry[] = [];
-  let isBehind = false;
-  for await (const page of pagesFrom(newest, search, { [OWNER_TAG]: owner })) {
-    isBehind = page !== newest;
-    for (const info of page.items.filter(({ createdAt }) => createdAt.getTime() >= before)) {
-      if (info.tags[CONTEXT_TAG] && isTerminal(format.outlineOf(info, owner)?.status)) continue;
-      const context = await contextOf(search, info);
-      if (context && shardOf(context) === shardOf(tag))
-        entries.push({ context, key: info.key, at: info.createdAt.getTime() });
-    }
-    // The time of the last write, in case the service lists by that.
-    if ((page.items.at(-1)?.updatedAt.getTime() ?? before) < before) break;
-  }
-  const all = [...entries, ...known];
+  const { index, owner, tag } = search;
+  const { before = 0, entries: known = [] } = (await index.get(`${owner} ${shardOf(tag)}`))?.value ?? {};
+  const all = [...(await entriesSince(before, search, newest)), ...known];
   // It ends well before the newest task, since one that was made a moment earlier may not be listed yet.
   const end = newest.items[newest.items.length >> 1]?.createdAt.getTime() ?? 0;
-  if (isBehind && end > before) {
-    // A shard that has grown too large is built anew, which drops the tasks that have ended or expired since.
-    const saving = index.put(name, { before: end, entries: all.filter(({ at }) => at < end) });
-    if (!(await saving.catch(ignoring("too_large")))) await index.delete(name);
+  async function save(shard: number): Promise<void> {
+    const entries = all.filter(({ context, at }) => at < end && shardOf(context) === shard);
+    const isSaved = await index.put(`${owner} ${shard}`, { before: end, entries }).catch(ignoring("too_large"));
+    // It is then built anew, without the tasks that have expired.
+    if (!isSaved) await index.delete(`${owner} ${shard}`);
   }
+  // A scan of all the owner's tasks serves every shard.
+  const shards = before === 0 ? [...Array(SHARDS).keys()] : [shardOf(tag)];
+  if (before <= endOf(newest) && before < end) await Promise.all(shards.map(save));
   return all.filter(({ context }) => context === tag);
 }
 
+/** The tasks that lack the tag, or are open and so may lose it. Those of the same context and second keep their order. */
+async function entriesSince(time: number, search: Search, newest: Page): Promise<IndexEntry[]> {
+  const { owner, format } = search;
+  const entries: IndexEntry[] = [];
+  const moments = new Set<string>();
+  for await (const page of pagesFrom(newest, search, { [OWNER_TAG]: owner })) {
+    for (const info of page.items) {
+      const at = info.createdAt.getTime();
+      const context = at >= time && (await contextOf(search, info));
+      if (!context) continue;
+      entries.push({ context, key: info.key, at });
+      if (!info.tags[CONTEXT_TAG] || !isTerminal(format.outlineOf(info, owner)?.status)) moments.add(context + at);
+    }
+    if (endOf(page) < time) break;
+  }
+  return entries.filter(({ context, at }) => moments.has(context + at));
+}
+
+/** No task after this page was made later, whether the service lists by creation or by the last write. */
+function endOf({ items }: Page): number {
+  return items.at(-1)?.updatedAt.getTime() ?? Number.POSITIVE_INFINITY;
+}
+
 async function contextOf(search: Search, info: ItemInfo): Promise<string | undefined> {
+  const { format, owner } = search;
   if (info.tags[CONTEXT_TAG]) return info.tags[CONTEXT_TAG];
-  const task = search.format.outlineOf(info, search.owner) ?? (await load(search, info.key));
-  return task && contextTag(search.owner, task.contextId);
+  const outline = format.outlineOf(info, owner);
+  if (outline) return contextTag(owner, outline.contextId);
+  const version = `${info.key} ${info.etag}`;
+  if (!loadedContexts.has(version)) {
+    const task = await load(search, info.key);
+    if (loadedContexts.size >= MOST_LOADED) loadedContexts.clear();
+    loadedContexts.set(version, task && contextTag(owner, task.contextId));
+  }
+  return loadedContexts.get(version);
 }
 
 function list({ reader }: Search, tags: Tags, after?: string): Promise<Page> {
