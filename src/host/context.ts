@@ -133,24 +133,20 @@ export class Scope {
 
   /** Adds the two members that are costly, and that many agents never use, as getters. */
   withSignalAndLog<Context extends object>(context: Context): Context & Pick<RequestContext, "signal" | "log"> {
-    // A function, so that printing a context does not print the host. It gets a name first: V8 takes a function that is
-    // written straight into a member for long-lived, and each request would then stay in memory until a full collection.
-    const scope = () => this;
-    (context as WithScope)[SCOPE] = scope;
+    Object.defineProperty(context, SCOPE, { value: this });
     Object.defineProperty(context, "signal", SIGNAL);
     return Object.defineProperty(context, "log", LOG) as never;
   }
 }
 
 const SCOPE = Symbol("scope");
-type WithScope = { [SCOPE]: () => Scope };
 
 // All contexts share these getters. V8 keeps a literal's own getters, with all that they reach, until a full collection.
 const [SIGNAL, LOG] = [lazyMember("signal"), lazyMember("log")];
 
 function lazyMember(name: "signal" | "log"): PropertyDescriptor {
-  function get(this: WithScope) {
-    return this[SCOPE]()[name];
+  function get(this: { [SCOPE]: Scope }) {
+    return this[SCOPE][name];
   }
   return { get, enumerable: true, configurable: true };
 }
