@@ -40,8 +40,7 @@ export function identifyRefused(exchange: Exchange): void {
 function resolveNew(exchange: Exchange): InvocationIds {
   const ids = resolve(exchange, acceptable(exchange.headers[INVOCATION_ID_HEADER]) ?? randomUuid());
   exchange.responseHeaders[INVOCATION_ID_HEADER] = ids.invocationId;
-  exchange.responseHeaders[SESSION_ID_HEADER] =
-    ids.sessionSource === "sandbox" ? asHeaderValue(ids.sessionId) : ids.sessionId;
+  exchange.responseHeaders[SESSION_ID_HEADER] = asHeaderValue(ids.sessionId);
   return ids;
 }
 
