@@ -66,10 +66,10 @@ export async function runAgent<Input, Result>(
       run.apply({ type: "question", id, body, at: Date.now(), outputBytes: 0 });
       send([partOf(body.approval && typeof answer === "boolean" ? (answer ? "yes" : "no") : answer)], [], id);
     } else if (crashes.length > 0) {
-      const names = JSON.stringify([
-        ...new Set(run.entries.flatMap((entry) => (entry.type === "step" ? entry.name : []))),
-      ]);
-      throw new Error(`crashAfter names "${crashes[0]}", but no such step ran. The steps were ${names}.`);
+      const names = new Set(run.entries.flatMap((entry) => (entry.type === "step" ? entry.name : [])));
+      throw new Error(
+        `crashAfter names "${crashes[0]}", but no such step ran. These did: ${JSON.stringify([...names])}`,
+      );
     } else return executed.value as Result;
   }
 }
