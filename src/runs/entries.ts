@@ -104,6 +104,8 @@ export interface End<T extends Shapes = Shapes> {
   error?: Failure | undefined;
   /** Set when it was not the worker that wrote it, so the worker's last output may be missing before it. */
   isCutOff?: boolean;
+  /** Set when the cause is that the protocol's record of the turn was deleted. */
+  lacksRecord?: boolean;
 }
 
 /** A tombstone: it stands in place of each page of a deleted run. */

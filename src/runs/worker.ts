@@ -311,6 +311,8 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     const end = decided.type === "question" ? await this.#claimConversation(decided) : decided;
     await this.#write(end);
     const winner = await this.#publish(end).catch((error) => this.#publishLater(end, error));
+    // Others may have read the outcome from the log, and a record that was deleted since holds no other.
+    if (winner?.lacksRecord && end.type === "end") return end;
     // The question has been overruled, so it must not take an answer.
     if (winner && end.type === "question") await this.#write(winner);
     return winner ?? end;

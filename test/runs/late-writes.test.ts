@@ -259,3 +259,20 @@ test("a response's end that is written after its delete does not bring it back",
   expect([(await get(id)).status, (await get(id)).status]).toEqual([404, 404]);
   expect(before.filter(([key, value]) => store.values.get(key) === value)).toEqual([]);
 });
+
+// An answer writes its record twice: at its start, and once its end is in the log.
+test.each([
+  ["responses", ({ method, path }) => method === "POST" && path.startsWith("responses")],
+  ["a2a", ({ method, path }) => method === "PUT" && path.includes(btoa("a2a/tasks"))],
+])("on %s an outcome in the log stands, though its record is deleted next", async (way, writesRecord) => {
+  const host = await startRuns("hosted", way, { run: (_, { ask }) => ask("Sure?") });
+  const { faults, request } = host.services;
+  const after = await host.send("go");
+  const paths = [];
+  faults.inject({
+    when: (sent) => writesRecord(sent) && paths.push(sent.path) === 2,
+    before: () => request("DELETE", paths[1], { headers: host.headers }),
+  });
+  expect(await host.send("yes", { after })).toMatchObject({ state: "completed", text: "yes" });
+  expect(faults.hits).toBe(1);
+});

@@ -201,7 +201,7 @@ function overruling(stored: ResponseObject | undefined): End<never> {
   const message = stored
     ? (stored.error?.message ?? "Another process has ended the response.")
     : "The response was deleted while it ran.";
-  return { ...endOf("failed", failureOf(new RunError("WORKER_LOST", message))), isCutOff: true };
+  return { ...endOf("failed", failureOf(new RunError("WORKER_LOST", message))), isCutOff: true, lacksRecord: !stored };
 }
 
 /** Whether an item stands in for an output that is in the log only. */

@@ -190,7 +190,8 @@ function overruling(turn: TaskTurn, record: TaskRecord | undefined): End<Shapes>
   const isCanceled = record?.task.status?.state === TaskState.TASK_STATE_CANCELED;
   const failure = { code: "WORKER_LOST", message, status: 500, source: "platform" as const };
   const outcome = outcomeOf(record?.task.status) ?? "failed";
-  return { ...endOf(outcome, isCanceled || outcome === "completed" ? undefined : failure), isCutOff: true };
+  const end = endOf(outcome, isCanceled || outcome === "completed" ? undefined : failure);
+  return { ...end, isCutOff: true, lacksRecord: !record };
 }
 
 /** The context of the turn's request, or one that names the same owner. */
