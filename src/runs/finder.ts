@@ -1,14 +1,10 @@
 // Finds a caller's runs: in this process's memory if they are there, and else in their logs.
 import { ShortLivedMap } from "../host/short-lived-map.js";
-import { finishesWithin } from "../host/time.js";
 import type { Driver } from "./driver.js";
 import { addressIn, type Shapes } from "./entries.js";
 import { RunDeleted, RunError } from "./errors.js";
 import { hasExpired, hasLapsed, Logs, type Page, statePages } from "./log.js";
 import { Run } from "./run.js";
-
-/** How long a reader waits for an end that is being stored, before it takes the turn for one that still runs. */
-const SETTLE_MILLISECONDS = 2000;
 
 export abstract class Finder<T extends Shapes> {
   readonly logs: Logs<T>;
@@ -21,11 +17,9 @@ export abstract class Finder<T extends Shapes> {
   readonly #collected = new FinalizationRegistry<string>((runId) => {
     if (!this.#recent.get(runId)?.deref()) this.#recent.delete(runId);
   });
-  readonly #hasRecords: boolean;
 
-  constructor({ agent, protocol, pages = statePages(), projection }: Driver<T>) {
+  constructor({ agent, protocol, pages = statePages() }: Driver<T>) {
     this.logs = new Logs(pages, [agent, protocol]);
-    this.#hasRecords = projection !== undefined;
   }
 
   /** Brings a run up to date. Every run that is found has been through this. */
@@ -42,9 +36,8 @@ export abstract class Finder<T extends Shapes> {
     if (!worker) return run;
     // Until its first page is stored, another process may take its address, and then it is no run at all.
     while (worker.phase === "starting") await run.changed();
-    // Where there is a record, its reader has already seen what other processes have done.
-    if (!this.#hasRecords) await worker.readAhead();
-    if (worker.isStoringEnd) await finishesWithin(this.settled(run), SETTLE_MILLISECONDS);
+    // Other processes show whatever is in the log, and the protocol's record may not have it yet.
+    if (await worker.readAhead()) await this.settled(run);
     // The worker may have given up, and then what it held differs from the log.
     return worker.phase === "done" ? this.find(address, runId) : run;
   }

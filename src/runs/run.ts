@@ -7,10 +7,9 @@ export interface RunWorker<T extends Shapes> {
   readonly turn: Turn<T>;
   readonly phase: "starting" | "working" | "ending" | "done";
   readonly isOpen: boolean;
-  readonly isStoringEnd: boolean;
   stop(reason: Interruption): void;
   callerLeft(): void;
-  readAhead(): Promise<void>;
+  readAhead(): Promise<boolean>;
 }
 
 /** The part of a run between a caller's message and the next question or the end. */

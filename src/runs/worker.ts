@@ -104,6 +104,8 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   #batch: NodeJS.Timeout | undefined;
   #beat: NodeJS.Timeout | undefined;
   #isLooking = false;
+  /** From then on others can read the end, while the run shows it only once its record and its audit are done. */
+  #isEndLogged = false;
   #executing: Promise<void> | undefined;
 
   /** Throws when the host is full. */
@@ -126,10 +128,6 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
 
   get isStored(): boolean {
     return this.#terms.log !== "never";
-  }
-
-  get isStoringEnd(): boolean {
-    return this.phase === "ending" && this.#hasLog;
   }
 
   get mayDeferStart(): boolean {
@@ -242,11 +240,12 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     else this.#interrupt(endOf("failed", failureOf(new HostError("shutting_down", reason.message))), reason);
   }
 
-  /** Looks for a page of another process. If there is one, a write meets it, and the worker stops. */
-  async readAhead(): Promise<void> {
-    const { pages } = this.#run;
-    if (pages > 0 && (await this.#services.logs.has(this.#run, pages)) && pages === this.#run.pages)
-      await this.#flush();
+  /** Tells whether the log was ahead of the run. A write meets any page of another process, and the worker then stops. */
+  async readAhead(): Promise<boolean> {
+    const run = this.#run;
+    const isAhead = this.#isEndLogged || (this.#hasLog && (await this.#services.logs.has(run, run.pages)));
+    if (isAhead) await this.#flush();
+    return isAhead;
   }
 
   callerLeft(): void {
@@ -450,6 +449,7 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     if (stored !== page) throw new Fenced(stored);
     run.pages++;
     run.storedEntries += page.entries.length;
+    this.#isEndLogged = last !== undefined;
     this.#leasedAt = startedAt;
   }
 

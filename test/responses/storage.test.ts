@@ -27,22 +27,25 @@ describe("on Foundry's storage", () => {
 
   test("nobody learns of the end before it is stored, and a cancel then comes too late", async () => {
     const { openai, services } = await startAgent("hosted", () => "Hi");
-    const [writing, allowed] = [deferred(), deferred()];
-    const before = () => {
-      writing.resolve();
-      return allowed.promise;
-    };
-    services.faults.inject({ when: isUpdate, before });
+    const [logging, mayLog, writing, allowed] = [deferred(), deferred(), deferred(), deferred()];
+    const isPage = ({ method, path }) => method === "POST" && path.endsWith("/items");
+    const isEndPage = (request) =>
+      isPage(request) && services.requests.recent.some((sent) => isPage(sent) && sent.status === 201);
+    services.faults.inject({ when: isEndPage, before: () => logging.resolve() ?? mayLog.promise });
+    services.faults.inject({ when: isUpdate, before: () => writing.resolve() ?? allowed.promise });
     const response_id = newId();
     const types = [];
     const stream = openai.stream({ background: true }, { headers: { "x-agent-response-id": response_id } });
     stream.on("event", ({ type }) => types.push(type));
-    await writing.promise;
+    await logging.promise;
     expect((await openai.retrieve(response_id)).status).toBe("in_progress");
+    mayLog.resolve();
+    await writing.promise;
     await expect.poll(() => types.at(-1)).toBe("response.output_item.done");
+    const reading = openai.retrieve(response_id);
     const cancelling = openai.cancel(response_id).catch((error) => error.message);
     allowed.resolve();
-    expect((await stream.finalResponse()).status).toBe("completed");
+    expect([(await stream.finalResponse()).status, (await reading).status]).toEqual(["completed", "completed"]);
     expect(await cancelling).toContain("Cannot cancel a completed response.");
     expect(services.requests.recent.filter(isUpdate)).toHaveLength(1);
   });

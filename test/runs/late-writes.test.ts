@@ -8,6 +8,11 @@ import { PROTOCOLS, settled, startRuns } from "./ways.ts";
 
 const LEASE = 60;
 const isPage = ({ method, path }) => method === "POST" && path.endsWith("/items");
+const NO_RECORD_WRITES = {
+  when: (request) => request.method !== "GET" && !isPage(request),
+  times: Number.POSITIVE_INFINITY,
+  status: 400,
+};
 const soon = (read) => expect.poll(read, { timeout: 8000 });
 
 /** A durable agent of one step, in a session that has the task service. */
@@ -169,7 +174,7 @@ test.each(PROTOCOLS)("%s: a host shows no run as running whose end another host 
   function replyLate() {
     // Or the other host would bring the stored response or task up to date.
     faults.inject({ when: ({ method }) => method !== "GET", status: 400 });
-    return stored.resolve() ?? sleep(500);
+    return stored.resolve() ?? sleep(2200);
   }
   faults.inject({ when: isPage, after: replyLate });
   mayEnd.resolve("done");
@@ -189,8 +194,31 @@ test.each(PROTOCOLS)("%s: a cancel that cannot be stored is an error, and no out
 test.each(PROTOCOLS)("%s: the worker's host shows at once a cancel that another host has taken", async (protocol) => {
   const host = await startRuns("hosted", protocol, { run: (_, { signal }) => once(signal, "abort") });
   const other = await host.again();
+  for (const reachesRecord of [true, false]) {
+    const reply = await host.send("go", { background: true });
+    if (!reachesRecord) host.services.faults.inject(NO_RECORD_WRITES);
+    expect([await other.cancel(reply), await host.get(reply)]).toMatchObject(Array(2).fill({ state: "canceled" }));
+  }
+});
+
+test.each(PROTOCOLS)("%s: a cancel after a page whose reply is late shows at once too", async (protocol) => {
+  const [mayStep, stored, replied] = [deferred(), deferred(), deferred()];
+  const run = (_, { step, signal }) => step("work", () => mayStep.promise).then(() => once(signal, "abort"));
+  const host = await startRuns("hosted", protocol, { run });
+  const other = await host.again();
   const reply = await host.send("go", { background: true });
-  expect([await other.cancel(reply), await host.get(reply)]).toMatchObject(Array(2).fill({ state: "canceled" }));
+  const { faults, requests } = host.services;
+  requests.clear();
+  await host.get(reply);
+  const nextPage = requests.recent.at(-1).path;
+  faults.inject({ when: isPage, after: () => stored.resolve() ?? replied.promise });
+  mayStep.resolve();
+  await stored.promise;
+  faults.inject(NO_RECORD_WRITES);
+  expect(await other.cancel(reply)).toMatchObject({ state: "canceled" });
+  // The reply arrives while the worker's host looks for that page.
+  faults.inject({ when: ({ path }) => path === nextPage, before: () => replied.resolve() ?? sleep(100) });
+  expect(await host.get(reply)).toMatchObject({ state: "canceled" });
 });
 
 test("a copy of an answer whose end cannot be stored gets an error, and no failed task", async () => {
@@ -200,8 +228,7 @@ test("a copy of an answer whose end cannot be stored gets an error, and no faile
   const answer = { after: await host.send("go"), key: "answer", background: true };
   await host.send("this", answer);
   await entered.promise;
-  // Longer than a reader waits for an end.
-  host.services.faults.inject({ when: isPage, before: () => sent.resolve() ?? sleep(2500), status: 400 });
+  host.services.faults.inject({ when: isPage, before: () => sent.resolve() ?? sleep(1000), status: 400 });
   mayEnd.resolve("done");
   await sent.promise;
   expect(await host.send("this", answer)).toMatchObject({ code: -32603 });
