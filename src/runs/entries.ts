@@ -133,6 +133,11 @@ export function endsTurn<T extends Shapes>(entry: Entry<T>): entry is TurnEnd<T>
   return entry.type === "question" || entry.type === "end";
 }
 
+/** Whether the worker that wrote the entries before this one may write no more. */
+export function endsAttempt(entry: Entry): boolean {
+  return endsTurn(entry) || entry.type === "takeover" || entry.type === "hand_back" || entry.type === "deleted";
+}
+
 export function isSameMessage(one: Pick<TurnStart, "request">, other: Pick<TurnStart, "request">): boolean {
   return JSON.stringify(one.request.message) === JSON.stringify(other.request.message);
 }

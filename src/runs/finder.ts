@@ -31,15 +31,23 @@ export abstract class Finder<T extends Shapes> {
    * @param runId From a record that the caller has read. It finds a run of this process that has no log.
    */
   async find(address: string, runId?: string): Promise<Run<T> | undefined> {
-    const run = await this.#find(address, runId);
+    return this.#withLog(await this.#find(address, runId));
+  }
+
+  /** As `find`, for a first page that has been read. A link is no run. */
+  async open(address: string, first: Page<T>): Promise<Run<T> | undefined> {
+    return this.#withLog(await this.#open(address, first));
+  }
+
+  /** A run that this process works on can be behind its log, which is what other processes show. */
+  async #withLog(run: Run<T> | undefined): Promise<Run<T> | undefined> {
     const worker = run?.worker;
     if (!worker) return run;
     // Until its first page is stored, another process may take its address, and then it is no run at all.
     while (worker.phase === "starting") await run.changed();
-    // Other processes show whatever is in the log, and the protocol's record may not have it yet.
     if (await worker.readAhead()) await this.settled(run);
     // The worker may have given up, and then what it held differs from the log.
-    return worker.phase === "done" ? this.find(address, runId) : run;
+    return worker.phase === "done" ? this.find(run.address, run.runId) : run;
   }
 
   /** Another process can have read a turn's end before its worker has heard that it is stored. */
@@ -84,11 +92,10 @@ export abstract class Finder<T extends Shapes> {
 
   async #load(address: string): Promise<Run<T> | undefined> {
     const first = await this.logs.first(address);
-    return first && this.open(address, first);
+    return first && this.#open(address, first);
   }
 
-  /** As `find`, for a first page that has been read. A link is no run. */
-  async open(address: string, first: Page<T>): Promise<Run<T> | undefined> {
+  async #open(address: string, first: Page<T>): Promise<Run<T> | undefined> {
     const [start] = first.entries;
     if (start?.type === "deleted") throw new RunDeleted(start.question);
     if (start?.type !== "start") return undefined;

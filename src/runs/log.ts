@@ -70,11 +70,11 @@ export class Logs<T extends Shapes> {
   }
 
   first(address: string): Promise<Page<T> | undefined> {
-    return this.#get(this.#key({ address, runId: "" }, 0));
+    return this.page({ address, runId: "" }, 0);
   }
 
-  async has(name: LogName, number: number): Promise<boolean> {
-    return (await this.#store.get(this.#key(name, number))) !== undefined;
+  page(name: LogName, number: number): Promise<Page<T> | undefined> {
+    return this.#get(this.#key(name, number));
   }
 
   /** The pages from this number on. It reads ever more of them at once, so a long log takes few round trips. */
@@ -82,7 +82,7 @@ export class Logs<T extends Shapes> {
     const pages: Page<T>[] = [];
     for (let count = 2; ; count = Math.min(count * 2, MOST_CONCURRENT_READS)) {
       const next = from + pages.length;
-      const reads = Array.from({ length: count }, (_, offset) => this.#get(this.#key(name, next + offset)));
+      const reads = Array.from({ length: count }, (_, offset) => this.page(name, next + offset));
       for (const page of await Promise.all(reads)) {
         if (!page) return pages;
         pages.push(page);

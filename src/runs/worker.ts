@@ -13,6 +13,7 @@ import {
   type End,
   type Entry,
   endOf,
+  endsAttempt,
   outcomeOf,
   type Question,
   type Shapes,
@@ -104,8 +105,8 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   #batch: NodeJS.Timeout | undefined;
   #beat: NodeJS.Timeout | undefined;
   #isLooking = false;
-  /** From then on others can read the end, while the run shows it only once its record and its audit are done. */
-  #isEndLogged = false;
+  /** From then on others can read it, while the run shows an end only once its record and its audit are done. */
+  #isLastPageStored = false;
   #executing: Promise<void> | undefined;
 
   /** Throws when the host is full. */
@@ -240,12 +241,17 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     else this.#interrupt(endOf("failed", failureOf(new HostError("shutting_down", reason.message))), reason);
   }
 
-  /** Tells whether the log was ahead of the run. A write meets any page of another process, and the worker then stops. */
+  /** Tells whether the log shows that this worker's part is over. If another process wrote that, the worker stops. */
   async readAhead(): Promise<boolean> {
-    const run = this.#run;
-    const isAhead = this.#isEndLogged || (this.#hasLog && (await this.#services.logs.has(run, run.pages)));
-    if (isAhead) await this.#flush();
-    return isAhead;
+    if (this.#isLastPageStored || !this.#hasLog) return this.#isLastPageStored;
+    const { logs } = this.#services;
+    const { pages } = this.#run;
+    let page = await logs.page(this.#run, pages);
+    // One that only goes on is the worker's own, whose reply is still on its way. Another can already follow it.
+    if (page && !page.entries.some(endsAttempt)) page = await logs.page(this.#run, pages + 1);
+    if (!page?.entries.some(endsAttempt)) return false;
+    await this.#flush();
+    return true;
   }
 
   callerLeft(): void {
@@ -449,7 +455,8 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     if (stored !== page) throw new Fenced(stored);
     run.pages++;
     run.storedEntries += page.entries.length;
-    this.#isEndLogged = last !== undefined;
+    run.outage = undefined;
+    this.#isLastPageStored = last !== undefined;
     this.#leasedAt = startedAt;
   }
 

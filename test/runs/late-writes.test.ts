@@ -303,3 +303,58 @@ test.each([
   expect(await host.send("yes", { after })).toMatchObject({ state: "completed", text: "yes" });
   expect(faults.hits).toBe(1);
 });
+
+test.each(PROTOCOLS)("%s: a read neither writes nor waits while a step's page is unconfirmed", async (protocol) => {
+  const [mayStep, stored, replied] = [deferred(), deferred(), deferred()];
+  const host = await startRuns("hosted", protocol, { run: (_, { step }) => step("work", () => mayStep.promise) });
+  const reply = await host.send("go", { background: true });
+  const { faults, requests } = host.services;
+  requests.clear();
+  faults.inject({ when: isPage, after: () => stored.resolve() ?? replied.promise });
+  mayStep.resolve("done");
+  await stored.promise;
+  expect(await host.get(reply)).toMatchObject({ state: "working" });
+  replied.resolve();
+  expect(await settled(host, reply)).toMatchObject({ state: "completed", text: "done" });
+  expect(requests.recent.filter(isPage)).toHaveLength(2);
+});
+
+test.each(PROTOCOLS)("%s: a retry on the worker's host gets a cancel that another host has taken", async (protocol) => {
+  const host = await startRuns("hosted", protocol, { durable: true, run: (_, { signal }) => once(signal, "abort") });
+  const sent = { background: true, key: "k" };
+  const reply = await host.send("go", sent);
+  expect(await (await host.again()).cancel(reply)).toMatchObject({ state: "canceled" });
+  // Invocations takes any background request with a 202, so there the retry waits.
+  const retry = await host.send("go", { ...sent, background: protocol !== "invocations" });
+  expect([retry.id, retry.code ?? retry.state]).toEqual([reply.id, expect.stringMatching(/^canceled$/i)]);
+});
+
+test("a cancel that has found no log does not overrule the end that a follower has read in it", async () => {
+  const [entered, mayEnd, sent, arrives, applied] = Array.from({ length: 5 }, () => deferred());
+  const run = () => entered.resolve() ?? mayEnd.promise;
+  const host = await startRuns("hosted", "a2a", { run }, { leaseSeconds: 4 });
+  const other = await host.again();
+  const { faults, requests } = host.services;
+  const rpc = (method, params) =>
+    fetch(`${other.url}/a2a`, {
+      method: "POST",
+      headers: { "content-type": "application/json", "a2a-version": "1.0", ...host.headers },
+      body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }),
+    });
+  const sending = host.send("go");
+  await entered.promise;
+  const [{ id }] = (await (await rpc("ListTasks", {})).json()).result.tasks;
+  const writesTask = ({ method }) => method === "PUT";
+  faults.inject({ when: writesTask, before: () => sent.resolve() ?? arrives.promise, after: applied.resolve });
+  const canceling = other.cancel({ id });
+  await sent.promise;
+  const runs = Buffer.from("agent-host/runs").toString("base64url");
+  const beginsLog = (request) => isPage(request) && request.path.includes(runs) && request.status === 201;
+  await soon(() => requests.recent.some(beginsLog)).toBe(true);
+  const stream = await rpc("SubscribeToTask", { id });
+  faults.inject({ when: writesTask, before: () => applied.promise });
+  mayEnd.resolve("done");
+  expect(await stream.text()).toContain("TASK_STATE_COMPLETED");
+  arrives.resolve();
+  expect([await canceling, await sending]).toMatchObject([{ code: -32002 }, { state: "completed" }]);
+});

@@ -55,7 +55,8 @@ export class TaskFinder {
         const current = currentTask({ run });
         if (hasEnded) return { task: current.status?.state === task.status?.state ? current : task, record };
         const end = run.end ?? run.lastTurn.end;
-        const isBehind = !run.worker && progressOf(run.lastTurn, end) > fields.progress;
+        // A task must name its log before that is followed, or a write by one who found no log could still end it.
+        const isBehind = !run.worker && (!fields.hasLog || progressOf(run.lastTurn, end) > fields.progress);
         const overruled = isBehind && (await this.#stored.publish(run.lastTurn, end).catch(logRepair));
         if (overruled) continue;
         return { task: current, record, run };

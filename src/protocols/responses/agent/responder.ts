@@ -115,12 +115,14 @@ export class AgentResponder implements Responder<Shapes> {
     const { conversationId } = request;
     if (conversationId === undefined || !canStore(this.#host.config)) return { isNewConversation: true };
     // Callers can choose their responses' ids.
-    const nameOf = (id: string | undefined) => JSON.stringify([currentScope().ids.userId, id]);
+    const { userId } = currentScope().ids;
+    const nameOf = (id: string | undefined) => JSON.stringify([userId, id]);
     const named = this.#own.delete(nameOf(local.thread.newestId))
       ? {}
       : await this.#lookForPause(conversationId, local.thread, request.store);
     if (this.#own.size >= MOST_OWN) this.#own.clear();
-    this.#own.add(nameOf(request.responseId));
+    // Those who are known only by call id look alike here.
+    if (userId !== undefined || !this.#host.config.hosted) this.#own.add(nameOf(request.responseId));
     return named;
   }
 
