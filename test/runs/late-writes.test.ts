@@ -1,6 +1,8 @@
 // Writes that arrive late, or whose replies do. The chaos run brings these about by chance, and here each is staged.
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { TaskState } from "@a2a-js/sdk";
+import { InMemoryTaskStore } from "@a2a-js/sdk/server";
 import { expect, test, vi } from "vitest";
 import { caller, memoryStore, outputText } from "../responses/setup.ts";
 import { deferred } from "../support/deferred.ts";
@@ -14,6 +16,12 @@ const NO_RECORD_WRITES = {
   status: 400,
 };
 const soon = (read) => expect.poll(read, { timeout: 8000 });
+const rpc = ({ url, headers }, method, params) =>
+  fetch(`${url}/a2a`, {
+    method: "POST",
+    headers: { "content-type": "application/json", "a2a-version": "1.0", ...headers },
+    body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }),
+  });
 
 /** A durable agent of one step, in a session that has the task service. */
 async function startDurable() {
@@ -335,15 +343,9 @@ test("a cancel that has found no log does not overrule the end that a follower h
   const host = await startRuns("hosted", "a2a", { run }, { leaseSeconds: 4 });
   const other = await host.again();
   const { faults, requests } = host.services;
-  const rpc = (method, params) =>
-    fetch(`${other.url}/a2a`, {
-      method: "POST",
-      headers: { "content-type": "application/json", "a2a-version": "1.0", ...host.headers },
-      body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }),
-    });
   const sending = host.send("go");
   await entered.promise;
-  const [{ id }] = (await (await rpc("ListTasks", {})).json()).result.tasks;
+  const [{ id }] = (await (await rpc(other, "ListTasks", {})).json()).result.tasks;
   const writesTask = ({ method }) => method === "PUT";
   faults.inject({ when: writesTask, before: () => sent.resolve() ?? arrives.promise, after: applied.resolve });
   const canceling = other.cancel({ id });
@@ -351,10 +353,37 @@ test("a cancel that has found no log does not overrule the end that a follower h
   const runs = Buffer.from("agent-host/runs").toString("base64url");
   const beginsLog = (request) => isPage(request) && request.path.includes(runs) && request.status === 201;
   await soon(() => requests.recent.some(beginsLog)).toBe(true);
-  const stream = await rpc("SubscribeToTask", { id });
+  const stream = await rpc(other, "SubscribeToTask", { id });
   faults.inject({ when: writesTask, before: () => applied.promise });
   mayEnd.resolve("done");
   expect(await stream.text()).toContain("TASK_STATE_COMPLETED");
   arrives.resolve();
   expect([await canceling, await sending]).toMatchObject([{ code: -32002 }, { state: "completed" }]);
+});
+
+test("another host's read of a running task writes nothing", async () => {
+  const mayEnd = deferred();
+  const host = await startRuns("hosted", "a2a", { run: () => mayEnd.promise });
+  const other = await host.again();
+  const { faults } = host.services;
+  const reply = await host.send("go", { background: true });
+  const headers = { "x-client-correlation-id": "reader" };
+  faults.inject({ when: (sent) => sent.method !== "GET" && sent.headers["x-client-correlation-id"] === "reader" });
+  expect([(await other.call("GetTask", { id: reply.id }, { headers })).state, faults.hits]).toEqual(["working", 0]);
+  mayEnd.resolve("done");
+});
+
+test("a follower on another host does not write to a supplied task store, where that could undo the end", async () => {
+  const mayEnd = deferred();
+  const taskStore = new InMemoryTaskStore();
+  const save = vi.spyOn(taskStore, "save");
+  const host = await startRuns("local", "a2a", { run: () => mayEnd.promise }, { a2a: { taskStore } });
+  const { id } = await host.send("go", { background: true });
+  const stream = await rpc(await host.again(), "SubscribeToTask", { id });
+  mayEnd.resolve("done");
+  expect(await stream.text()).toContain("TASK_STATE_COMPLETED");
+  await soon(() => save.mock.calls.map(([task]) => task.status.state)).toEqual([
+    TaskState.TASK_STATE_WORKING,
+    TaskState.TASK_STATE_COMPLETED,
+  ]);
 });

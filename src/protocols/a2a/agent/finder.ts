@@ -55,8 +55,7 @@ export class TaskFinder {
         const current = currentTask({ run });
         if (hasEnded) return { task: current.status?.state === task.status?.state ? current : task, record };
         const end = run.end ?? run.lastTurn.end;
-        // A task must name its log before that is followed, or a write by one who found no log could still end it.
-        const isBehind = !run.worker && (!fields.hasLog || progressOf(run.lastTurn, end) > fields.progress);
+        const isBehind = !run.worker && progressOf(run.lastTurn, end) > fields.progress;
         const overruled = isBehind && (await this.#stored.publish(run.lastTurn, end).catch(logRepair));
         if (overruled) continue;
         return { task: current, record, run };
@@ -77,6 +76,18 @@ export class TaskFinder {
     const found = await this.find(id, context);
     if (found) return found;
     throw new TaskNotFoundError(`Task not found: ${id.slice(0, 256)}`);
+  }
+
+  /** As `require`, but the task then names its log. Until it does, a late write by one who found no log can end it. */
+  async requireToFollow(id: string, context: ServerCallContext): Promise<Found> {
+    for (;;) {
+      const found = await this.require(id, context);
+      const { run, record } = found;
+      const runsElsewhere = run?.phase === "running" && !run.worker;
+      // A store without versions fences no write, and this one could land after the end.
+      if (!runsElsewhere || !this.#versioned.shared || hostFieldsOf(record.task)?.hasLog) return found;
+      if (!(await this.#stored.publish(run.lastTurn, undefined))) return found;
+    }
   }
 
   /** A stored task, with the content that only its log holds. */

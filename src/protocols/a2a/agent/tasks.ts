@@ -106,7 +106,7 @@ export class AgentTasks implements TaskMethods {
   }
 
   async *subscribe(id: string, context: ServerCallContext): AsyncGenerator<StreamResponse> {
-    const { task, run } = await this.#tasks.require(id, context);
+    const { task, run } = await this.#tasks.requireToFollow(id, context);
     if (isTerminal(task.status)) {
       throw new UnsupportedOperationError(`Task ${id} has ended, so there is nothing to follow. Use GetTask.`);
     }
@@ -173,7 +173,7 @@ export class AgentTasks implements TaskMethods {
     } catch (error) {
       if (!(error instanceof TaskHasEnded)) throw error;
     }
-    return joined(await this.#tasks.require(ids.id, context), local);
+    return joined(await this.#tasks.requireToFollow(ids.id, context), local);
   }
 
   async #answer(request: SendRequest, local: TaskLocal, terms: TurnTerms): Promise<Started> {
