@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { textOf } from "foundry-agent-host/responses";
 import { describe, expect, test, vi } from "vitest";
 import { deferred } from "../support/deferred.ts";
-import { startServices } from "../support/services.ts";
+import { isPage, startServices } from "../support/services.ts";
 import { echo, heldHandler, memoryStore, newId, outputText, startAgent } from "./setup.ts";
 
 const isCreate = ({ method, path }) => method === "POST" && path === "responses";
@@ -28,7 +28,6 @@ describe("on Foundry's storage", () => {
   test("nobody learns of the end before it is stored, and a cancel then comes too late", async () => {
     const { openai, services } = await startAgent("hosted", () => "Hi");
     const [logging, mayLog, writing, allowed] = [deferred(), deferred(), deferred(), deferred()];
-    const isPage = ({ method, path }) => method === "POST" && path.endsWith("/items");
     const isEndPage = (request) =>
       isPage(request) && services.requests.recent.some((sent) => isPage(sent) && sent.status === 201);
     services.faults.inject({ when: isEndPage, before: () => logging.resolve() ?? mayLog.promise });

@@ -5,23 +5,18 @@ import { TaskState } from "@a2a-js/sdk";
 import { InMemoryTaskStore } from "@a2a-js/sdk/server";
 import { expect, test, vi } from "vitest";
 import { caller, memoryStore, outputText } from "../responses/setup.ts";
+import { wireClient } from "../support/a2a.ts";
 import { deferred } from "../support/deferred.ts";
+import { isPage } from "../support/services.ts";
 import { PROTOCOLS, settled, startRuns } from "./ways.ts";
 
 const LEASE = 60;
-const isPage = ({ method, path }) => method === "POST" && path.endsWith("/items");
 const NO_RECORD_WRITES = {
   when: (request) => request.method !== "GET" && !isPage(request),
   times: Number.POSITIVE_INFINITY,
   status: 400,
 };
 const soon = (read) => expect.poll(read, { timeout: 8000 });
-const rpc = ({ url, headers }, method, params) =>
-  fetch(`${url}/a2a`, {
-    method: "POST",
-    headers: { "content-type": "application/json", "a2a-version": "1.0", ...headers },
-    body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }),
-  });
 
 /** A durable agent of one step, in a session that has the task service. */
 async function startDurable() {
@@ -345,7 +340,8 @@ test("a cancel that has found no log does not overrule the end that a follower h
   const { faults, requests } = host.services;
   const sending = host.send("go");
   await entered.promise;
-  const [{ id }] = (await (await rpc(other, "ListTasks", {})).json()).result.tasks;
+  const { list, post } = wireClient(other.url, other.headers);
+  const [{ id }] = (await list({})).tasks;
   const writesTask = ({ method }) => method === "PUT";
   faults.inject({ when: writesTask, before: () => sent.resolve() ?? arrives.promise, after: applied.resolve });
   const canceling = other.cancel({ id });
@@ -353,7 +349,7 @@ test("a cancel that has found no log does not overrule the end that a follower h
   const runs = Buffer.from("agent-host/runs").toString("base64url");
   const beginsLog = (request) => isPage(request) && request.path.includes(runs) && request.status === 201;
   await soon(() => requests.recent.some(beginsLog)).toBe(true);
-  const stream = await rpc(other, "SubscribeToTask", { id });
+  const stream = await post("SubscribeToTask", { id });
   faults.inject({ when: writesTask, before: () => applied.promise });
   mayEnd.resolve("done");
   expect(await stream.text()).toContain("TASK_STATE_COMPLETED");
@@ -379,7 +375,8 @@ test("a follower on another host does not write to a supplied task store, where 
   const save = vi.spyOn(taskStore, "save");
   const host = await startRuns("local", "a2a", { run: () => mayEnd.promise }, { a2a: { taskStore } });
   const { id } = await host.send("go", { background: true });
-  const stream = await rpc(await host.again(), "SubscribeToTask", { id });
+  const other = await host.again();
+  const stream = await wireClient(other.url, other.headers).post("SubscribeToTask", { id });
   mayEnd.resolve("done");
   expect(await stream.text()).toContain("TASK_STATE_COMPLETED");
   await soon(() => save.mock.calls.map(([task]) => task.status.state)).toEqual([

@@ -2,6 +2,9 @@ import { startFoundryServices } from "foundry-agent-host/emulator";
 import { onTestFinished, vi } from "vitest";
 import { startHost, testCredential } from "./host.ts";
 
+/** Whether a request to storage creates an item, as each page of a run's log does. */
+export const isPage = ({ method, path }) => method === "POST" && path.endsWith("/items");
+
 /**
  * Starts the emulated Foundry services, and closes them after the test. From here on the test's environment is a
  * hosted one, for hosts in this process and for child processes. `as(user)` gives the gateway's identity headers.
