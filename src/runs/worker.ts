@@ -88,7 +88,10 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   readonly #services: WorkerServices<T>;
   readonly #terms: TurnTerms;
   readonly #activeRun: ActiveRun;
+  readonly #createdAt = performance.now();
   #hold: Hold | undefined;
+  /** Another process has given the turn up while it was starting. */
+  #isLost = false;
   /** An interruption that came while the turn was starting. */
   #earlyStop: Interruption | undefined;
   #wantsLog = false;
@@ -167,7 +170,11 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   /** A write that fails may have been applied, so a durable run keeps the record by which it is found again. */
   async awaitFirstPage<Result>(write: Promise<Result>): Promise<Result> {
     try {
-      return await write;
+      const result = await write;
+      // The record's lease may have lapsed before the page arrived. Half, because clocks differ.
+      const isLate = performance.now() - this.#createdAt > this.#leaseMilliseconds / 2;
+      this.#isLost = isLate && (await this.#services.logs.isContested(this.#run));
+      return result;
     } catch (error) {
       void this.#hold?.[this.#run.start.durable ? "handBack" : "release"]();
       this.#hold = undefined;
@@ -185,7 +192,8 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   work(turn: Turn<T>): void {
     this.turn = turn;
     this.phase = "working";
-    if (this.#earlyStop) this.stop(this.#earlyStop);
+    if (this.#isLost) this.#interrupt(endOf("failed", failureOf(new RunError("WORKER_LOST"))));
+    else if (this.#earlyStop) this.stop(this.#earlyStop);
     if (!this.isOpen) return;
     const hasLease = this.#run.pages > 0 || (this.#services.driver.projection && this.isStored);
     this.scope.run(() => {
@@ -315,7 +323,7 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     }
     const end = decided.type === "question" ? await this.#claimConversation(decided) : decided;
     await this.#write(end);
-    const winner = await this.#publish(end).catch((error) => this.#publishLater(end, error));
+    const winner = await this.#publish(end).catch((error) => this.#publishAgain(end, error));
     // Others may have read the outcome from the log, and a record that was deleted since holds no other.
     if (winner?.lacksRecord && end.type === "end") return end;
     // The question has been overruled, so it must not take an answer.
@@ -341,13 +349,15 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     return within(driver.projection.publish(this.turn, end), host.limits.writeRetrySeconds * 1000);
   }
 
-  /** The log has the outcome, so the caller need not wait. Until this works, whoever reads the record repairs it. */
-  #publishLater(end: TurnEnd<T>, error: unknown): undefined {
+  /** The log has the outcome, so the caller waits for the record only if another process may be ending that. */
+  async #publishAgain(end: TurnEnd<T>, error: unknown): Promise<End<T> | undefined> {
+    const { host, logs } = this.#services;
+    if (await this.#persist(() => logs.isContested(this.#run))) return this.#persist(() => this.#publish(end));
     this.scope.log.warn({ err: error }, "The outcome is stored, but its copy for the protocol is not yet.");
-    const { host } = this.#services;
     const deadline = performance.now() + host.limits.writeRetrySeconds * 1000;
     const until = () => (host.stopping.aborted ? 0 : deadline);
     if (!isPermanent(error)) void host.runs.waitFor(retrying(() => this.#publish(end), until).catch(() => {}));
+    return undefined;
   }
 
   /** The turn cannot be stored, or is no longer this worker's. */
@@ -361,7 +371,7 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
       return this.#close("release", run.end?.outcome ?? "failed", run.isDeleted);
     }
     this.scope.log.error({ err: error }, "The run could not be stored, so it stops.");
-    if (!this.#isDurable) {
+    if (!this.#isDurable || this.#isLastPageStored) {
       this.turn.cause = error;
       this.turn.isUnstored = true;
       return this.#announce(endOf("failed", failureOf(asStorageFailure(error))), true);

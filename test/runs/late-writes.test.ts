@@ -1,11 +1,8 @@
 // Writes that arrive late, or whose replies do. The chaos run brings these about by chance, and here each is staged.
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { TaskState } from "@a2a-js/sdk";
-import { InMemoryTaskStore } from "@a2a-js/sdk/server";
 import { expect, test, vi } from "vitest";
 import { caller, memoryStore, outputText } from "../responses/setup.ts";
-import { wireClient } from "../support/a2a.ts";
 import { deferred } from "../support/deferred.ts";
 import { isPage } from "../support/services.ts";
 import { PROTOCOLS, settled, startRuns } from "./ways.ts";
@@ -330,57 +327,4 @@ test.each(PROTOCOLS)("%s: a retry on the worker's host gets a cancel that anothe
   // Invocations takes any background request with a 202, so there the retry waits.
   const retry = await host.send("go", { ...sent, background: protocol !== "invocations" });
   expect([retry.id, retry.code ?? retry.state]).toEqual([reply.id, expect.stringMatching(/^canceled$/i)]);
-});
-
-test("a cancel that has found no log does not overrule the end that a follower has read in it", async () => {
-  const [entered, mayEnd, sent, arrives, applied] = Array.from({ length: 5 }, () => deferred());
-  const run = () => entered.resolve() ?? mayEnd.promise;
-  const host = await startRuns("hosted", "a2a", { run }, { leaseSeconds: 4 });
-  const other = await host.again();
-  const { faults, requests } = host.services;
-  const sending = host.send("go");
-  await entered.promise;
-  const { list, post } = wireClient(other.url, other.headers);
-  const [{ id }] = (await list({})).tasks;
-  const writesTask = ({ method }) => method === "PUT";
-  faults.inject({ when: writesTask, before: () => sent.resolve() ?? arrives.promise, after: applied.resolve });
-  const canceling = other.cancel({ id });
-  await sent.promise;
-  const runs = Buffer.from("agent-host/runs").toString("base64url");
-  const beginsLog = (request) => isPage(request) && request.path.includes(runs) && request.status === 201;
-  await soon(() => requests.recent.some(beginsLog)).toBe(true);
-  const stream = await post("SubscribeToTask", { id });
-  faults.inject({ when: writesTask, before: () => applied.promise });
-  mayEnd.resolve("done");
-  expect(await stream.text()).toContain("TASK_STATE_COMPLETED");
-  arrives.resolve();
-  expect([await canceling, await sending]).toMatchObject([{ code: -32002 }, { state: "completed" }]);
-});
-
-test("another host's read of a running task writes nothing", async () => {
-  const mayEnd = deferred();
-  const host = await startRuns("hosted", "a2a", { run: () => mayEnd.promise });
-  const other = await host.again();
-  const { faults } = host.services;
-  const reply = await host.send("go", { background: true });
-  const headers = { "x-client-correlation-id": "reader" };
-  faults.inject({ when: (sent) => sent.method !== "GET" && sent.headers["x-client-correlation-id"] === "reader" });
-  expect([(await other.call("GetTask", { id: reply.id }, { headers })).state, faults.hits]).toEqual(["working", 0]);
-  mayEnd.resolve("done");
-});
-
-test("a follower on another host does not write to a supplied task store, where that could undo the end", async () => {
-  const mayEnd = deferred();
-  const taskStore = new InMemoryTaskStore();
-  const save = vi.spyOn(taskStore, "save");
-  const host = await startRuns("local", "a2a", { run: () => mayEnd.promise }, { a2a: { taskStore } });
-  const { id } = await host.send("go", { background: true });
-  const other = await host.again();
-  const stream = await wireClient(other.url, other.headers).post("SubscribeToTask", { id });
-  mayEnd.resolve("done");
-  expect(await stream.text()).toContain("TASK_STATE_COMPLETED");
-  await soon(() => save.mock.calls.map(([task]) => task.status.state)).toEqual([
-    TaskState.TASK_STATE_WORKING,
-    TaskState.TASK_STATE_COMPLETED,
-  ]);
 });

@@ -115,13 +115,14 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
       gone = error;
       return undefined;
     });
-    const turn = run?.turns[hostFields.turn ?? 0];
-    if (turn?.start.id !== id) return isRunning(response) ? this.#failIfLost(engine, stored, gone) : stored;
+    const turn = turnIn(run, stored);
+    if (!turn) return isRunning(response) ? this.#failIfLost(engine, stored, gone) : stored;
     if (!isRunning(response) && !isOutline) return { ...stored, turn };
 
     const { end } = turn;
     const isBehind = end && isRunning(response) && turn.run.worker?.turn !== turn;
-    if (isBehind && (await this.publish(turn, end).catch(logRepair))) return this.#get(id);
+    const excuse = (error: unknown) => engine.excuseRecord(turn.run, error);
+    if (isBehind && (await this.publish(turn, end).catch(excuse))) return this.#get(id);
     const { response: current, state } = this.view(turn);
     const fields = { ...hostFields, state, question: end?.type === "question" ? end.id : undefined };
     return { response: current, hostFields: fields, turn, wasRepaired: isBehind ?? false };
@@ -162,9 +163,10 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     gone: RunError | undefined,
   ): Promise<Found<T> | undefined> {
     const { response, hostFields } = stored;
-    const { lapsesAt, until, log: _log, ...kept } = hostFields;
+    const { lapsesAt, until, log, ...kept } = hostFields;
     const renewed = until && Math.max(until, (await this.storage.renewedUntil?.(response.id)) ?? 0);
     if (!gone && (lapsesAt ?? renewed ?? Number.POSITIVE_INFINITY) > Date.now()) return stored;
+    if (log && !gone && turnIn(await engine.contest(log, kept.run), stored)) return this.find(engine, response.id);
     const run = new Run<T>("", engine.newStart(false));
     const data = { response, agentReference: undefined, first: undefined, isStreamed: false };
     run.apply({
@@ -195,6 +197,11 @@ function fieldsOf<T extends ResponseShapes>({ run, index, start }: Turn<T>): Hos
   return { run: run.runId, turn: index || undefined, first: start.request.data.first };
 }
 
+function turnIn<T extends ResponseShapes>(run: Run<T> | undefined, stored: StoredResponse): Turn<T> | undefined {
+  const turn = run?.turns[stored.hostFields.turn ?? 0];
+  return turn?.start.id === stored.response.id ? turn : undefined;
+}
+
 /** The end of a turn whose response somebody else has ended or deleted. */
 function overruling(stored: ResponseObject | undefined): End<never> {
   if (stored?.status === "cancelled") return { ...endOf("canceled"), isCutOff: true };
@@ -221,8 +228,4 @@ function outlineOf(response: ResponseObject): ResponseObject {
     response_id: response.id,
   };
   return { ...response, output: [message] };
-}
-
-function logRepair(error: unknown): undefined {
-  currentScope().log.warn({ err: error }, "A stored response is behind its run, and could not be brought up to date.");
 }

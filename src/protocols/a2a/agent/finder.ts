@@ -1,5 +1,5 @@
 // Finds a caller's tasks. A stored task is a copy of its run, so it is checked against that, and repaired if need be.
-import { ListTasksRequest, type ListTasksResponse, type Task, TaskState } from "@a2a-js/sdk";
+import { ListTasksRequest, type ListTasksResponse, type Task, TaskState, type TaskStatus } from "@a2a-js/sdk";
 import { TaskNotFoundError } from "@a2a-js/sdk/errors";
 import type { ServerCallContext, TaskStore } from "@a2a-js/sdk/server";
 import { envelopeOf, failureOf } from "../../../agent/errors.js";
@@ -56,8 +56,8 @@ export class TaskFinder {
         if (hasEnded) return { task: current.status?.state === task.status?.state ? current : task, record };
         const end = run.end ?? run.lastTurn.end;
         const isBehind = !run.worker && progressOf(run.lastTurn, end) > fields.progress;
-        const overruled = isBehind && (await this.#stored.publish(run.lastTurn, end).catch(logRepair));
-        if (overruled) continue;
+        const excuse = (error: unknown) => this.#engine.excuseRecord(run, error);
+        if (isBehind && (await this.#stored.publish(run.lastTurn, end).catch(excuse))) continue;
         return { task: current, record, run };
       }
       const hasExpired = fields?.hasLog && this.#versioned.shared;
@@ -66,7 +66,7 @@ export class TaskFinder {
       if (!isSecondLook) continue;
       const error = new RunError(hasExpired ? "RUN_EXPIRED" : "WORKER_LOST");
       const envelope = JSON.stringify(envelopeOf(failureOf(error), task.metadata?.correlationId));
-      if (await this.#stored.end(record, hostStatus(task, TaskState.TASK_STATE_FAILED, envelope), context)) {
+      if (await this.endWithoutLog(record, hostStatus(task, TaskState.TASK_STATE_FAILED, envelope), context)) {
         currentScope().log.warn({ taskId: id }, error.message);
       }
     }
@@ -88,6 +88,13 @@ export class TaskFinder {
       if (!runsElsewhere || !this.#versioned.shared || hostFieldsOf(record.task)?.hasLog) return found;
       if (!(await this.#stored.publish(run.lastTurn, undefined))) return found;
     }
+  }
+
+  /** Ends a task that was found without a run. It tells whether that worked: a log or another write can come first. */
+  async endWithoutLog(record: TaskRecord, status: TaskStatus, context: ServerCallContext): Promise<boolean> {
+    const fields = hostFieldsOf(record.task);
+    if (fields && !fields.hasLog && (await this.#engine.contest(fields.log, fields.runId))) return false;
+    return this.#stored.end(record, status, context);
   }
 
   /** A stored task, with the content that only its log holds. */
@@ -147,8 +154,4 @@ async function* listedTasks(store: TaskStore, contextId: string, context: Server
     at: hostFieldsOf(task)?.startedAt ?? Number(nanosecondsOf(task.status?.timestamp) ?? 0) / 1e6,
   }));
   for (const { task } of started.sort((one, other) => other.at - one.at)) yield task;
-}
-
-function logRepair(error: unknown): undefined {
-  currentScope().log.warn({ err: error }, "A stored task is behind its run, and could not be brought up to date.");
 }

@@ -128,7 +128,7 @@ export class AgentTasks implements TaskMethods {
       if (task.status?.state === TaskState.TASK_STATE_CANCELED) return task;
       if (isTerminal(task.status)) throw new TaskNotCancelableError(`Task ${id} has already ended.`);
       // The worker of a task that has no log finds the state, and stops.
-      await (run ? this.runs.engine.cancel(run) : this.#stored.end(record, canceledStatus(task), context));
+      await (run ? this.runs.engine.cancel(run) : this.#tasks.endWithoutLog(record, canceledStatus(task), context));
     }
   }
 
