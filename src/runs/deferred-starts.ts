@@ -38,6 +38,10 @@ export class DeferredStarts<T extends Shapes> implements Projection<T> {
     return true;
   }
 
+  idOf(turn: Turn<T>): string {
+    return this.#projection.idOf(turn);
+  }
+
   begin(turn: Turn<T>, end?: End<T>): Promise<void> {
     return this.#watch(this.#projection.begin(turn, end));
   }

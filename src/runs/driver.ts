@@ -37,6 +37,7 @@ export type Ending<T extends Shapes> = (Pick<Question<T>, "type" | "id" | "body"
  * start holds the first lease, and its end is the commit point. After that it is a copy, which any reader repairs.
  */
 export interface Projection<T extends Shapes> {
+  idOf(turn: Turn<T>): string;
   /**
    * Stores a turn's start, before the log has the turn. If it throws, nothing runs.
    *

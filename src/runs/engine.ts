@@ -5,6 +5,7 @@ import { HostError, Interruption } from "../host/errors.js";
 import { flushLog } from "../host/log/logger.js";
 import type { HostServices } from "../host/protocol.js";
 import { randomHex } from "../host/random.js";
+import { Contests } from "./contests.js";
 import { DeferredStarts } from "./deferred-starts.js";
 import type { Driver } from "./driver.js";
 import { type End, type Entry, endOf, type Question, type Shapes, type Start, type TurnStart } from "./entries.js";
@@ -37,6 +38,7 @@ export function newAddress(): string {
 export class Engine<T extends Shapes> extends Finder<T> {
   readonly host: HostServices;
   readonly starts: DeferredStarts<T> | undefined;
+  readonly contests: Contests<T>;
   readonly #driver: Driver<T>;
   readonly #services: WorkerServices<T>;
   readonly #resumer: Resumer;
@@ -44,6 +46,7 @@ export class Engine<T extends Shapes> extends Finder<T> {
   constructor(host: HostServices, driver: Driver<T>, naming: Naming<T>) {
     super(driver);
     this.host = host;
+    this.contests = new Contests(this.logs, driver.projection);
     // Hosted, the first write is also what refuses a caller, so it comes before the turn's code.
     this.starts = driver.projection && !host.config.hosted ? new DeferredStarts(driver.projection) : undefined;
     this.#driver = { ...driver, projection: this.starts ?? driver.projection };
@@ -56,6 +59,7 @@ export class Engine<T extends Shapes> extends Finder<T> {
       host,
       driver: this.#driver,
       logs: this.logs,
+      contests: this.contests,
       ...naming,
       beforeLog: async (turn) => {
         // The log will lead readers to the run, and they must get the worker's own.
@@ -91,9 +95,12 @@ export class Engine<T extends Shapes> extends Finder<T> {
         run.entries.at(-1)?.type === "hand_back" || (isDurable && (await this.#resumer.hasExpiredCall(run, pages)));
       if (run.pages !== pages) continue;
       if (!wasHandedBack && !run.hasLapsed) return;
-      const resumes = isDurable && (wasHandedBack || run.crashes + 1 < MOST_CRASHES);
+      // Its worker may have gone before it could learn that the turn's record has been ended.
+      const canResume = isDurable && !(run.entries.at(-1)?.type === "turn" && (await this.contests.has(run.lastTurn)));
+      if (run.pages !== pages || run.worker) continue;
+      const resumes = canResume && (wasHandedBack || run.crashes + 1 < MOST_CRASHES);
       if (resumes && this.host.stopping.aborted) return;
-      if (await (resumes ? this.#takeOver(run, !wasHandedBack) : this.#failLost(run, isDurable))) return;
+      if (await (resumes ? this.#takeOver(run, !wasHandedBack) : this.#failLost(run, canResume))) return;
       await this.read(run);
     }
   }
@@ -232,9 +239,9 @@ export class Engine<T extends Shapes> extends Finder<T> {
     return isTaken;
   }
 
-  async #failLost(run: Run<T>, isDurable: boolean): Promise<boolean> {
+  async #failLost(run: Run<T>, wasResumed: boolean): Promise<boolean> {
     const repeatedly = `The agent's process stopped ${MOST_CRASHES} times in a row at the same point of this run.`;
-    const error = new RunError("WORKER_LOST", isDurable ? repeatedly : undefined);
+    const error = new RunError("WORKER_LOST", wasResumed ? repeatedly : undefined);
     const isFailed = await this.#end(run, endOf("failed", failureOf(error)));
     if (!isFailed) return false;
     currentScope().log.warn({ runId: run.runId }, error.message);

@@ -115,7 +115,7 @@ export interface Deleted {
   question?: string | undefined;
 }
 
-/** The only entry at an address that is another name for a run: a retry key, a turn's id, or a contest's note. */
+/** The only entry at an address that is another name for a run: an answer's retry key, or a turn's id. */
 export interface Link {
   type: "link";
   /** The run's address, or the id of one of its questions. */

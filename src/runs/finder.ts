@@ -1,5 +1,4 @@
 // Finds a caller's runs: in this process's memory if they are there, and else in their logs.
-import { currentScope } from "../host/context.js";
 import { ShortLivedMap } from "../host/short-lived-map.js";
 import type { Driver } from "./driver.js";
 import { addressIn, type Shapes } from "./entries.js";
@@ -38,21 +37,6 @@ export abstract class Finder<T extends Shapes> {
   /** As `find`, for a first page that has been read. A link is no run. */
   async open(address: string, first: Page<T>): Promise<Run<T> | undefined> {
     return this.#withLog(await this.#open(address, first));
-  }
-
-  /**
-   * Call this before ending the record of a turn that was not found, and end it only if the turn is not in the run that
-   * this gives. That write can be slow, so either this finds the turn, or those who read the log find the note.
-   */
-  async contest(address: string, runId: string | undefined): Promise<Run<T> | undefined> {
-    await this.logs.contest(address);
-    return this.find(address, runId).catch(ifGone);
-  }
-
-  /** For a failed write to a record that is behind its log. It throws if the record can still get another end. */
-  async excuseRecord(run: Run<T>, error: unknown): Promise<undefined> {
-    if (await this.logs.isContested(run)) throw error;
-    currentScope().log.warn({ err: error }, "A stored task or response is behind its run, and could not be updated.");
   }
 
   /** A run that this process works on can be behind its log, which is what other processes show. */

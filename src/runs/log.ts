@@ -104,16 +104,6 @@ export class Logs<T extends Shapes> {
     return this.#store.put(this.#key(name, number), textOf(newPage([entry])));
   }
 
-  /** Notes that a process which has not found a turn in the log may end the protocol's record of it. */
-  async contest(address: string): Promise<void> {
-    await this.create({ address: contestAddress(address), runId: "" }, 0, newPage([{ type: "link", to: address }]));
-  }
-
-  /** Unless it is, the turns that the log has by now end as the log says, whether or not their records can be written. */
-  async isContested({ address }: LogName): Promise<boolean> {
-    return (await this.first(contestAddress(address))) !== undefined;
-  }
-
   async #get(key: string): Promise<Page<T> | undefined> {
     const stored = await this.#store.get(key);
     if (!stored) return undefined;
@@ -125,10 +115,6 @@ export class Logs<T extends Shapes> {
   #key({ address, runId }: LogName, number: number): string {
     return digestOf([...this.#namespace, currentScope().ids.userId, number === 0 ? address : runId, number]);
   }
-}
-
-function contestAddress(address: string): string {
-  return digestOf(["contested", address]);
 }
 
 function textOf(page: Page): string {

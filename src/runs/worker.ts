@@ -8,6 +8,7 @@ import { flushLog } from "../host/log/logger.js";
 import type { HostServices } from "../host/protocol.js";
 import { finishesWithin } from "../host/time.js";
 import type { StoredSpan, TurnTrace } from "../telemetry/turn-trace.js";
+import type { Contests } from "./contests.js";
 import type { Attempt, Driver, Ending } from "./driver.js";
 import {
   type End,
@@ -58,6 +59,7 @@ export interface WorkerServices<T extends Shapes> {
   host: HostServices;
   driver: Driver<T>;
   logs: Logs<T>;
+  contests: Contests<T>;
   /** Keeps the sandbox awake, and has a durable run resumed after a crash. */
   hold(run: Run<T>): Hold | undefined;
   /** Runs before a turn's first page is written. */
@@ -90,7 +92,9 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   readonly #activeRun: ActiveRun;
   readonly #createdAt = performance.now();
   #hold: Hold | undefined;
-  /** Another process has given the turn up while it was starting. */
+  /** False once no other process can have looked for the turn in its log in vain, and set out to end its record. */
+  #mayBeContested = true;
+  /** One has done so while the turn was starting. */
   #isLost = false;
   /** An interruption that came while the turn was starting. */
   #earlyStop: Interruption | undefined;
@@ -154,6 +158,11 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     return this.#run.pages > 0 || this.#writing !== undefined;
   }
 
+  /** Whether the lease of the turn's record may have lapsed. It allows for half, because clocks differ. */
+  get #isLate(): boolean {
+    return performance.now() - this.#createdAt > this.#leaseMilliseconds / 2;
+  }
+
   /** Gives the span's ids, for the entry that begins this attempt. */
   openSpan({ isResumed }: { isResumed: boolean }): StoredSpan | undefined {
     this.trace = openTurnSpan(this.#services, this.turn, this.scope, isResumed);
@@ -171,9 +180,8 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   async awaitFirstPage<Result>(write: Promise<Result>): Promise<Result> {
     try {
       const result = await write;
-      // The record's lease may have lapsed before the page arrived. Half, because clocks differ.
-      const isLate = performance.now() - this.#createdAt > this.#leaseMilliseconds / 2;
-      this.#isLost = isLate && (await this.#services.logs.isContested(this.#run));
+      if (this.#isLate) this.#isLost = await this.#services.contests.has(this.turn);
+      else this.#onLoggedInTime();
       return result;
     } catch (error) {
       void this.#hold?.[this.#run.start.durable ? "handBack" : "release"]();
@@ -269,6 +277,11 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     else if (this.isOpen) this.#hold ??= this.#services.hold(this.#run);
   }
 
+  /** Only a cancel can have missed the log now, and an answer has always had one. */
+  #onLoggedInTime(): void {
+    this.#mayBeContested = this.#terms.isCancelable === true && this.turn.index === 0;
+  }
+
   #throwUnlessOpen(): void {
     if (!this.isOpen) throw this.scope.signal.reason ?? new Error("The turn has ended.");
   }
@@ -323,7 +336,7 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     }
     const end = decided.type === "question" ? await this.#claimConversation(decided) : decided;
     await this.#write(end);
-    const winner = await this.#publish(end).catch((error) => this.#publishAgain(end, error));
+    const winner = await this.#publish(end).catch((error) => this.#onUnpublished(end, error));
     // Others may have read the outcome from the log, and a record that was deleted since holds no other.
     if (winner?.lacksRecord && end.type === "end") return end;
     // The question has been overruled, so it must not take an answer.
@@ -350,9 +363,10 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   }
 
   /** The log has the outcome, so the caller waits for the record only if another process may be ending that. */
-  async #publishAgain(end: TurnEnd<T>, error: unknown): Promise<End<T> | undefined> {
-    const { host, logs } = this.#services;
-    if (await this.#persist(() => logs.isContested(this.#run))) return this.#persist(() => this.#publish(end));
+  async #onUnpublished(end: TurnEnd<T>, error: unknown): Promise<End<T> | undefined> {
+    const { host, contests } = this.#services;
+    const isContested = this.#mayBeContested && (await this.#persist(() => contests.has(this.turn)));
+    if (isContested) return this.#persist(() => this.#publish(end));
     this.scope.log.warn({ err: error }, "The outcome is stored, but its copy for the protocol is not yet.");
     const deadline = performance.now() + host.limits.writeRetrySeconds * 1000;
     const until = () => (host.stopping.aborted ? 0 : deadline);
@@ -394,7 +408,9 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   }
 
   async #announce(end: TurnEnd<T>, isInDoubt: boolean): Promise<void> {
-    const telling = this.#services.driver.ended?.(this.turn, end);
+    // As after a crash, the driver is not told of a failure while the log holds another end.
+    const isUnsettled = isInDoubt && this.#isLastPageStored;
+    const telling = isUnsettled ? undefined : this.#services.driver.ended?.(this.turn, end);
     if (telling) await telling;
     const isOverruled = this.#run.pages > 0 && end.type === "end" && end.isCutOff === true;
     this.#run.apply(end);
@@ -463,6 +479,7 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     if (run.pages === 0) await this.#persist(() => beforeLog(this.turn));
     const stored = await this.#persist(() => logs.create(run, run.pages, page));
     if (stored !== page) throw new Fenced(stored);
+    if (run.pages === 0 && !this.#isLate) this.#onLoggedInTime();
     run.pages++;
     run.storedEntries += page.entries.length;
     run.outage = undefined;

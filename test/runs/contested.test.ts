@@ -9,11 +9,12 @@ import { isPage } from "../support/services.ts";
 import { startRuns } from "./ways.ts";
 
 const LEASE = 60;
+const ALWAYS = Number.POSITIVE_INFINITY;
 const soon = (read) => expect.poll(read, { timeout: 8000 });
 const writesTask = ({ method }) => method === "PUT";
 const WRITES_END = { a2a: writesTask, responses: ({ method, path }) => method === "POST" && /^responses\//.test(path) };
-const isRunPage = (request) =>
-  isPage(request) && request.path.includes(Buffer.from("agent-host/runs").toString("base64url"));
+const inLogs = ({ path }) => path.includes(Buffer.from("agent-host/runs").toString("base64url"));
+const isRunPage = (request) => isPage(request) && inLogs(request);
 
 /** Holds the next such request back until `arrive()`, which resolves once it has been applied. */
 function holdNext(faults, when) {
@@ -22,14 +23,33 @@ function holdNext(faults, when) {
   return { sent: sent.promise, applied: applied.promise, arrive: () => arrives.resolve() ?? applied.promise };
 }
 
-/** A task's lease is on the service's clock, and a response's on the machine's. */
-function lapse(clock) {
-  clock.advance(LEASE + 1);
+/** Gives a function that moves all clocks on: a task's lease is on the service's, and a response's on the machine's. */
+function clocks(serviceClock) {
+  let ahead = 0;
   for (const source of [Date, performance]) {
     const now = source.now.bind(source);
-    const spy = vi.spyOn(source, "now").mockImplementation(() => now() + (LEASE + 1) * 1000);
+    const spy = vi.spyOn(source, "now").mockImplementation(() => now() + ahead * 1000);
     onTestFinished(() => spy.mockRestore());
   }
+  return (seconds) => {
+    ahead += seconds;
+    serviceClock.advance(seconds);
+  };
+}
+
+/** A keyed response whose first page has been on its way for longer than a lease, and another host. */
+async function startLate(durable) {
+  const run = vi.fn(() => "done");
+  const host = await startRuns("hosted", "responses", { run, durable }, { leaseSeconds: LEASE });
+  const other = await host.again();
+  const { faults, clock } = host.services;
+  const pass = clocks(clock);
+  const page = holdNext(faults, isRunPage);
+  const id = newId();
+  const sending = host.send("go", { key: "k", headers: { "x-agent-response-id": id } });
+  await page.sent;
+  pass(LEASE + 1);
+  return { run, other, faults, pass, page, id, sending, retry: () => other.send("go", { key: "k" }) };
 }
 
 /** A blocking call that is running on one host and has no log, and another host. */
@@ -61,10 +81,10 @@ test.each(ENDINGS)(
   async (way, method, state) => {
     const { host, other, faults, clock, sending, reply, end } = await startBlocking(way);
     const late = holdNext(faults, WRITES_END[way]);
-    if (method === "get") lapse(clock);
+    if (method === "get") clocks(clock)(LEASE + 1);
     const ending = other[method](reply);
     await late.sent;
-    faults.inject({ when: WRITES_END[way], times: Number.POSITIVE_INFINITY, status: 400 });
+    faults.inject({ when: WRITES_END[way], times: ALWAYS, status: 400 });
     end();
     const shown = [await sending, await host.get(reply), await other.get(reply)];
     expect(shown.map(({ state }) => state)).not.toContain("completed");
@@ -76,10 +96,10 @@ test.each(ENDINGS)(
 test.each(ENDINGS)("%s: a %s that is slow to begin leaves the end that the log has by then", async (way, method) => {
   const { host, other, faults, clock, sending, reply, end } = await startBlocking(way);
   const late = holdNext(faults, isRunPage);
-  if (method === "get") lapse(clock);
+  if (method === "get") clocks(clock)(LEASE + 1);
   const ending = other[method](reply);
   await late.sent;
-  const endOutage = faults.inject({ when: WRITES_END[way], times: Number.POSITIVE_INFINITY, status: 400 });
+  const endOutage = faults.inject({ when: WRITES_END[way], times: ALWAYS, status: 400 });
   end();
   expect(await sending).toMatchObject({ state: "completed" });
   endOutage();
@@ -99,7 +119,7 @@ test("a durable run that was canceled before its first page shows no other end, 
   const cancel = holdNext(faults, writesTask);
   const canceling = other.cancel(task);
   await cancel.sent;
-  faults.inject({ when: writesTask, times: Number.POSITIVE_INFINITY, status: 400 });
+  faults.inject({ when: writesTask, times: ALWAYS, status: 400 });
   await page.arrive();
   expect(await sending).toMatchObject({ code: -32603 });
   await cancel.arrive();
@@ -107,19 +127,76 @@ test("a durable run that was canceled before its first page shows no other end, 
 });
 
 test.each([true, false])("a turn whose first page is late runs unless it was failed meanwhile: %s", async (isRead) => {
-  const run = vi.fn(() => "done");
-  const host = await startRuns("hosted", "responses", { run }, { leaseSeconds: LEASE });
-  const other = await host.again();
-  const page = holdNext(host.services.faults, isRunPage);
-  const id = newId();
-  const sending = host.send("go", { key: "k", headers: { "x-agent-response-id": id } });
-  await page.sent;
-  lapse(host.services.clock);
+  const { run, other, page, id, sending, retry } = await startLate(false);
   if (isRead) await other.get({ id });
   await page.arrive();
   const outcome = isRead ? { id, state: "failed", code: "WORKER_LOST" } : { id, state: "completed" };
-  expect([await sending, await other.send("go", { key: "k" })]).toMatchObject([outcome, outcome]);
+  expect([await sending, await retry()]).toMatchObject([outcome, outcome]);
   expect(run).toHaveBeenCalledTimes(isRead ? 0 : 1);
+});
+
+test("a durable turn that was failed before its first page is not resumed, though its worker never learnt that", async () => {
+  const { run, other, faults, pass, page, id, sending, retry } = await startLate(true);
+  await other.get({ id });
+  const endOutage = faults.inject({
+    when: (sent) => sent.method === "GET" && inLogs(sent),
+    times: ALWAYS,
+    status: 400,
+  });
+  await page.arrive();
+  await sending;
+  endOutage();
+  pass(LEASE + 1);
+  expect([await retry(), await other.get({ id })]).toMatchObject(Array(2).fill({ id, code: "WORKER_LOST" }));
+  expect(run).not.toHaveBeenCalled();
+});
+
+test("a slow retry runs, though the first request with its key has been failed", async () => {
+  const { run, other, faults, pass, page, id, sending, retry } = await startLate(false);
+  await other.get({ id });
+  const slow = holdNext(faults, isRunPage);
+  const retrying = retry();
+  await slow.sent;
+  pass(LEASE / 2 + 1);
+  await slow.arrive();
+  expect(await retrying).toMatchObject({ state: "completed" });
+  await page.arrive();
+  await sending;
+  expect(run).toHaveBeenCalledTimes(1);
+});
+
+test.each([
+  ["responses", { state: "completed" }, ["completed"]],
+  // A cancel may have come before the log, and that cannot be read.
+  ["a2a", { code: -32603 }, []],
+])("%s: an outage just after the last page makes no failure of the turn", async (way, told, audited) => {
+  const [entered, mayEnd] = [deferred(), deferred()];
+  const host = await startRuns("hosted", way, { durable: true, run: () => entered.resolve() ?? mayEnd.promise });
+  const { faults } = host.services;
+  const sending = host.send("go", { key: "k" });
+  await entered.promise;
+  faults.inject({ when: isRunPage, after: () => faults.inject({ times: ALWAYS, status: 400 }) });
+  mayEnd.resolve("done");
+  expect(await sending).toMatchObject(told);
+  expect(host.records.map(({ outcome }) => outcome)).toEqual(audited);
+  faults.clear();
+  expect(await host.send("go", { key: "k" })).toMatchObject({ state: "completed", text: "done" });
+});
+
+test("a cancel of a task in a supplied store needs no write to the state store", async () => {
+  const [entered, mayEnd] = [deferred(), deferred()];
+  const taskStore = new InMemoryTaskStore();
+  const save = vi.spyOn(taskStore, "save");
+  const run = () => entered.resolve() ?? mayEnd.promise;
+  const host = await startRuns("hosted", "a2a", { run }, { a2a: { taskStore } });
+  const other = await host.again();
+  const headers = { "x-agent-user-id": "ann" };
+  const sending = host.send("go", { headers });
+  await entered.promise;
+  host.services.faults.inject({ when: isRunPage, times: ALWAYS, status: 400 });
+  const canceled = await other.call("CancelTask", { id: save.mock.calls[0][0].id }, { headers });
+  mayEnd.resolve("done");
+  expect([canceled, await sending]).toMatchObject(Array(2).fill({ state: "canceled" }));
 });
 
 test("a cancel that has found no log does not overrule the end that a follower has read in it", async () => {

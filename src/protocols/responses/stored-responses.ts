@@ -47,6 +47,10 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     return view;
   }
 
+  idOf({ start }: Turn<T>): string {
+    return start.id;
+  }
+
   async begin(turn: Turn<T>, end?: End<T>): Promise<void> {
     const local = turn.local as T["local"];
     // An answer that has lost a race is refused in the response that it has begun.
@@ -121,8 +125,8 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
 
     const { end } = turn;
     const isBehind = end && isRunning(response) && turn.run.worker?.turn !== turn;
-    const excuse = (error: unknown) => engine.excuseRecord(turn.run, error);
-    if (isBehind && (await this.publish(turn, end).catch(excuse))) return this.#get(id);
+    const onFailure = (error: unknown) => engine.contests.throwIfContested(turn, error);
+    if (isBehind && (await this.publish(turn, end).catch(onFailure))) return this.#get(id);
     const { response: current, state } = this.view(turn);
     const fields = { ...hostFields, state, question: end?.type === "question" ? end.id : undefined };
     return { response: current, hostFields: fields, turn, wasRepaired: isBehind ?? false };
@@ -166,7 +170,10 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     const { lapsesAt, until, log, ...kept } = hostFields;
     const renewed = until && Math.max(until, (await this.storage.renewedUntil?.(response.id)) ?? 0);
     if (!gone && (lapsesAt ?? renewed ?? Number.POSITIVE_INFINITY) > Date.now()) return stored;
-    if (log && !gone && turnIn(await engine.contest(log, kept.run), stored)) return this.find(engine, response.id);
+    if (log && !gone) {
+      await engine.contests.add(log, response.id);
+      if (turnIn(await engine.find(log, kept.run).catch(ifGone), stored)) return this.find(engine, response.id);
+    }
     const run = new Run<T>("", engine.newStart(false));
     const data = { response, agentReference: undefined, first: undefined, isStreamed: false };
     run.apply({

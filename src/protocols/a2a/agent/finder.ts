@@ -56,8 +56,8 @@ export class TaskFinder {
         if (hasEnded) return { task: current.status?.state === task.status?.state ? current : task, record };
         const end = run.end ?? run.lastTurn.end;
         const isBehind = !run.worker && progressOf(run.lastTurn, end) > fields.progress;
-        const excuse = (error: unknown) => this.#engine.excuseRecord(run, error);
-        if (isBehind && (await this.#stored.publish(run.lastTurn, end).catch(excuse))) continue;
+        const onFailure = (error: unknown) => this.#engine.contests.throwIfContested(run.lastTurn, error);
+        if (isBehind && (await this.#stored.publish(run.lastTurn, end).catch(onFailure))) continue;
         return { task: current, record, run };
       }
       const hasExpired = fields?.hasLog && this.#versioned.shared;
@@ -93,7 +93,10 @@ export class TaskFinder {
   /** Ends a task that was found without a run. It tells whether that worked: a log or another write can come first. */
   async endWithoutLog(record: TaskRecord, status: TaskStatus, context: ServerCallContext): Promise<boolean> {
     const fields = hostFieldsOf(record.task);
-    if (fields && !fields.hasLog && (await this.#engine.contest(fields.log, fields.runId))) return false;
+    if (fields && !fields.hasLog && this.#versioned.shared) {
+      await this.#engine.contests.add(fields.log, record.task.id);
+      if (await this.#engine.find(fields.log, fields.runId).catch(ifGone)) return false;
+    }
     return this.#stored.end(record, status, context);
   }
 

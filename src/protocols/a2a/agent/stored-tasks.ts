@@ -72,6 +72,10 @@ export class StoredTasks implements Projection<Shapes> {
     this.#leaseSeconds = leaseSeconds;
   }
 
+  idOf({ start }: TaskTurn): string {
+    return start.request.data.id;
+  }
+
   /** For an answer this write is also the claim that keeps a sandbox of release 0.1 from taking another. */
   async begin(turn: TaskTurn, end?: End<Shapes>): Promise<void> {
     if (await this.#write(turn, end, turn.local?.version)) return;
@@ -117,7 +121,7 @@ export class StoredTasks implements Projection<Shapes> {
   }
 
   #read(turn: TaskTurn): Promise<TaskRecord | undefined> {
-    return this.#store.read(turn.start.request.data.id, contextOf(turn));
+    return this.#store.read(this.idOf(turn), contextOf(turn));
   }
 
   /** Compare-and-swap. A task that is too large for its item is stored as an outline. */
