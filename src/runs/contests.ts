@@ -17,14 +17,14 @@ export class Contests<T extends Shapes> {
   }
 
   /** Leaves the note. It is an empty page, at an address of its own. */
-  async add(address: string, recordId: string): Promise<void> {
-    await this.#logs.create({ address: noteAddress(address, recordId), runId: "" }, 0, newPage([]));
+  async add(address: string, name: string): Promise<void> {
+    await this.#logs.create({ address: noteAddress(address, name), runId: "" }, 0, newPage([]));
   }
 
   /** Whether the record of a turn that is in the log may still get another end than the log's. */
   async has(turn: Turn<T>): Promise<boolean> {
-    const recordId = this.#projection?.idOf(turn);
-    return recordId !== undefined && (await this.#logs.first(noteAddress(turn.run.address, recordId))) !== undefined;
+    const name = this.#projection?.contestNameOf(turn);
+    return name !== undefined && (await this.#logs.first(noteAddress(turn.run.address, name))) !== undefined;
   }
 
   /** For a reader who could not bring a record up to date. It may go on with the log's end, unless this throws. */
@@ -34,6 +34,6 @@ export class Contests<T extends Shapes> {
   }
 }
 
-function noteAddress(address: string, recordId: string): string {
-  return digestOf(["contest", address, recordId]);
+function noteAddress(address: string, name: string): string {
+  return digestOf(["contest", address, name]);
 }

@@ -38,8 +38,8 @@ export class DeferredStarts<T extends Shapes> implements Projection<T> {
     return true;
   }
 
-  idOf(turn: Turn<T>): string {
-    return this.#projection.idOf(turn);
+  contestNameOf(turn: Turn<T>): string | undefined {
+    return this.#projection.contestNameOf(turn);
   }
 
   begin(turn: Turn<T>, end?: End<T>): Promise<void> {

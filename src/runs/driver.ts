@@ -37,7 +37,8 @@ export type Ending<T extends Shapes> = (Pick<Question<T>, "type" | "id" | "body"
  * start holds the first lease, and its end is the commit point. After that it is a copy, which any reader repairs.
  */
 export interface Projection<T extends Shapes> {
-  idOf(turn: Turn<T>): string;
+  /** The name of the turn's record in `Contests`, or nothing if no process leaves a note for it. */
+  contestNameOf(turn: Turn<T>): string | undefined;
   /**
    * Stores a turn's start, before the log has the turn. If it throws, nothing runs.
    *

@@ -117,7 +117,8 @@ export class Engine<T extends Shapes> extends Finder<T> {
     if (worker.isStored && this.#driver.projection) this.working.set(run.runId, run);
     const store = async () => {
       const page = newPage(run.entries, this.#driver.leaseSeconds);
-      if ((await worker.awaitFirstPage(this.logs.create(run, 0, page))) !== page) return false;
+      if (!(await worker.awaitFirstPage(this.logs.create(run, 0, page).then((stored) => stored === page))))
+        return false;
       [run.pages, run.storedEntries] = [1, page.entries.length];
       return true;
     };
@@ -239,9 +240,9 @@ export class Engine<T extends Shapes> extends Finder<T> {
     return isTaken;
   }
 
-  async #failLost(run: Run<T>, wasResumed: boolean): Promise<boolean> {
+  async #failLost(run: Run<T>, keepsCrashing: boolean): Promise<boolean> {
     const repeatedly = `The agent's process stopped ${MOST_CRASHES} times in a row at the same point of this run.`;
-    const error = new RunError("WORKER_LOST", wasResumed ? repeatedly : undefined);
+    const error = new RunError("WORKER_LOST", keepsCrashing ? repeatedly : undefined);
     const isFailed = await this.#end(run, endOf("failed", failureOf(error)));
     if (!isFailed) return false;
     currentScope().log.warn({ runId: run.runId }, error.message);

@@ -28,6 +28,10 @@ export class Turn<T extends Shapes> {
   cause: unknown;
   /** Its end is that storage failed, so no other reader will find that end. */
   isUnstored = false;
+  /** It is unstored, though its log holds an end. A later reader will find that end, or its record's. */
+  isUnsettled = false;
+  /** An earlier request began its record, so that record's lease may have lapsed already. */
+  hasOlderRecord = false;
 
   constructor(run: Run<T>, start: TurnStart<T>) {
     this.run = run;

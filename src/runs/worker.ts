@@ -15,6 +15,7 @@ import {
   type Entry,
   endOf,
   endsAttempt,
+  endsTurn,
   outcomeOf,
   type Question,
   type Shapes,
@@ -90,11 +91,10 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   readonly #services: WorkerServices<T>;
   readonly #terms: TurnTerms;
   readonly #activeRun: ActiveRun;
-  readonly #createdAt = performance.now();
+  /** By the wall clock, which judges a record's lease and goes on while a sandbox is suspended. */
+  readonly #createdAt = Date.now();
   #hold: Hold | undefined;
-  /** False once no other process can have looked for the turn in its log in vain, and set out to end its record. */
-  #mayBeContested = true;
-  /** One has done so while the turn was starting. */
+  /** While the turn was starting, another process set out to end its record. */
   #isLost = false;
   /** An interruption that came while the turn was starting. */
   #earlyStop: Interruption | undefined;
@@ -113,7 +113,7 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   #beat: NodeJS.Timeout | undefined;
   #isLooking = false;
   /** From then on others can read it, while the run shows an end only once its record and its audit are done. */
-  #isLastPageStored = false;
+  #storedEnd: TurnEnd<T> | undefined;
   #executing: Promise<void> | undefined;
 
   /** Throws when the host is full. */
@@ -160,7 +160,7 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
 
   /** Whether the lease of the turn's record may have lapsed. It allows for half, because clocks differ. */
   get #isLate(): boolean {
-    return performance.now() - this.#createdAt > this.#leaseMilliseconds / 2;
+    return this.turn.hasOlderRecord || Date.now() - this.#createdAt > this.#leaseMilliseconds / 2;
   }
 
   /** Gives the span's ids, for the entry that begins this attempt. */
@@ -177,12 +177,11 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   }
 
   /** A write that fails may have been applied, so a durable run keeps the record by which it is found again. */
-  async awaitFirstPage<Result>(write: Promise<Result>): Promise<Result> {
+  async awaitFirstPage(write: Promise<boolean>): Promise<boolean> {
     try {
-      const result = await write;
-      if (this.#isLate) this.#isLost = await this.#services.contests.has(this.turn);
-      else this.#onLoggedInTime();
-      return result;
+      const isOwn = await write;
+      if (isOwn && this.#isLate) this.#isLost = await this.#services.contests.has(this.turn);
+      return isOwn;
     } catch (error) {
       void this.#hold?.[this.#run.start.durable ? "handBack" : "release"]();
       this.#hold = undefined;
@@ -200,7 +199,7 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   work(turn: Turn<T>): void {
     this.turn = turn;
     this.phase = "working";
-    if (this.#isLost) this.#interrupt(endOf("failed", failureOf(new RunError("WORKER_LOST"))));
+    if (this.#isLost) this.#interrupt(lostEnd());
     else if (this.#earlyStop) this.stop(this.#earlyStop);
     if (!this.isOpen) return;
     const hasLease = this.#run.pages > 0 || (this.#services.driver.projection && this.isStored);
@@ -259,7 +258,8 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
 
   /** Tells whether the log shows that this worker's part is over. If another process wrote that, the worker stops. */
   async readAhead(): Promise<boolean> {
-    if (this.#isLastPageStored || !this.#hasLog) return this.#isLastPageStored;
+    if (this.#storedEnd) return true;
+    if (!this.#hasLog) return false;
     const { logs } = this.#services;
     const { pages } = this.#run;
     let page = await logs.page(this.#run, pages);
@@ -275,11 +275,6 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     if (!outlivesCaller && !isBackground)
       this.stop(new Interruption("caller_left", "The caller closed the connection."));
     else if (this.isOpen) this.#hold ??= this.#services.hold(this.#run);
-  }
-
-  /** Only a cancel can have missed the log now, and an answer has always had one. */
-  #onLoggedInTime(): void {
-    this.#mayBeContested = this.#terms.isCancelable === true && this.turn.index === 0;
   }
 
   #throwUnlessOpen(): void {
@@ -348,12 +343,18 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     if (!this.#run.conversation) return question;
     // The conversation must never name a run that cannot be read.
     if (this.#run.pages === 0) await this.#write();
+    // Its next message answers a question without a look at the record, which may have been failed.
+    if (this.#isLate && (await this.#isContested())) return lostEnd();
     try {
       return await this.#persist(() => this.#services.claimConversation(this.#run, question));
     } catch (error) {
       if (error instanceof RunError) return endOf("failed", failureOf(error));
       throw error;
     }
+  }
+
+  #isContested(): Promise<boolean> {
+    return this.#persist(() => this.#services.contests.has(this.turn));
   }
 
   #publish(end: TurnEnd<T>): Promise<End<T> | undefined> {
@@ -364,9 +365,8 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
 
   /** The log has the outcome, so the caller waits for the record only if another process may be ending that. */
   async #onUnpublished(end: TurnEnd<T>, error: unknown): Promise<End<T> | undefined> {
-    const { host, contests } = this.#services;
-    const isContested = this.#mayBeContested && (await this.#persist(() => contests.has(this.turn)));
-    if (isContested) return this.#persist(() => this.#publish(end));
+    const { host } = this.#services;
+    if (await this.#isContested()) return this.#persist(() => this.#publish(end));
     this.scope.log.warn({ err: error }, "The outcome is stored, but its copy for the protocol is not yet.");
     const deadline = performance.now() + host.limits.writeRetrySeconds * 1000;
     const until = () => (host.stopping.aborted ? 0 : deadline);
@@ -385,9 +385,10 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
       return this.#close("release", run.end?.outcome ?? "failed", run.isDeleted);
     }
     this.scope.log.error({ err: error }, "The run could not be stored, so it stops.");
-    if (!this.#isDurable || this.#isLastPageStored) {
+    if (!this.#isDurable || this.#storedEnd) {
       this.turn.cause = error;
       this.turn.isUnstored = true;
+      this.turn.isUnsettled = this.#storedEnd !== undefined;
       return this.#announce(endOf("failed", failureOf(asStorageFailure(error))), true);
     }
     const isCallExpired = error instanceof StorageError && error.status === 403;
@@ -408,9 +409,7 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   }
 
   async #announce(end: TurnEnd<T>, isInDoubt: boolean): Promise<void> {
-    // As after a crash, the driver is not told of a failure while the log holds another end.
-    const isUnsettled = isInDoubt && this.#isLastPageStored;
-    const telling = isUnsettled ? undefined : this.#services.driver.ended?.(this.turn, end);
+    const telling = this.#services.driver.ended?.(this.turn, (isInDoubt && this.#storedEnd) || end);
     if (telling) await telling;
     const isOverruled = this.#run.pages > 0 && end.type === "end" && end.isCutOff === true;
     this.#run.apply(end);
@@ -479,11 +478,10 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     if (run.pages === 0) await this.#persist(() => beforeLog(this.turn));
     const stored = await this.#persist(() => logs.create(run, run.pages, page));
     if (stored !== page) throw new Fenced(stored);
-    if (run.pages === 0 && !this.#isLate) this.#onLoggedInTime();
     run.pages++;
     run.storedEntries += page.entries.length;
     run.outage = undefined;
-    this.#isLastPageStored = last !== undefined;
+    if (last && endsTurn(last)) this.#storedEnd = last;
     this.#leasedAt = startedAt;
   }
 
@@ -508,6 +506,10 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
 }
 
 const LEASE_LOST = "The run could not be stored, so another process may have taken it.";
+
+function lostEnd(): End<never> {
+  return endOf("failed", failureOf(new RunError("WORKER_LOST")));
+}
 
 function reasonFor({ outcome, error }: End): Interruption {
   if (outcome === "canceled") return new Interruption("canceled", "The run was canceled.");

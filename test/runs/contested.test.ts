@@ -1,12 +1,14 @@
 // A process that finds no log for a turn ends the turn's task or response itself, while the worker may begin that log.
 import { TaskState } from "@a2a-js/sdk";
 import { InMemoryTaskStore } from "@a2a-js/sdk/server";
+import { needsInput } from "foundry-agent-host";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { post } from "../agent/callers.ts";
 import { newId } from "../responses/setup.ts";
 import { wireClient } from "../support/a2a.ts";
 import { deferred } from "../support/deferred.ts";
 import { isPage } from "../support/services.ts";
-import { startRuns } from "./ways.ts";
+import { settled, startRuns } from "./ways.ts";
 
 const LEASE = 60;
 const ALWAYS = Number.POSITIVE_INFINITY;
@@ -53,21 +55,21 @@ async function startLate(durable) {
 }
 
 /** A blocking call that is running on one host and has no log, and another host. */
-async function startBlocking(way, leaseSeconds = LEASE) {
+async function startBlocking(way, { leaseSeconds = LEASE, after } = {}) {
   const [entered, mayEnd] = [deferred(), deferred()];
   const limits = { writeRetrySeconds: 0.2 };
-  const host = await startRuns(
-    "hosted",
-    way,
-    { run: () => entered.resolve() ?? mayEnd.promise },
-    { limits, leaseSeconds },
-  );
+  function run(input, { resumed }) {
+    if (resumed) return "taken as an answer";
+    return input === "go" ? (entered.resolve() ?? mayEnd.promise) : `new: ${input}`;
+  }
+  const host = await startRuns("hosted", way, { run }, { limits, leaseSeconds });
   const other = await host.again();
+  if (after) await host.send("an earlier turn", { after });
   const responseId = newId();
-  const sending = host.send("go", { headers: { "x-agent-response-id": responseId } });
+  const sending = host.send("go", { after, headers: { "x-agent-response-id": responseId } });
   await entered.promise;
   const id = way === "a2a" ? (await wireClient(other.url, other.headers).list({})).tasks[0].id : responseId;
-  return { ...host.services, host, other, sending, reply: { id }, end: () => mayEnd.resolve("done") };
+  return { ...host.services, host, other, sending, reply: { id }, end: (result = "done") => mayEnd.resolve(result) };
 }
 
 const ENDINGS = [
@@ -165,22 +167,140 @@ test("a slow retry runs, though the first request with its key has been failed",
   expect(run).toHaveBeenCalledTimes(1);
 });
 
-test.each([
-  ["responses", { state: "completed" }, ["completed"]],
-  // A cancel may have come before the log, and that cannot be read.
-  ["a2a", { code: -32603 }, []],
-])("%s: an outage just after the last page makes no failure of the turn", async (way, told, audited) => {
-  const [entered, mayEnd] = [deferred(), deferred()];
-  const host = await startRuns("hosted", way, { durable: true, run: () => entered.resolve() ?? mayEnd.promise });
-  const { faults } = host.services;
-  const sending = host.send("go", { key: "k" });
-  await entered.promise;
-  faults.inject({ when: isRunPage, after: () => faults.inject({ times: ALWAYS, status: 400 }) });
+test("a durable retry does not run if the task that an earlier request began has been failed", async () => {
+  const run = vi.fn(() => "done");
+  const host = await startRuns("hosted", "a2a", { durable: true, run }, { leaseSeconds: LEASE });
+  const other = await host.again();
+  const { faults, clock } = host.services;
+  faults.inject({ when: isRunPage, status: 400 });
+  await host.send("go", { key: "k" });
+  clocks(clock)(LEASE + 1);
+  const page = holdNext(faults, isRunPage);
+  const retrying = host.send("go", { key: "k" });
+  await page.sent;
+  const [task] = (await wireClient(other.url, other.headers).list({})).tasks;
+  const read = await other.get(task);
+  await page.arrive();
+  expect([read, await retrying]).toMatchObject(Array(2).fill({ code: "WORKER_LOST" }));
+  expect(run).not.toHaveBeenCalled();
+});
+
+test("a response's id that was failed and deleted serves a slow request again", async () => {
+  const { other, faults, pass, page, id, sending } = await startLate(false);
+  await other.get({ id });
+  await other.delete({ id });
+  const slow = holdNext(faults, isRunPage);
+  const again = other.send("go", { key: "k", headers: { "x-agent-response-id": id } });
+  await slow.sent;
+  pass(LEASE / 2 + 1);
+  await slow.arrive();
+  expect(await again).toMatchObject({ id, state: "completed" });
+  await page.arrive();
+  await sending;
+});
+
+test("a response that is being failed by a host whose clock is ahead shows no other end", async () => {
+  const { host, other, faults, sending, reply, end } = await startBlocking("responses");
+  const late = holdNext(faults, WRITES_END.responses);
+  const ahead = vi.spyOn(Date, "now").mockReturnValue(Date.now() + (LEASE + 1) * 1000);
+  const ending = other.get(reply);
+  await late.sent;
+  ahead.mockRestore();
+  faults.inject({ when: WRITES_END.responses, times: ALWAYS, status: 400 });
+  end();
+  expect(await sending).toMatchObject({ code: "storage_error" });
+  await late.arrive();
+  expect([await ending, await host.get(reply)]).toMatchObject(Array(2).fill({ state: "failed" }));
+});
+
+test("a response that is being failed leaves no question open in its conversation", async () => {
+  const after = { conversation: "chat" };
+  const { other, faults, clock, sending, reply, end } = await startBlocking("conversation", { after });
+  const late = holdNext(faults, WRITES_END.responses);
+  clocks(clock)(LEASE + 1);
+  const ending = other.get(reply);
+  await late.sent;
+  const endOutage = faults.inject({ when: WRITES_END.responses, times: ALWAYS, status: 400 });
+  end(needsInput("Sure?"));
+  await sending;
+  await late.arrive();
+  endOutage();
+  expect(await ending).toMatchObject({ code: "WORKER_LOST" });
+  expect(await other.send("something else", { after })).toMatchObject({ text: "new: something else" });
+});
+
+/** A task that has asked, though a cancel had set out to end it before its first page. */
+async function startAskedAfterNote(afterAnswer) {
+  const run = async (_input, { ask }) => (await ask("Sure?")) && afterAnswer();
+  const host = await startRuns("hosted", "a2a", { durable: true, run }, { leaseSeconds: LEASE });
+  const other = await host.again();
+  const { faults, clock } = host.services;
+  const page = holdNext(faults, isRunPage);
+  const sending = host.send("go");
+  await page.sent;
+  const [task] = (await wireClient(other.url, other.headers).list({})).tasks;
+  faults.inject({ when: writesTask, status: 400 });
+  expect(await other.cancel(task)).toMatchObject({ code: -32603 });
+  await page.arrive();
+  return { host, other, faults, pass: clocks(clock), asked: await sending };
+}
+
+test("a cancel that has failed does not fail a slow answer", async () => {
+  const { host, faults, pass, asked } = await startAskedAfterNote(() => "done");
+  const page = holdNext(faults, isRunPage);
+  const answering = host.send("yes", { after: asked });
+  await page.sent;
+  pass(LEASE / 2 + 1);
+  await page.arrive();
+  expect(await answering).toMatchObject({ state: "completed" });
+});
+
+test("a cancel that has failed does not keep an answer from being resumed", async () => {
+  const mayEnd = deferred();
+  const { host, other, faults, pass, asked } = await startAskedAfterNote(() => mayEnd.promise);
+  await host.send("yes", { after: asked, background: true });
+  faults.inject({ when: isRunPage, status: 400 });
   mayEnd.resolve("done");
-  expect(await sending).toMatchObject(told);
-  expect(host.records.map(({ outcome }) => outcome)).toEqual(audited);
+  await soon(() => JSON.stringify(host.logs)).toContain("could not be stored, so it stops");
+  pass(LEASE + 1);
+  expect(await settled(other, asked)).toMatchObject({ state: "completed" });
+});
+
+/** A durable agent whose storage goes down just after it has taken the last page. */
+async function startBeforeOutage(way, options) {
+  function run() {
+    faults.inject({ when: isRunPage, after: () => faults.inject({ times: ALWAYS, status: 400 }) });
+    options?.onRun();
+    return "done";
+  }
+  const host = await startRuns("hosted", way, { durable: true, run }, { a2a: options?.a2a });
+  const { faults } = host.services;
+  return { host, faults };
+}
+
+// Whether another process is ending the record cannot be read.
+test.each([
+  ["responses", "storage_error"],
+  ["a2a", -32603],
+])("%s: an outage just after the last page loses neither the result nor its audit", async (way, code) => {
+  const { host, faults } = await startBeforeOutage(way);
+  expect(await host.send("go", { key: "k" })).toMatchObject({ code });
   faults.clear();
   expect(await host.send("go", { key: "k" })).toMatchObject({ state: "completed", text: "done" });
+  expect(host.records).toMatchObject([{ outcome: "completed" }]);
+});
+
+test("an outage just after the last page ends a response's stream with an error, and not as failed", async () => {
+  const { host } = await startBeforeOutage("responses");
+  const stream = await post(`${host.url}/responses`, { input: "go", stream: true }, { headers: host.headers });
+  expect((await stream.text()).match(/^event: .*/gm).at(-1)).toBe("event: error");
+});
+
+test("an outage just after the last page withholds no result of a task in a supplied store", async () => {
+  const taskStore = new InMemoryTaskStore();
+  const onRun = () => vi.spyOn(taskStore, "save").mockRejectedValue(new Error("The store is down."));
+  const { host } = await startBeforeOutage("a2a", { a2a: { taskStore }, onRun });
+  expect(await host.send("go", { headers: { "x-agent-user-id": "ann" } })).toMatchObject({ state: "completed" });
 });
 
 test("a cancel of a task in a supplied store needs no write to the state store", async () => {
@@ -200,7 +320,7 @@ test("a cancel of a task in a supplied store needs no write to the state store",
 });
 
 test("a cancel that has found no log does not overrule the end that a follower has read in it", async () => {
-  const { other, faults, requests, sending, reply, end } = await startBlocking("a2a", 4);
+  const { other, faults, requests, sending, reply, end } = await startBlocking("a2a", { leaseSeconds: 4 });
   const late = holdNext(faults, writesTask);
   const canceling = other.cancel(reply);
   await late.sent;

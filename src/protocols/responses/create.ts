@@ -4,6 +4,7 @@ import type { Exchange } from "../../host/http/exchange.js";
 import { retryKeyIn, SESSION_ID_HEADER } from "../../host/http/headers.js";
 import { sseFrame } from "../../host/http/sse.js";
 import { failureOf } from "../../runs/errors.js";
+import { asStorageFailure } from "../../runs/retrying.js";
 import type { Turn } from "../../runs/run.js";
 import type { Submitted } from "../../runs/runs.js";
 import { withBaggage } from "../../telemetry/ambient.js";
@@ -114,7 +115,10 @@ export function stream<T extends ResponseShapes>(
   const batches = runs.follow(turn.run, turn.from, exchange.delivery);
   async function* frames(): AsyncGenerator<Frames> {
     try {
-      for await (const batch of batches) yield* view.read(batch);
+      for await (const batch of batches) {
+        if (turn.isUnsettled) throw asStorageFailure(turn.cause);
+        yield* view.read(batch);
+      }
     } catch (error) {
       // The run may well go on, so this is no end of the response.
       if (!(error instanceof HostError))

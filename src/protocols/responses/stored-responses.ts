@@ -47,8 +47,8 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     return view;
   }
 
-  idOf({ start }: Turn<T>): string {
-    return start.id;
+  contestNameOf({ start, run }: Turn<T>): string {
+    return contestName(start.id, run.runId);
   }
 
   async begin(turn: Turn<T>, end?: End<T>): Promise<void> {
@@ -171,7 +171,7 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     const renewed = until && Math.max(until, (await this.storage.renewedUntil?.(response.id)) ?? 0);
     if (!gone && (lapsesAt ?? renewed ?? Number.POSITIVE_INFINITY) > Date.now()) return stored;
     if (log && !gone) {
-      await engine.contests.add(log, response.id);
+      await engine.contests.add(log, contestName(response.id, kept.run));
       if (turnIn(await engine.find(log, kept.run).catch(ifGone), stored)) return this.find(engine, response.id);
     }
     const run = new Run<T>("", engine.newStart(false));
@@ -202,6 +202,11 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
 
 function fieldsOf<T extends ResponseShapes>({ run, index, start }: Turn<T>): HostFields {
   return { run: run.runId, turn: index || undefined, first: start.request.data.first };
+}
+
+/** A caller can choose the id of a deleted response again, for another run. */
+function contestName(responseId: string, runId: string | undefined): string {
+  return `${responseId} ${runId}`;
 }
 
 function turnIn<T extends ResponseShapes>(run: Run<T> | undefined, stored: StoredResponse): Turn<T> | undefined {

@@ -72,8 +72,9 @@ export class StoredTasks implements Projection<Shapes> {
     this.#leaseSeconds = leaseSeconds;
   }
 
-  idOf({ start }: TaskTurn): string {
-    return start.request.data.id;
+  /** An answer's task already names its log, and a note cannot fence a store without versions. */
+  contestNameOf({ index, start }: TaskTurn): string | undefined {
+    return index === 0 && this.#store.shared ? start.request.data.id : undefined;
   }
 
   /** For an answer this write is also the claim that keeps a sandbox of release 0.1 from taking another. */
@@ -87,6 +88,7 @@ export class StoredTasks implements Projection<Shapes> {
     if (fields?.log !== turn.run.address || (hasEnded && fields.progress !== ENDED))
       throw new RunError("ALREADY_ANSWERED");
     if (turn.local) turn.local.version = undefined;
+    turn.hasOlderRecord = true;
     // An earlier try has stored the start after all.
     if (end) await this.publish(turn, end);
   }
@@ -121,7 +123,7 @@ export class StoredTasks implements Projection<Shapes> {
   }
 
   #read(turn: TaskTurn): Promise<TaskRecord | undefined> {
-    return this.#store.read(this.idOf(turn), contextOf(turn));
+    return this.#store.read(turn.start.request.data.id, contextOf(turn));
   }
 
   /** Compare-and-swap. A task that is too large for its item is stored as an outline. */

@@ -77,7 +77,7 @@ export class AgentTasks implements TaskMethods {
       pages: taskPages(host.config, !versioned.shared),
       projection: this.#stored,
       pastOf: (turn) => pastOf(turn, this.#tasks),
-      turnIdOf: (turn) => this.#stored.idOf(turn),
+      turnIdOf: ({ start }) => start.request.data.id,
       spanAttributesOf: ({ start, index }) => turnAttributes(start.request.data.id, start.id, index),
     });
     this.#tasks = new TaskFinder(this.runs.engine, store, versioned, this.#stored);
