@@ -27,7 +27,8 @@ const PARTS = {
       { name: "azure-monitor", test: /src[\\/]telemetry[\\/]azure-exporters/ },
     ],
   },
-  tools: { entries: [emulator, ...Object.values(bin)], groups: [] },
+  // They need one function of the A2A SDK, which would load some fifty files at each start.
+  tools: { entries: [emulator, ...Object.values(bin)], groups: [], builtIn: ["@a2a-js/sdk"] },
   // The packages that both of the above need are built once.
   shared: { entries: Object.values(imports), groups: [] },
 };
@@ -36,10 +37,10 @@ const PARTS = {
  * Leaves out Node's own modules and installed packages. A `require` of one is served without `createRequire`, which
  * needs the import.meta.url that an application's bundler can lose. An import would load a built-in's lazy parts too.
  */
-const externals = {
+const externalsBut = (builtIn) => ({
   name: "externals",
   resolveId(id, _, { kind }) {
-    if (!isBuiltin(id) && !isInstalled(id)) return null;
+    if (builtIn.includes(id) || (!isBuiltin(id) && !isInstalled(id))) return null;
     if (kind === "require-call") return `\0require-${id}`;
     // An unused import of a built-in is dropped. Kept, it leaves bare imports that an application's bundler warns of.
     return { id, external: true, moduleSideEffects: !isBuiltin(id) };
@@ -49,12 +50,12 @@ const externals = {
     if (!id) return null;
     return isBuiltin(id) ? `module.exports = process.getBuiltinModule("${id}");` : `export * from "${id}";`;
   },
-};
+});
 
 /** Returns the path of each module that went in. */
 export async function bundle(dir, plugins = []) {
   const modules = [];
-  for (const [part, { entries, groups }] of Object.entries(PARTS)) {
+  for (const [part, { entries, groups, builtIn = [] }] of Object.entries(PARTS)) {
     const names = entries.map((path) => /dist\/(.*)\.js$/.exec(path)[1]);
     const { output } = await build({
       input: Object.fromEntries(names.map((name) => [name, `src/${name}.ts`])),
@@ -62,7 +63,7 @@ export async function bundle(dir, plugins = []) {
       external: part === "shared" ? [] : Object.keys(SHARED),
       // OpenTelemetry's ES modules can be cut down to what is used, and its CommonJS cannot.
       resolve: { mainFields: ["module", "main"] },
-      plugins: [externals, ...plugins],
+      plugins: [externalsBut(builtIn), ...plugins],
       preserveEntrySignatures: "strict",
       output: {
         dir,
