@@ -6,6 +6,7 @@ import { invocations } from "foundry-agent-host/invocations";
 import { responses } from "foundry-agent-host/responses";
 import { userMessage, wireClient } from "../support/a2a.js";
 import { startHost } from "../support/host.js";
+import { request } from "../support/request.js";
 
 /** Serves an agent on all three protocols. `records` fills with its audit records. */
 export async function startAgent(definition, { audit, ...hostOptions } = {}) {
@@ -18,7 +19,7 @@ export async function startAgent(definition, { audit, ...hostOptions } = {}) {
 
 export function post(url, body, { headers, signal } = {}) {
   const allHeaders = { "content-type": "application/json", ...headers };
-  return fetch(url, { method: "POST", headers: allHeaders, body: JSON.stringify(body), signal });
+  return request(url, { method: "POST", headers: allHeaders, body: JSON.stringify(body), signal });
 }
 
 const base64 = (text) => Buffer.from(text).toString("base64");
@@ -37,7 +38,7 @@ export const callers = {
       body = form;
     }
     const query = after ? `?agent_session_id=${after.conversationId}` : "";
-    const response = await fetch(`${url}/invocations${query}`, { method: "POST", body, headers, signal });
+    const response = await request(`${url}/invocations${query}`, { method: "POST", body, headers, signal });
     const raw = await response.json();
     let outcome = { text: typeof raw === "string" ? raw : JSON.stringify(raw) };
     if (!response.ok) outcome = { envelope: raw };

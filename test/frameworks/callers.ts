@@ -7,6 +7,7 @@ import { ResponsesReader } from "../../src/client/responses.js";
 import { contentOf, eventsOf, isStream } from "../../src/client/stream.js";
 import { post } from "../agent/callers.js";
 import { userMessage, wireClient } from "../support/a2a.js";
+import { request } from "../support/request.js";
 
 const base64 = (text) => Buffer.from(text).toString("base64");
 
@@ -18,7 +19,7 @@ const WIRES = {
       const form = new FormData();
       form.append("input", text);
       for (const { name, type, content } of files) form.append("file", new Blob([content], { type }), name);
-      return fetch(`${url}/invocations?agent_session_id=${after?.session ?? key}`, {
+      return request(`${url}/invocations?agent_session_id=${after?.session ?? key}`, {
         method: "POST",
         body: files.length > 0 ? form : text,
         headers: {

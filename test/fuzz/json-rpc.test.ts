@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { startA2A, stateOf } from "../support/a2a.ts";
+import { request } from "../support/request.ts";
 import { startServices } from "../support/services.ts";
 import { sseEvents } from "../support/sse.ts";
 import { byteDamage, damagedJson, runs } from "./damage.ts";
@@ -72,7 +73,7 @@ async function startTarget(version, hosted) {
 
   async function post(body) {
     const headers = { ...identity, "content-type": "application/json", "a2a-version": version };
-    const response = await fetch(`${url}/a2a`, { method: "POST", headers, body: await withTask(Buffer.from(body)) });
+    const response = await request(`${url}/a2a`, { method: "POST", headers, body: await withTask(Buffer.from(body)) });
     if (response.status === 204) return expect(JSON.parse(body)).not.toHaveProperty("id");
     expect(response.status).toBe(200);
     const isStream = response.headers.get("content-type").includes("event-stream");

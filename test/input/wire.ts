@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { request } from "../support/request.ts";
 
 const A2A_HEADERS = { "content-type": "application/json", "a2a-version": "1.0" };
 
@@ -18,6 +19,10 @@ export const PROTOCOLS = Object.keys(BODIES);
 
 /** Posts a body as it is. `said` is the whole reply as text. */
 export async function send(url, protocol, body, headers = {}) {
-  const response = await fetch(`${url}/${protocol}`, { method: "POST", body, headers: { ...A2A_HEADERS, ...headers } });
+  const response = await request(`${url}/${protocol}`, {
+    method: "POST",
+    body,
+    headers: { ...A2A_HEADERS, ...headers },
+  });
   return { status: response.status, headers: response.headers, said: await response.text() };
 }

@@ -8,12 +8,13 @@ import { invocations } from "foundry-agent-host/invocations";
 import { responses, textOf } from "foundry-agent-host/responses";
 import { vi } from "vitest";
 import { startHost } from "../support/host.ts";
+import { request } from "../support/request.ts";
 import { startServices } from "../support/services.ts";
 
 export const PLACES = ["local", "hosted"];
 
 const json = (url, method, headers, body, signal) =>
-  fetch(url, {
+  request(url, {
     method,
     signal,
     headers: { "content-type": "application/json", ...headers },
@@ -67,7 +68,7 @@ function invocationsClient(url, identity, isNamed) {
       };
       const target = `${url}/invocations${after ? `?agent_session_id=${after.conversation}` : ""}`;
       return read(
-        await fetch(target, {
+        await request(target, {
           method: "POST",
           headers: { ...identity(), ...present(own), ...headers },
           body: text,

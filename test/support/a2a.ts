@@ -3,6 +3,7 @@ import { AgentCard, Message, Task, TaskArtifactUpdateEvent, TaskStatusUpdateEven
 import { AgentEvent } from "@a2a-js/sdk/server";
 import { a2a, MemoryTaskStore } from "foundry-agent-host/a2a";
 import { startHost } from "./host.js";
+import { request } from "./request.js";
 import { collect, sseEvents } from "./sse.js";
 
 export function testCard(changes = {}) {
@@ -61,7 +62,7 @@ export function userMessage(text, more = {}) {
 /** A caller that speaks the wire format. Unary methods give the result, or `{ error }`. */
 export function wireClient(url, headers = {}) {
   const post = (method, params, signal) =>
-    fetch(`${url}/a2a`, {
+    request(`${url}/a2a`, {
       method: "POST",
       headers: { "content-type": "application/json", "a2a-version": "1.0", ...headers },
       body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }),

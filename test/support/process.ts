@@ -1,11 +1,12 @@
 import { spawn } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
-import { connect, createServer } from "node:net";
+import { createServer } from "node:net";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { built } from "./built.ts";
+import { request } from "./request.ts";
 
 const QUICK_FETCH = resolve("test/support/quick-fetch.cjs");
 
@@ -67,24 +68,15 @@ export async function startProgram(program, env = {}, { cwd } = {}) {
   const args = typeof program === "string" ? [program] : program;
   const running = spawnNode(args, { cwd, env: { AGENTSERVER_HOST: "127.0.0.1", ...env, PORT: String(port) } });
   const url = `http://127.0.0.1:${port}`;
-  while (!(await isListening(port)) || !(await isReady(url))) {
+  while (!(await isReady(url))) {
     if (running.child.exitCode !== null) throw new Error(`The program ended before it was ready:\n${running.output()}`);
     await sleep(50);
   }
   return { ...running, url, port };
 }
 
-/** A refused connection costs far less than a refused `fetch`. */
-function isListening(port) {
-  const socket = connect(port, "127.0.0.1");
-  return once(socket, "connect").then(
-    () => socket.destroy(),
-    () => false,
-  );
-}
-
 function isReady(url) {
-  return fetch(`${url}/readiness`).then(
+  return request(`${url}/readiness`).then(
     async (response) => (await response.text()) && response.ok,
     () => false,
   );

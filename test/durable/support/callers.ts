@@ -7,6 +7,7 @@ import { isRunning, textsOf } from "../../../src/client/reply.ts";
 import { ResponsesReader } from "../../../src/client/responses.ts";
 import { contentOf, eventsOf } from "../../../src/client/stream.ts";
 import { userMessage } from "../../support/a2a.ts";
+import { request } from "../../support/request.ts";
 
 /**
  * Each caller can `send(to, text)`, which starts the job or answers its question, `get(to)` its state, and
@@ -22,7 +23,7 @@ class Caller {
   }
 
   async request(to, path, { body, headers, signal } = {}) {
-    const response = await fetch(to.urlOf(this.constructor.protocol, path), {
+    const response = await request(to.urlOf(this.constructor.protocol, path), {
       method: body === undefined ? "GET" : "POST",
       headers: { "content-type": "application/json", "a2a-version": "1.0", ...to.headers(), ...headers },
       body: typeof body === "string" ? body : JSON.stringify(body),
