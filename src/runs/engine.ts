@@ -117,8 +117,8 @@ export class Engine<T extends Shapes> extends Finder<T> {
     if (worker.isStored && this.#driver.projection) this.working.set(run.runId, run);
     const store = async () => {
       const page = newPage(run.entries, this.#driver.leaseSeconds);
-      if (!(await worker.awaitFirstPage(this.logs.create(run, 0, page).then((stored) => stored === page))))
-        return false;
+      const write = this.logs.create(run, 0, page).then((stored) => stored === page);
+      if (!(await worker.awaitFirstPage(write))) return false;
       [run.pages, run.storedEntries] = [1, page.entries.length];
       return true;
     };

@@ -30,8 +30,8 @@ export class Turn<T extends Shapes> {
   isUnstored = false;
   /** It is unstored, though its log holds an end. A later reader will find that end, or its record's. */
   isUnsettled = false;
-  /** An earlier request began its record, so that record's lease may have lapsed already. */
-  hasOlderRecord = false;
+  /** Others may take the lease of its record as lapsed, however young the turn is. */
+  mayHaveLapsed = false;
 
   constructor(run: Run<T>, start: TurnStart<T>) {
     this.run = run;

@@ -91,11 +91,11 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   readonly #services: WorkerServices<T>;
   readonly #terms: TurnTerms;
   readonly #activeRun: ActiveRun;
-  /** By the wall clock, which judges a record's lease and goes on while a sandbox is suspended. */
+  /** By the wall clock, which goes on while a sandbox is suspended. */
   readonly #createdAt = Date.now();
   #hold: Hold | undefined;
-  /** While the turn was starting, another process set out to end its record. */
-  #isLost = false;
+  /** Whether another process has set out to end the turn's record. One look is enough: a later one finds the log. */
+  #isContested: boolean | undefined;
   /** An interruption that came while the turn was starting. */
   #earlyStop: Interruption | undefined;
   #wantsLog = false;
@@ -112,7 +112,7 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   #batch: NodeJS.Timeout | undefined;
   #beat: NodeJS.Timeout | undefined;
   #isLooking = false;
-  /** From then on others can read it, while the run shows an end only once its record and its audit are done. */
+  /** Others can read this in the log, while the run shows an end only once its record and its audit are done. */
   #storedEnd: TurnEnd<T> | undefined;
   #executing: Promise<void> | undefined;
 
@@ -158,9 +158,9 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     return this.#run.pages > 0 || this.#writing !== undefined;
   }
 
-  /** Whether the lease of the turn's record may have lapsed. It allows for half, because clocks differ. */
+  /** Whether the lease of the turn's record may have lapsed. It allows for half, to be safe. */
   get #isLate(): boolean {
-    return this.turn.hasOlderRecord || Date.now() - this.#createdAt > this.#leaseMilliseconds / 2;
+    return this.turn.mayHaveLapsed || Date.now() - this.#createdAt > this.#leaseMilliseconds / 2;
   }
 
   /** Gives the span's ids, for the entry that begins this attempt. */
@@ -180,7 +180,7 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   async awaitFirstPage(write: Promise<boolean>): Promise<boolean> {
     try {
       const isOwn = await write;
-      if (isOwn && this.#isLate) this.#isLost = await this.#services.contests.has(this.turn);
+      if (isOwn && this.#isLate) this.#isContested = await this.#services.contests.has(this.turn);
       return isOwn;
     } catch (error) {
       void this.#hold?.[this.#run.start.durable ? "handBack" : "release"]();
@@ -199,7 +199,7 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   work(turn: Turn<T>): void {
     this.turn = turn;
     this.phase = "working";
-    if (this.#isLost) this.#interrupt(lostEnd());
+    if (this.#isContested) this.#interrupt(lostEnd());
     else if (this.#earlyStop) this.stop(this.#earlyStop);
     if (!this.isOpen) return;
     const hasLease = this.#run.pages > 0 || (this.#services.driver.projection && this.isStored);
@@ -334,6 +334,7 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     const winner = await this.#publish(end).catch((error) => this.#onUnpublished(end, error));
     // Others may have read the outcome from the log, and a record that was deleted since holds no other.
     if (winner?.lacksRecord && end.type === "end") return end;
+    if (winner) this.#isContested = true;
     // The question has been overruled, so it must not take an answer.
     if (winner && end.type === "question") await this.#write(winner);
     return winner ?? end;
@@ -343,8 +344,8 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     if (!this.#run.conversation) return question;
     // The conversation must never name a run that cannot be read.
     if (this.#run.pages === 0) await this.#write();
-    // Its next message answers a question without a look at the record, which may have been failed.
-    if (this.#isLate && (await this.#isContested())) return lostEnd();
+    // Its next message answers a question without a look at the record, which may have been failed before this log.
+    if (this.#terms.log !== "at once" && (await this.#findContest())) return lostEnd();
     try {
       return await this.#persist(() => this.#services.claimConversation(this.#run, question));
     } catch (error) {
@@ -353,8 +354,9 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     }
   }
 
-  #isContested(): Promise<boolean> {
-    return this.#persist(() => this.#services.contests.has(this.turn));
+  async #findContest(): Promise<boolean> {
+    this.#isContested ??= await this.#persist(() => this.#services.contests.has(this.turn));
+    return this.#isContested;
   }
 
   #publish(end: TurnEnd<T>): Promise<End<T> | undefined> {
@@ -366,7 +368,7 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   /** The log has the outcome, so the caller waits for the record only if another process may be ending that. */
   async #onUnpublished(end: TurnEnd<T>, error: unknown): Promise<End<T> | undefined> {
     const { host } = this.#services;
-    if (await this.#isContested()) return this.#persist(() => this.#publish(end));
+    if (await this.#findContest()) return this.#persist(() => this.#publish(end));
     this.scope.log.warn({ err: error }, "The outcome is stored, but its copy for the protocol is not yet.");
     const deadline = performance.now() + host.limits.writeRetrySeconds * 1000;
     const until = () => (host.stopping.aborted ? 0 : deadline);
@@ -409,7 +411,9 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
   }
 
   async #announce(end: TurnEnd<T>, isInDoubt: boolean): Promise<void> {
-    const telling = this.#services.driver.ended?.(this.turn, (isInDoubt && this.#storedEnd) || end);
+    // An unsettled turn has not failed. Its end is the log's, unless another may win, and then it is unknown.
+    const known = this.turn.isUnsettled ? !this.#isContested && this.#storedEnd : end;
+    const telling = known && this.#services.driver.ended?.(this.turn, known);
     if (telling) await telling;
     const isOverruled = this.#run.pages > 0 && end.type === "end" && end.isCutOff === true;
     this.#run.apply(end);

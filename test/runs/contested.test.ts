@@ -40,7 +40,7 @@ function clocks(serviceClock) {
 }
 
 /** A keyed response whose first page has been on its way for longer than a lease, and another host. */
-async function startLate(durable) {
+async function startLate(durable, seconds = LEASE + 1) {
   const run = vi.fn(() => "done");
   const host = await startRuns("hosted", "responses", { run, durable }, { leaseSeconds: LEASE });
   const other = await host.again();
@@ -50,7 +50,7 @@ async function startLate(durable) {
   const id = newId();
   const sending = host.send("go", { key: "k", headers: { "x-agent-response-id": id } });
   await page.sent;
-  pass(LEASE + 1);
+  pass(seconds);
   return { run, other, faults, pass, page, id, sending, retry: () => other.send("go", { key: "k" }) };
 }
 
@@ -92,6 +92,7 @@ test.each(ENDINGS)(
     expect(shown.map(({ state }) => state)).not.toContain("completed");
     await late.arrive();
     expect([await ending, await host.get(reply)]).toMatchObject([{ state }, { state }]);
+    expect(host.records.map(({ outcome }) => outcome)).not.toContain("completed");
   },
 );
 
@@ -199,13 +200,28 @@ test("a response's id that was failed and deleted serves a slow request again", 
   await sending;
 });
 
-test("a response that is being failed by a host whose clock is ahead shows no other end", async () => {
-  const { host, other, faults, sending, reply, end } = await startBlocking("responses");
+/** Starts a read on a host whose clock is a lease ahead, and holds back its write of the response's end. */
+async function readWithFastClock(other, faults, reply) {
   const late = holdNext(faults, WRITES_END.responses);
   const ahead = vi.spyOn(Date, "now").mockReturnValue(Date.now() + (LEASE + 1) * 1000);
   const ending = other.get(reply);
   await late.sent;
   ahead.mockRestore();
+  return { late, ending };
+}
+
+test("a keyed turn that a host whose clock is ahead has failed does not run, and its retry agrees", async () => {
+  const { run, other, faults, page, id, sending, retry } = await startLate(false, 0);
+  const { late, ending } = await readWithFastClock(other, faults, { id });
+  await late.arrive();
+  await page.arrive();
+  expect([await ending, await sending, await retry()]).toMatchObject(Array(3).fill({ id, code: "WORKER_LOST" }));
+  expect(run).not.toHaveBeenCalled();
+});
+
+test("a response that is being failed by a host whose clock is ahead shows no other end", async () => {
+  const { host, other, faults, sending, reply, end } = await startBlocking("responses");
+  const { late, ending } = await readWithFastClock(other, faults, reply);
   faults.inject({ when: WRITES_END.responses, times: ALWAYS, status: 400 });
   end();
   expect(await sending).toMatchObject({ code: "storage_error" });
@@ -215,11 +231,8 @@ test("a response that is being failed by a host whose clock is ahead shows no ot
 
 test("a response that is being failed leaves no question open in its conversation", async () => {
   const after = { conversation: "chat" };
-  const { other, faults, clock, sending, reply, end } = await startBlocking("conversation", { after });
-  const late = holdNext(faults, WRITES_END.responses);
-  clocks(clock)(LEASE + 1);
-  const ending = other.get(reply);
-  await late.sent;
+  const { other, faults, sending, reply, end } = await startBlocking("conversation", { after });
+  const { late, ending } = await readWithFastClock(other, faults, reply);
   const endOutage = faults.inject({ when: WRITES_END.responses, times: ALWAYS, status: 400 });
   end(needsInput("Sure?"));
   await sending;
@@ -227,6 +240,28 @@ test("a response that is being failed leaves no question open in its conversatio
   endOutage();
   expect(await ending).toMatchObject({ code: "WORKER_LOST" });
   expect(await other.send("something else", { after })).toMatchObject({ text: "new: something else" });
+});
+
+test("a reader who has found the log after all does not fail the turn's question", async () => {
+  const [entered, mayAsk] = [deferred(), deferred()];
+  const run = () => entered.resolve() ?? mayAsk.promise;
+  const host = await startRuns("hosted", "conversation", { run }, { leaseSeconds: LEASE });
+  const other = await host.again();
+  const { faults, clock } = host.services;
+  const page = holdNext(faults, isRunPage);
+  const id = newId();
+  const sending = host.send("go", { key: "k", headers: { "x-agent-response-id": id } });
+  await page.sent;
+  clocks(clock)(LEASE + 1);
+  const note = holdNext(faults, isRunPage);
+  const reading = other.get({ id });
+  await note.sent;
+  await page.arrive();
+  await entered.promise;
+  await note.arrive();
+  expect(await reading).toMatchObject({ state: "working" });
+  mayAsk.resolve(needsInput("Sure?"));
+  expect(await sending).toMatchObject({ state: "paused" });
 });
 
 /** A task that has asked, though a cancel had set out to end it before its first page. */
@@ -266,39 +301,38 @@ test("a cancel that has failed does not keep an answer from being resumed", asyn
   expect(await settled(other, asked)).toMatchObject({ state: "completed" });
 });
 
-/** A durable agent whose storage goes down just after it has taken the last page. */
-async function startBeforeOutage(way, options) {
+/** An agent whose storage goes down just after it has taken the last page. */
+async function startBeforeOutage(way, { durable = true, a2a, onRun = () => "done" } = {}) {
   function run() {
     faults.inject({ when: isRunPage, after: () => faults.inject({ times: ALWAYS, status: 400 }) });
-    options?.onRun();
-    return "done";
+    return onRun();
   }
-  const host = await startRuns("hosted", way, { durable: true, run }, { a2a: options?.a2a });
+  const host = await startRuns("hosted", way, { durable, run }, { a2a });
   const { faults } = host.services;
   return { host, faults };
 }
 
-// Whether another process is ending the record cannot be read.
 test.each([
-  ["responses", "storage_error"],
-  ["a2a", -32603],
-])("%s: an outage just after the last page loses neither the result nor its audit", async (way, code) => {
+  ["responses", { state: "completed" }],
+  // A cancel may have come before the log, and that cannot be read.
+  ["a2a", { code: -32603 }],
+])("%s: an outage just after the last page loses neither the result nor its audit", async (way, told) => {
   const { host, faults } = await startBeforeOutage(way);
-  expect(await host.send("go", { key: "k" })).toMatchObject({ code });
+  expect(await host.send("go", { key: "k" })).toMatchObject(told);
   faults.clear();
   expect(await host.send("go", { key: "k" })).toMatchObject({ state: "completed", text: "done" });
   expect(host.records).toMatchObject([{ outcome: "completed" }]);
 });
 
 test("an outage just after the last page ends a response's stream with an error, and not as failed", async () => {
-  const { host } = await startBeforeOutage("responses");
+  const { host } = await startBeforeOutage("responses", { durable: false, onRun: () => needsInput("Sure?") });
   const stream = await post(`${host.url}/responses`, { input: "go", stream: true }, { headers: host.headers });
   expect((await stream.text()).match(/^event: .*/gm).at(-1)).toBe("event: error");
 });
 
 test("an outage just after the last page withholds no result of a task in a supplied store", async () => {
   const taskStore = new InMemoryTaskStore();
-  const onRun = () => vi.spyOn(taskStore, "save").mockRejectedValue(new Error("The store is down."));
+  const onRun = () => vi.spyOn(taskStore, "save").mockRejectedValue(new Error("The store is down.")) && "done";
   const { host } = await startBeforeOutage("a2a", { a2a: { taskStore }, onRun });
   expect(await host.send("go", { headers: { "x-agent-user-id": "ann" } })).toMatchObject({ state: "completed" });
 });

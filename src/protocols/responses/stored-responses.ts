@@ -53,6 +53,8 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
 
   async begin(turn: Turn<T>, end?: End<T>): Promise<void> {
     const local = turn.local as T["local"];
+    // Each reader judges the lease by its own clock.
+    turn.mayHaveLapsed = true;
     // An answer that has lost a race is refused in the response that it has begun.
     if (local.begunFor) {
       if (end) await this.publish(turn, end);

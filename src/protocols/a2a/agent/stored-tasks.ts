@@ -88,7 +88,8 @@ export class StoredTasks implements Projection<Shapes> {
     if (fields?.log !== turn.run.address || (hasEnded && fields.progress !== ENDED))
       throw new RunError("ALREADY_ANSWERED");
     if (turn.local) turn.local.version = undefined;
-    turn.hasOlderRecord = true;
+    // The lease is that of the request which stored the task.
+    turn.mayHaveLapsed = true;
     // An earlier try has stored the start after all.
     if (end) await this.publish(turn, end);
   }
