@@ -1,25 +1,13 @@
-import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { callerOf, emulate } from "../emulator/support/emulator.ts";
 import { stateOf, userMessage } from "../support/a2a.ts";
-import { built } from "../support/built.ts";
-import { folderWith } from "../support/folder.ts";
 
 const TRACE_ID = "0af7651916cd43dd8448eb211c80319c";
 
 test("the editor calls the writer, and the trace, the correlation id and a cancel carry over", {
   timeout: 60_000,
 }, async () => {
-  // Each call to the writer starts a sandbox, which takes five times as long through tsx.
-  const manifest = readFileSync("examples/delegation/azure.yaml", "utf8").replace(
-    /--import tsx (.*)/g,
-    (_, file) => `"${built(`examples/delegation/${file}`)}"`,
-  );
-  const emulator = await emulate({
-    cwd: folderWith({ "azure.yaml": manifest }),
-    command: undefined,
-    env: { LOG_LEVEL: "info" },
-  });
+  const emulator = await emulate({ cwd: "examples/delegation", command: undefined, env: { LOG_LEVEL: "info" } });
   const { rpc, ask } = callerOf(emulator.agents.editor, "alice");
   const overview = async () => (await ask(`${emulator.url}/inspector/overview`)).body;
   const writerLogs = () => emulator.events.flatMap(({ sandbox, log }) => (sandbox?.agent === "writer" && log) || []);
