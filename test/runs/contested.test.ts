@@ -39,7 +39,7 @@ function clocks(serviceClock) {
   };
 }
 
-/** A keyed response whose first page has been on its way for longer than a lease, and another host. */
+/** A keyed response whose first page has been on its way for a time, by default over a lease, and another host. */
 async function startLate(durable, seconds = LEASE + 1) {
   const run = vi.fn(() => "done");
   const host = await startRuns("hosted", "responses", { run, durable }, { leaseSeconds: LEASE });
@@ -332,7 +332,10 @@ test("an outage just after the last page ends a response's stream with an error,
 
 test("an outage just after the last page withholds no result of a task in a supplied store", async () => {
   const taskStore = new InMemoryTaskStore();
-  const onRun = () => vi.spyOn(taskStore, "save").mockRejectedValue(new Error("The store is down.")) && "done";
+  function onRun() {
+    vi.spyOn(taskStore, "save").mockRejectedValue(new Error("The store is down."));
+    return "done";
+  }
   const { host } = await startBeforeOutage("a2a", { a2a: { taskStore }, onRun });
   expect(await host.send("go", { headers: { "x-agent-user-id": "ann" } })).toMatchObject({ state: "completed" });
 });
