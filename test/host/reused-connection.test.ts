@@ -1,4 +1,5 @@
 // On a connection's later requests a short body is already there when the host begins, and takes a way of its own.
+import { once } from "node:events";
 import { Agent, request } from "node:http";
 import { connect } from "node:net";
 import { json, text } from "node:stream/consumers";
@@ -31,6 +32,16 @@ test.each([
 ])("a protocol reads each body from %s", async (_, protocol) => {
   const { url } = await startHost({ protocols: [protocol] });
   expect(await postThrice(`${url}/test`)).toEqual(["one", "two", "three"]);
+});
+
+test("an idle connection is left for its client to close, so no reply announces a timeout", async () => {
+  const { port } = await startHost({ protocols: [echo] });
+  const socket = connect(port, "127.0.0.1").setEncoding("utf8");
+  onTestFinished(() => socket.destroy());
+  socket.write("POST /test HTTP/1.1\r\nhost: a\r\ncontent-length: 0\r\n\r\n");
+  const [reply] = await once(socket, "data");
+  expect(reply).toMatch(/^connection: keep-alive/im);
+  expect(reply).not.toMatch(/^keep-alive:/im);
 });
 
 test("the body's limit holds", async () => {

@@ -84,7 +84,8 @@ export class Exchange {
 
   /** A JSON response. Set `responseHeaders` first. */
   reply(value: unknown, status = 200): Response {
-    const headers = { "content-type": "application/json", ...this.responseHeaders };
+    const headers = { ...this.responseHeaders };
+    headers["content-type"] ??= "application/json";
     const body: string | undefined = JSON.stringify(value);
     const length = body?.length ?? 0;
     // A read can be repeated at no cost. Any other reply is the outcome of work that is done.

@@ -21,8 +21,9 @@ export interface OpenServer {
   hangUp(milliseconds: number): Promise<void>;
 }
 
-// Longer than the gateway is likely to keep an idle connection, so that it never reuses one that we are closing.
-const IDLE_CONNECTION_MILLISECONDS = 10 * 60_000;
+// An idle connection is its client's to close, so the gateway never reuses one that we are closing, and no call pays for
+// a timer. TCP's own probes find a client that has vanished.
+const CONNECTIONS = { keepAliveTimeout: 0, keepAlive: true, keepAliveInitialDelay: 10 * 60_000 };
 
 /**
  * A full collection that finds none of Node's tick objects alive makes V8 forget their shape. `process.nextTick` is then
@@ -37,7 +38,7 @@ export async function openServer(
 ): Promise<OpenServer> {
   if (keptTicks.length === 0) process.nextTick(() => keptTicks.push(executionAsyncResource()));
   const listener = getRequestListener((request, node) => receive(request, node as HttpBindings));
-  const server = createServer({ keepAliveTimeout: IDLE_CONNECTION_MILLISECONDS }, inBatches(listener));
+  const server = createServer(CONNECTIONS, inBatches(listener));
   const sockets = new Set<Socket>();
   server.on("connection", (socket) => {
     sockets.add(socket);

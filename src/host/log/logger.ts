@@ -2,7 +2,7 @@ import { isAscii } from "node:buffer";
 import { type DestinationStream, pino } from "pino";
 import { exportLogLine, traceFields } from "../../telemetry/ambient.js";
 import type { Config } from "../config.js";
-import { timestampNow } from "../time.js";
+import { timestampNow, timestampOf } from "../time.js";
 import { escapeControls } from "./escape.js";
 import { readableLine } from "./readable.js";
 
@@ -97,9 +97,13 @@ export function createLogger(config: Config): Logger {
     },
     output,
   );
-  const baseMembers = membersOf(base);
+  // The lines of one millisecond share their head, since a line takes longer for each piece that it is joined from.
+  let head = { level: "", at: 0, text: "" };
   plainWriters.set(log, (level, members) => {
-    output.write(`{"level":"${level}"${timestamp()}${baseMembers}${membersOf(traceFields())}${members}}\n`);
+    const at = Date.now();
+    if (at !== head.at || level !== head.level)
+      head = { level, at, text: JSON.stringify({ level, time: timestampOf(at), ...base }).slice(0, -1) };
+    output.write(`${head.text}${membersOf(traceFields())}${members}}\n`);
   });
   return log;
 }
