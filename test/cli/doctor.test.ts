@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { folderWith } from "../support/folder.ts";
 import { agentHost, startCommand } from "./command.ts";
@@ -161,6 +162,21 @@ test("deletes its session after Ctrl-C", async () => {
   expect(await sessionsIn(emulator)).toHaveLength(1);
   running.child.kill("SIGINT");
   expect([await running.exited, await sessionsIn(emulator)]).toEqual([1, []]);
+});
+
+test("after Ctrl-C, a request that the gateway takes up late leaves no session either", async () => {
+  const events = [];
+  const { url } = await startServer(async ({ method, url }) => {
+    if (method === "GET") return [url.includes("/protocols/") ? 404 : 403];
+    if (url.includes("/responses")) {
+      running.child.kill("SIGINT");
+      await sleep(200);
+    }
+    events.push(method);
+    return [200, { agent_session_id: "s1" }];
+  });
+  const running = startCommand(["doctor", `${url}/api/projects/p/agents/a`]);
+  expect([await running.exited, events]).toEqual([1, ["POST", "POST", "DELETE"]]);
 });
 
 test.each([

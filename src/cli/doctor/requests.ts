@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { type FoundCard, routeOf } from "../remote/card.js";
 import { RemoteError } from "../remote/client.js";
 import { GRANT_ROLE } from "../remote/diagnosis.js";
@@ -51,6 +52,8 @@ export async function sendRequests(
     return route;
   } catch (error) {
     if (!signal.aborted) throw error;
+    // The request that was cut off may still be on its way, and would start its session again after the clean-up.
+    await sleep(1000);
     return void visit.report({
       step: "requests",
       status: "error",
