@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer } from "vitest/node";
@@ -29,19 +30,21 @@ const FRAMEWORKS = ["test/frameworks/**/*.test.ts", "test/agent/toolbox.test.ts"
 
 /** The files that start first. A process is used again only if the next file is of its project. */
 const ORDER = [
-  // The longest files keep the other workers busy, so that one process loads the frameworks for most of their files.
-  ({ moduleId }) => /frameworks\/table|cli\/(call|check-run|doctor)/.test(moduleId),
-  ({ project }) => project.name === "frameworks",
   ({ project }) => project.name === "isolated",
-  // Vitest guesses a file's time from its size, and these take long for theirs. Started last, they leave cores idle.
+  // The longest files keep the other workers busy, so that only two processes load the frameworks for their files.
+  ({ moduleId }) => /cli\/(check-run|doctor)|durable\/emulator/.test(moduleId),
+  ({ project }) => project.name === "frameworks",
+  // These take long for their size. Started last, they leave cores idle.
   ({ moduleId }) => /test\/(durable|cli|examples|sandboxes)\/|memory|crashes|workers|late-writes/.test(moduleId),
   () => true,
 ];
 
 class LongFirst extends BaseSequencer {
+  // By size, because Vitest's own order by past times would run the files that only wait all at once.
   async sort(files) {
     const rank = (file) => ORDER.findIndex((matches) => matches(file));
-    return (await super.sort(files)).toSorted((a, b) => rank(a) - rank(b));
+    const size = ({ moduleId }) => statSync(moduleId).size;
+    return files.toSorted((a, b) => rank(a) - rank(b) || size(b) - size(a));
   }
 }
 
@@ -50,7 +53,7 @@ const project = (name, options) => ({ test: { ...settings, name, ...options } })
 export default defineConfig({
   test: {
     // Many tests wait on sockets and child processes, so there are more workers than cores.
-    maxWorkers: 2 * availableParallelism() + 1,
+    maxWorkers: 2 * availableParallelism() + 2,
     sequence: { sequencer: LongFirst },
     projects: [
       project("isolated", { include: ISOLATED }),
