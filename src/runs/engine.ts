@@ -243,31 +243,35 @@ export class Engine<T extends Shapes> extends Finder<T> {
   async #failLost(run: Run<T>, keepsCrashing: boolean): Promise<boolean> {
     const repeatedly = `The agent's process stopped ${MOST_CRASHES} times in a row at the same point of this run.`;
     const error = new RunError("WORKER_LOST", keepsCrashing ? repeatedly : undefined);
-    const isFailed = await this.#end(run, endOf("failed", failureOf(error)));
-    if (!isFailed) return false;
+    const end = await this.#end(run, endOf("failed", failureOf(error)));
+    if (!end) return false;
     currentScope().log.warn({ runId: run.runId }, error.message);
     // The lost worker never ended its span, so this one shows the turn and its outcome.
     const trace = openTurnSpan(this.#services, run.lastTurn, scopeOf(run.lastTurn), true);
-    if (trace) endTurnSpan(this.#services, run.lastTurn, trace);
+    if (trace) endTurnSpan(this.#services, run.lastTurn, trace, end);
     return true;
   }
 
-  /** Ends a run that has no worker in this process. A worker elsewhere is fenced by the page. */
-  async #end(run: Run<T>, decided: End<T>): Promise<boolean> {
+  /**
+   * Ends a run that has no worker in this process. A worker elsewhere is fenced by the page. It gives the end that stands,
+   * or nothing if the log has gone on meanwhile.
+   */
+  async #end(run: Run<T>, decided: End<T>): Promise<End<T> | undefined> {
     const turn = run.lastTurn;
     const wasRunning = run.phase === "running";
     const end = { ...decided, isCutOff: wasRunning };
     const scope = scopeOf(turn);
     if (wasRunning) scope.run(() => this.#driver.ending?.(turn, end));
     flushLog();
-    if (!(await this.#append(run, run.pages, end))) return false;
-    await scope.run(async () => {
-      await this.#driver.projection?.publish(turn, end).catch((error) => {
+    if (!(await this.#append(run, run.pages, end))) return undefined;
+    return scope.run(async () => {
+      const winner = await this.#driver.projection?.publish(turn, end).catch((error) => {
         currentScope().log.warn({ err: error }, "The outcome is stored, but its copy for the protocol is not yet.");
       });
-      if (wasRunning) await this.#driver.ended?.(turn, end);
+      const standing = winner && !winner.lacksRecord ? winner : end;
+      if (wasRunning) await this.#driver.ended?.(turn, standing);
+      return standing;
     });
-    return true;
   }
 
   /** Compare-and-swap: adds the entry if the log still has this many pages. */

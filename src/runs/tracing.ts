@@ -63,8 +63,12 @@ export function openTurnSpan<T extends Shapes>(
 }
 
 /** Call this once the outcome is stored. A turn that has none is going on elsewhere, or later. */
-export function endTurnSpan<T extends Shapes>({ driver }: Services<T>, turn: Turn<T>, trace: TurnTrace): void {
-  const { end } = turn;
+export function endTurnSpan<T extends Shapes>(
+  { driver }: Services<T>,
+  turn: Turn<T>,
+  trace: TurnTrace,
+  end = turn.end,
+): void {
   const outcome = end ? outcomeOf(end) : "interrupted";
   const messages = end && trace.capturesContent ? driver.spans.messages(turn) : undefined;
   trace.end({

@@ -154,6 +154,31 @@ test("a durable turn that was failed before its first page is not resumed, thoug
   expect(run).not.toHaveBeenCalled();
 });
 
+test("a task that was canceled before its first page is audited so, though its worker never learnt that", async () => {
+  const host = await startRuns("hosted", "a2a", { durable: true, run: () => "done" }, { leaseSeconds: LEASE });
+  const other = await host.again();
+  const { faults, clock } = host.services;
+  const page = holdNext(faults, isRunPage);
+  const sending = host.send("go", { key: "k" });
+  await page.sent;
+  const [task] = (await wireClient(other.url, other.headers).list({})).tasks;
+  await other.cancel(task);
+  const pass = clocks(clock);
+  pass(LEASE / 2 + 1);
+  const endOutage = faults.inject({
+    when: (sent) => sent.method === "GET" && inLogs(sent),
+    times: ALWAYS,
+    status: 400,
+  });
+  await page.arrive();
+  await sending;
+  endOutage();
+  pass(LEASE + 1);
+  const retry = await other.send("go", { key: "k" });
+  expect([retry, await other.get(task)]).toMatchObject(Array(2).fill({ state: "canceled" }));
+  expect(host.records).toMatchObject([{ outcome: "canceled" }]);
+});
+
 test("a slow retry runs, though the first request with its key has been failed", async () => {
   const { run, other, faults, pass, page, id, sending, retry } = await startLate(false);
   await other.get({ id });
