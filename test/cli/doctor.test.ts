@@ -164,13 +164,14 @@ test("deletes its session after Ctrl-C", async () => {
   expect([await running.exited, await sessionsIn(emulator)]).toEqual([1, []]);
 });
 
-test("after Ctrl-C, a request that the gateway takes up late leaves no session either", async () => {
+test("a Ctrl-C that arrives twice, as under npm, lets a late request land and then deletes its session", async () => {
   const events = [];
   const { url } = await startServer(async ({ method, url }) => {
     if (method === "GET") return [url.includes("/protocols/") ? 404 : 403];
     if (url.includes("/responses")) {
       running.child.kill("SIGINT");
       await sleep(200);
+      running.child.kill("SIGINT");
     }
     events.push(method);
     return [200, { agent_session_id: "s1" }];

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { startEmulator } from "../../emulator/emulator.js";
 import type { EmulatorOptions } from "../../emulator/options.js";
 import { CommandError, EXIT } from "../exit.js";
+import { onInterrupt } from "../interrupts.js";
 import { print } from "../terminal.js";
 import { printBanner } from "./banner.js";
 import { eventPrinter } from "./events.js";
@@ -27,24 +28,9 @@ export async function dev(typed: string[], options: EmulatorOptions & { verbose?
       EXIT.usage,
     );
   }
-  const interrupted = interruption();
+  const interrupted = new Promise<void>(onInterrupt);
   printBanner(emulator);
   await interrupted;
   print("Stopping the sandboxes.");
   await emulator.close();
-}
-
-/** Resolves on the first signal. A later one ends the process at once, and the sandboxes go with it. */
-function interruption(): Promise<void> {
-  let firstAt: number | undefined;
-  return new Promise((resolve) => {
-    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
-      process.on(signal, () => {
-        firstAt ??= performance.now();
-        // Under npm one Ctrl-C arrives twice.
-        if (performance.now() - firstAt > 1000) process.exit(130);
-        resolve();
-      });
-    }
-  });
 }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { onInterrupt } from "../interrupts.js";
 import { type FoundCard, routeOf } from "../remote/card.js";
 import { RemoteError } from "../remote/client.js";
 import { GRANT_ROLE } from "../remote/diagnosis.js";
@@ -27,8 +28,7 @@ export async function sendRequests(
   note(`Now sending real requests with the message ${JSON.stringify(text.slice(0, 100))}.`);
   note("They run the agent and start Foundry sessions, which are deleted afterwards.");
   const interrupted = new AbortController();
-  const interrupt = () => interrupted.abort(new Error("interrupted"));
-  process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
+  const stopListening = onInterrupt(() => interrupted.abort(new Error("interrupted")));
 
   const session = await createSession(visit);
   const sessionId = session instanceof RemoteError ? undefined : session;
@@ -52,6 +52,7 @@ export async function sendRequests(
     return route;
   } catch (error) {
     if (!signal.aborted) throw error;
+    note("Cleaning up, which takes a moment.");
     // The request that was cut off may still be on its way, and would start its session again after the clean-up.
     await sleep(1000);
     return void visit.report({
@@ -62,7 +63,7 @@ export async function sendRequests(
     });
   } finally {
     await deleteSessions(visit, sessionId);
-    process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
+    stopListening();
   }
 }
 

@@ -8,6 +8,7 @@ import { localVariables } from "../../../emulator/settings.js";
 import { finishesWithin } from "../../../host/time.js";
 import { readManifests } from "../../../manifest/index.js";
 import { writeCard } from "../../../manifest/write-card.js";
+import { onInterrupt } from "../../interrupts.js";
 import { RemoteError } from "../../remote/client.js";
 import { withProgress } from "../../terminal.js";
 import type { Place, Report } from "../finding.js";
@@ -75,11 +76,10 @@ async function withAgent(
     const output = new Output();
     const sandbox = await startSandbox({ command, cwd, name, env, hosted, onLine: (line) => output.add(line) });
     // The sandbox would end with this process anyway, but its home folder would stay.
-    const interrupt = () => sandbox.kill().then(() => process.exit(130));
-    process.once("SIGINT", interrupt);
+    const stopListening = onInterrupt(() => void sandbox.kill().then(() => process.exit(130)));
     trial = new Trial(agent, sandbox, output, report, options);
     await use(trial, services, command).finally(() => sandbox.kill());
-    process.off("SIGINT", interrupt);
+    stopListening();
   } finally {
     await services.close();
   }
