@@ -265,7 +265,9 @@ export class Engine<T extends Shapes> extends Finder<T> {
     flushLog();
     if (!(await this.#append(run, run.pages, end))) return undefined;
     return scope.run(async () => {
-      const winner = await this.#driver.projection?.publish(turn, end).catch((error) => {
+      const winner = await this.#driver.projection?.publish(turn, end).catch(async (error) => {
+        // Another end may stand, so this one is neither shown nor audited.
+        if (await this.contests.has(turn).catch(() => false)) throw error;
         currentScope().log.warn({ err: error }, "The outcome is stored, but its copy for the protocol is not yet.");
       });
       const standing = winner && !winner.lacksRecord ? winner : end;

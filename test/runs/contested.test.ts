@@ -54,6 +54,16 @@ async function startLate(durable, seconds = LEASE + 1) {
   return { run, other, faults, pass, page, id, sending, retry: () => other.send("go", { key: "k" }) };
 }
 
+/** Lets a held first page arrive while its worker can read no note, and then lets that worker's lease lapse. */
+async function loseWorker({ faults, page, sending, pass }) {
+  const readsLogs = (sent) => sent.method === "GET" && inLogs(sent);
+  const endOutage = faults.inject({ when: readsLogs, times: ALWAYS, status: 400 });
+  await page.arrive();
+  await sending;
+  endOutage();
+  pass(LEASE + 1);
+}
+
 /** A blocking call that is running on one host and has no log, and another host. */
 async function startBlocking(way, { leaseSeconds = LEASE, after } = {}) {
   const [entered, mayEnd] = [deferred(), deferred()];
@@ -139,22 +149,16 @@ test.each([true, false])("a turn whose first page is late runs unless it was fai
 });
 
 test("a durable turn that was failed before its first page is not resumed, though its worker never learnt that", async () => {
-  const { run, other, faults, pass, page, id, sending, retry } = await startLate(true);
+  const late = await startLate(true);
+  const { run, other, id, retry } = late;
   await other.get({ id });
-  const endOutage = faults.inject({
-    when: (sent) => sent.method === "GET" && inLogs(sent),
-    times: ALWAYS,
-    status: 400,
-  });
-  await page.arrive();
-  await sending;
-  endOutage();
-  pass(LEASE + 1);
+  await loseWorker(late);
   expect([await retry(), await other.get({ id })]).toMatchObject(Array(2).fill({ id, code: "WORKER_LOST" }));
   expect(run).not.toHaveBeenCalled();
 });
 
-test("a task that was canceled before its first page is audited so, though its worker never learnt that", async () => {
+/** A task that was canceled before its first page, and whose worker has gone without learning that. */
+async function startCanceledUnawares() {
   const host = await startRuns("hosted", "a2a", { durable: true, run: () => "done" }, { leaseSeconds: LEASE });
   const other = await host.again();
   const { faults, clock } = host.services;
@@ -165,18 +169,60 @@ test("a task that was canceled before its first page is audited so, though its w
   await other.cancel(task);
   const pass = clocks(clock);
   pass(LEASE / 2 + 1);
-  const endOutage = faults.inject({
-    when: (sent) => sent.method === "GET" && inLogs(sent),
-    times: ALWAYS,
-    status: 400,
-  });
-  await page.arrive();
-  await sending;
-  endOutage();
-  pass(LEASE + 1);
-  const retry = await other.send("go", { key: "k" });
-  expect([retry, await other.get(task)]).toMatchObject(Array(2).fill({ state: "canceled" }));
-  expect(host.records).toMatchObject([{ outcome: "canceled" }]);
+  await loseWorker({ faults, page, sending, pass });
+  return { other, faults, task, retry: () => other.send("go", { key: "k" }) };
+}
+
+test("a task that was canceled before its first page is audited so by the host that finds it lost", async () => {
+  const { other, task, retry } = await startCanceledUnawares();
+  expect([await retry(), await other.get(task)]).toMatchObject(Array(2).fill({ state: "canceled" }));
+  expect(other.records).toMatchObject([{ outcome: "canceled" }]);
+});
+
+test("a host that cannot read such a task does not audit it as failed", async () => {
+  const { other, faults, task, retry } = await startCanceledUnawares();
+  const readsTask = (sent) => sent.method === "GET" && !inLogs(sent);
+  faults.inject({ when: isRunPage, after: () => faults.inject({ when: readsTask, status: 400 }) });
+  expect(await retry()).toMatchObject({ code: -32603 });
+  expect([await other.get(task), other.records]).toMatchObject([{ state: "canceled" }, []]);
+});
+
+test.each([false, true])(
+  "a lost run's end leaves alone another that has its id now (canceled: %s)",
+  async (cancels) => {
+    const late = await startLate(true);
+    const { run, other, id, retry } = late;
+    await other.get({ id });
+    await loseWorker(late);
+    await other.delete({ id });
+    const mayEnd = deferred();
+    run.mockReturnValue(mayEnd.promise);
+    await other.send("again", { key: "k2", background: true, headers: { "x-agent-response-id": id } });
+    if (cancels) await other.cancel({ id });
+    expect(await retry()).toMatchObject({ code: "WORKER_LOST" });
+    expect(other.records.at(-1)).toMatchObject({ errorCode: "WORKER_LOST" });
+    mayEnd.resolve("done");
+    expect(await settled(other, { id })).toMatchObject({ state: cancels ? "canceled" : "completed" });
+  },
+);
+
+test("so does the end of a worker that was thought lost", async () => {
+  const [entered, ends] = [deferred(), { first: deferred(), second: deferred() }];
+  const run = (name) => entered.resolve() ?? ends[name].promise;
+  const host = await startRuns("hosted", "responses", { run }, { leaseSeconds: LEASE });
+  const other = await host.again();
+  const id = newId();
+  const headers = { "x-agent-response-id": id };
+  const sending = host.send("first", { headers });
+  await entered.promise;
+  clocks(host.services.clock)(LEASE + 1);
+  await other.get({ id });
+  await other.delete({ id });
+  await other.send("second", { background: true, headers });
+  ends.first.resolve("of the first");
+  expect(await sending).toMatchObject({ code: "WORKER_LOST" });
+  ends.second.resolve("of the second");
+  expect(await settled(other, { id })).toMatchObject({ state: "completed", text: "of the second" });
 });
 
 test("a slow retry runs, though the first request with its key has been failed", async () => {

@@ -85,6 +85,9 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     // A stored response cannot change, so the cancel of its question is read from the log.
     if (turn.end && turn.end !== end) return undefined;
     const { run, local } = turn;
+    // Only a turn that may have been taken for lost pays for this read.
+    const mayBeLate = !local || Date.now() - turn.start.at > (this.#leaseSeconds * 1000) / 2;
+    if (mayBeLate && isOfAnotherRun(await this.#get(turn.start.id), turn)) return overruling(undefined);
     const { response, hostFields } = this.#ended(turn, end);
     const stored = await this.#finish({ response, hostFields }).catch((error) => {
       const isRefused = error instanceof StorageError && (error.code === "too_large" || error.code === "invalid");
@@ -102,9 +105,10 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     return isOwn ? undefined : overruling(stored?.response);
   }
 
-  async check({ start }: Turn<T>): Promise<End<T> | undefined> {
-    const stored = await this.storage.get(start.id);
-    return stored && isRunning(stored) ? undefined : overruling(stored);
+  async check(turn: Turn<T>): Promise<End<T> | undefined> {
+    const stored = await this.#get(turn.start.id);
+    if (!stored || isOfAnotherRun(stored, turn)) return overruling(undefined);
+    return isRunning(stored.response) ? undefined : overruling(stored.response);
   }
 
   /** Storage is asked first, also about a run of this process: only it knows whose response this is. */
@@ -209,6 +213,15 @@ function fieldsOf<T extends ResponseShapes>({ run, index, start }: Turn<T>): Hos
 /** A caller can choose the id of a deleted response again, for another run. */
 function contestName(responseId: string, runId: string | undefined): string {
   return `${responseId} ${runId}`;
+}
+
+/** Whether the turn's response has been deleted, and its id chosen again. */
+function isOfAnotherRun<T extends ResponseShapes>(
+  stored: StoredResponse | undefined,
+  { run, local }: Turn<T>,
+): boolean {
+  const { run: runId = run.runId, log } = stored?.hostFields ?? {};
+  return runId !== run.runId && log !== (local?.begunFor ?? run.address);
 }
 
 function turnIn<T extends ResponseShapes>(run: Run<T> | undefined, stored: StoredResponse): Turn<T> | undefined {
