@@ -266,7 +266,7 @@ export class Engine<T extends Shapes> extends Finder<T> {
     if (!(await this.#append(run, run.pages, end))) return undefined;
     return scope.run(async () => {
       const winner = await this.#driver.projection?.publish(turn, end).catch(async (error) => {
-        // Another end may stand, so this one is neither shown nor audited.
+        // Another end may stand, so this one is not audited.
         if (await this.contests.has(turn).catch(() => false)) throw error;
         currentScope().log.warn({ err: error }, "The outcome is stored, but its copy for the protocol is not yet.");
       });

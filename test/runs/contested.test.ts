@@ -65,9 +65,9 @@ async function loseWorker({ faults, page, sending, pass }) {
 }
 
 /** A blocking call that is running on one host and has no log, and another host. */
-async function startBlocking(way, { leaseSeconds = LEASE, after } = {}) {
+async function startBlocking(way, { leaseSeconds = LEASE, writeRetrySeconds = 0.2, after } = {}) {
   const [entered, mayEnd] = [deferred(), deferred()];
-  const limits = { writeRetrySeconds: 0.2 };
+  const limits = { writeRetrySeconds };
   function run(input, { resumed }) {
     if (resumed) return "taken as an answer";
     return input === "go" ? (entered.resolve() ?? mayEnd.promise) : `new: ${input}`;
@@ -223,6 +223,18 @@ test("so does the end of a worker that was thought lost", async () => {
   expect(await sending).toMatchObject({ code: "WORKER_LOST" });
   ends.second.resolve("of the second");
   expect(await settled(other, { id })).toMatchObject({ state: "completed", text: "of the second" });
+});
+
+test.each([
+  ["fails", { status: 403 }],
+  ["hangs", { before: () => new Promise(() => {}) }],
+])("a long turn's end is stored, though the read before it %s", async (_, fault) => {
+  const { other, faults, clock, sending, reply, end } = await startBlocking("responses", { writeRetrySeconds: 5 });
+  clocks(clock)(LEASE / 2 + 1);
+  faults.inject({ when: ({ method, path }) => method === "GET" && path.startsWith("responses/"), ...fault });
+  faults.inject({ when: isRunPage, times: ALWAYS, status: 403 });
+  end();
+  expect([await sending, await other.get(reply)]).toMatchObject(Array(2).fill({ state: "completed" }));
 });
 
 test("a slow retry runs, though the first request with its key has been failed", async () => {

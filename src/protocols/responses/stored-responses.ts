@@ -6,6 +6,7 @@ import type { Engine } from "../../runs/engine.js";
 import { type End, endOf, endsTurn, type TurnEnd } from "../../runs/entries.js";
 import { failureOf, RunError } from "../../runs/errors.js";
 import { ifGone } from "../../runs/finder.js";
+import { within } from "../../runs/retrying.js";
 import { Run, type Turn } from "../../runs/run.js";
 import { turnStart } from "../../runs/runs.js";
 import { type HostFields, type StoredResponse, splitHostFields, withHostFields } from "./stores/host-fields.js";
@@ -85,9 +86,9 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     // A stored response cannot change, so the cancel of its question is read from the log.
     if (turn.end && turn.end !== end) return undefined;
     const { run, local } = turn;
-    // Only a turn that may have been taken for lost pays for this read.
+    // Only a turn that may have been taken for lost pays for a read.
     const mayBeLate = !local || Date.now() - turn.start.at > (this.#leaseSeconds * 1000) / 2;
-    if (mayBeLate && isOfAnotherRun(await this.#get(turn.start.id), turn)) return overruling(undefined);
+    if (mayBeLate && (await this.#hasLostItsId(turn))) return overruling(undefined);
     const { response, hostFields } = this.#ended(turn, end);
     const stored = await this.#finish({ response, hostFields }).catch((error) => {
       const isRefused = error instanceof StorageError && (error.code === "too_large" || error.code === "invalid");
@@ -136,6 +137,12 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     const { response: current, state } = this.view(turn);
     const fields = { ...hostFields, state, question: end?.type === "question" ? end.id : undefined };
     return { response: current, hostFields: fields, turn, wasRepaired: isBehind ?? false };
+  }
+
+  /** That is rare, so a read that fails or is slow does not hold up the turn's end. */
+  async #hasLostItsId(turn: Turn<T>): Promise<boolean> {
+    const stored = await within(this.#get(turn.start.id), 1000).catch(() => undefined);
+    return stored !== undefined && isOfAnotherRun(stored, turn);
   }
 
   #started(turn: Turn<T>): StoredResponse {
@@ -215,13 +222,13 @@ function contestName(responseId: string, runId: string | undefined): string {
   return `${responseId} ${runId}`;
 }
 
-/** Whether the turn's response has been deleted, and its id chosen again. */
-function isOfAnotherRun<T extends ResponseShapes>(
-  stored: StoredResponse | undefined,
-  { run, local }: Turn<T>,
-): boolean {
-  const { run: runId = run.runId, log } = stored?.hostFields ?? {};
-  return runId !== run.runId && log !== (local?.begunFor ?? run.address);
+/**
+ * Whether the turn's response has been deleted, and its id chosen again. The run alone does not tell: a request that has
+ * lost a race goes on in another run than its record names.
+ */
+function isOfAnotherRun<T extends ResponseShapes>({ response, hostFields }: StoredResponse, turn: Turn<T>): boolean {
+  const namesAnother = hostFields.run !== undefined && hostFields.run !== turn.run.runId;
+  return namesAnother && response.created_at !== turn.start.request.data.response.created_at;
 }
 
 function turnIn<T extends ResponseShapes>(run: Run<T> | undefined, stored: StoredResponse): Turn<T> | undefined {
