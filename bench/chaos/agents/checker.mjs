@@ -135,13 +135,13 @@ function* answers({ runs, callsAround }) {
     for (const { label, value, at } of notes.filter(({ event }) => event === "answered")) {
       // Where two plans share a conversation, the first message of one rightly answers the other's open question.
       const isMeant = ({ message, isCrowded }) => (message.to ? message.to === `${label} of ${run}` : isCrowded);
-      // Once its user has ended a run, a copy of the first message starts another, and an unnamed answer goes to that.
+      // Once its user has ended a run, an unnamed answer goes to the open question of a copy, however far that has come.
       const endedAt = ({ user }) =>
         Math.min(
           ...calls.filter((call) => call.user === user && ENDS_RUN.includes(call.action)).map(({ sentAt }) => sentAt),
         );
       const isPassedOn = (call) =>
-        !call.message.isNamed && call.message.to?.startsWith(`${label} `) && endedAt(call) < call.sentAt;
+        !call.message.isNamed && call.message.to && !call.message.to.endsWith(run) && endedAt(call) < call.sentAt;
       const sent = calls.filter((call) => call.message?.text.endsWith(value) && call.sentAt <= at);
       if (!sent.some(isMeant) && !sent.some(isPassedOn))
         yield [run, `Question ${label} got "${value}", which nobody had sent to it.`];
