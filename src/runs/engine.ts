@@ -167,7 +167,7 @@ export class Engine<T extends Shapes> extends Finder<T> {
   /** Cancels a run and removes its content. A tombstone stays in each page's place, to fence workers and retries. */
   async erase(run: Run<T>): Promise<void> {
     await this.cancel(run);
-    const tombstone = { type: "deleted", question: run.canceledQuestion } as const;
+    const tombstone = { type: "deleted", question: run.canceledQuestion, isCanceled: run.isCanceled } as const;
     const erasePage = (number: number) => this.logs.overwrite(run, number, tombstone);
     // The first page goes last, because it leads to the others.
     for (let from = 1; from < run.pages; from += CONCURRENT_ERASURES) {

@@ -113,6 +113,8 @@ export interface Deleted {
   type: "deleted";
   /** The id of the question that the run was canceled at. */
   question?: string | undefined;
+  /** Whether the run ended as canceled, as one does that is deleted before its end. */
+  isCanceled: boolean;
 }
 
 /** The only entry at an address that is another name for a run: an answer's retry key, or a turn's id. */

@@ -107,6 +107,11 @@ export class Run<T extends Shapes> implements LogName {
     return this.phase === "paused" ? (this.lastTurn.end as Question<T>) : undefined;
   }
 
+  get isCanceled(): boolean {
+    const last = this.entries.at(-1);
+    return last?.type === "deleted" ? last.isCanceled : this.end?.outcome === "canceled";
+  }
+
   /** The id of the question that was open when the run was ended. */
   get canceledQuestion(): string | undefined {
     const last = this.entries.at(-1);

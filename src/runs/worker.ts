@@ -349,7 +349,9 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     try {
       return await this.#persist(() => this.#services.claimConversation(this.#run, question));
     } catch (error) {
-      if (error instanceof RunError) return endOf("failed", failureOf(error));
+      // Shutdown ends the wait for another run's question. A durable run is then handed back, and asks again.
+      const isStopped = error instanceof HostError && error.code === "shutting_down" && !this.#isDurable;
+      if (error instanceof RunError || isStopped) return endOf("failed", failureOf(error));
       throw error;
     }
   }
@@ -381,8 +383,9 @@ export class Worker<T extends Shapes> implements Attempt<T>, RunWorker<T> {
     const run = this.#run;
     if (error instanceof Fenced) {
       run.rollBack();
-      // A tombstone has taken the place of the cancel that came before it.
-      if (error.by.entries[0]?.type === "deleted") run.apply({ ...endOf("canceled"), isCutOff: true });
+      const [first] = error.by.entries;
+      // A tombstone has taken the place of the cancel that came before it. Any other end is gone with the run.
+      if (first?.type === "deleted" && first.isCanceled) run.apply({ ...endOf("canceled"), isCutOff: true });
       run.applyPage(run.pages, error.by as Page<T>);
       return this.#close("release", run.end?.outcome ?? "failed", run.isDeleted);
     }

@@ -2,7 +2,8 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
-import { caller, memoryStore, outputText } from "../responses/setup.ts";
+import { post } from "../agent/callers.ts";
+import { caller, memoryStore, newId, outputText } from "../responses/setup.ts";
 import { deferred } from "../support/deferred.ts";
 import { isPage } from "../support/services.ts";
 import { PROTOCOLS, settled, startRuns } from "./ways.ts";
@@ -327,4 +328,53 @@ test.each(PROTOCOLS)("%s: a retry on the worker's host gets a cancel that anothe
   // Invocations takes any background request with a 202, so there the retry waits.
   const retry = await host.send("go", { ...sent, background: protocol !== "invocations" });
   expect([retry.id, retry.code ?? retry.state]).toEqual([reply.id, expect.stringMatching(/^canceled$/i)]);
+});
+
+test.each([
+  ["failed", false, false],
+  ["failed", false, true],
+  ["completed elsewhere", true, false],
+  ["completed elsewhere", true, true],
+])(
+  "a late worker does not call canceled a response that was %s and deleted (%s, stream: %s)",
+  async (_, durable, stream) => {
+    const [entered, mayEnd] = [deferred(), deferred()];
+    const run = () => entered.resolve() ?? mayEnd.promise;
+    const host = await startRuns("hosted", "responses", { durable, run }, { leaseSeconds: LEASE });
+    const other = await host.again({ run: () => "done" });
+    const id = newId();
+    const headers = { ...host.headers, "x-agent-response-id": id, "x-client-idempotency-key": "k" };
+    const sending = post(`${host.url}/responses`, { input: "go", stream }, { headers });
+    await entered.promise;
+    host.services.clock.advance(LEASE + 1);
+    expect(await settled(other, { id })).toMatchObject({ state: durable ? "completed" : "failed" });
+    await other.delete({ id });
+    mayEnd.resolve("late");
+    const said = await (await sending).text();
+    expect(said).toContain("The run was deleted.");
+    expect(said).not.toMatch(/"status":"(cancelled|failed)"/);
+  },
+);
+
+test("a copy that waits for the first one's question when its host stops ends as it is stored", async () => {
+  const [entered, mayAsk, claimed, arrives] = [deferred(), deferred(), deferred(), deferred()];
+  const run = async (_, { ask }) => (entered.resolve() ?? mayAsk.promise).then(() => ask("Which?"));
+  const stopping = await startRuns("hosted", "conversation", { run }, { limits: { shutdownSeconds: 5 } });
+  const other = await stopping.again({ run: (_, { ask }) => ask("Which?") });
+  const { faults } = other.services;
+  const [id, after] = [newId(), { conversation: "chat" }];
+  const copy = stopping.send("go", { after, headers: { "x-agent-response-id": id } });
+  await entered.promise;
+  const isClaim = (sent) => isPage(sent) && sent.path.includes(btoa("agent-host/pauses").replaceAll("=", ""));
+  const holdQuestion = () => faults.inject({ when: isPage, before: () => claimed.resolve() ?? arrives.promise });
+  faults.inject({ when: isClaim, after: holdQuestion });
+  const first = other.send("go", { after });
+  await claimed.promise;
+  const closing = stopping.host.close();
+  mayAsk.resolve();
+  const told = await copy;
+  arrives.resolve();
+  await Promise.all([first, closing]);
+  const stopped = { state: "failed", text: expect.stringContaining("shutting down") };
+  expect([told, await other.get({ id })]).toMatchObject([stopped, stopped]);
 });

@@ -15,7 +15,7 @@ import { FoundryStorage } from "./stores/foundry.js";
 import { KeyedStorage } from "./stores/keyed.js";
 import type { ResponseStore } from "./stores/store.js";
 import type { ResponseShapes } from "./view.js";
-import { errorReply, failureReply, Refusal } from "./wire/errors.js";
+import { asRefusal, errorReply, failureReply, Refusal } from "./wire/errors.js";
 
 /**
  * Serves OpenAI's Responses API as Foundry expects it. The handler gives the output, and the host does the rest:
@@ -88,9 +88,10 @@ function mountRoutes<T extends ResponseShapes>(
       try {
         return await serve(service, exchange);
       } catch (error) {
-        if (!(error instanceof Refusal)) throw error;
+        const refusal = error instanceof Refusal ? error : asRefusal(error);
+        if (!refusal) throw error;
         exchange.blame("user");
-        return errorReply(exchange, error.status, error.body);
+        return errorReply(exchange, refusal.status, refusal.body);
       }
     }
     return { method, path, handle };
