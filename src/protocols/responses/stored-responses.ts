@@ -139,7 +139,7 @@ export class StoredResponses<T extends ResponseShapes> implements Projection<T> 
     return { response: current, hostFields: fields, turn, wasRepaired: isBehind ?? false };
   }
 
-  /** That is rare, so a read that fails or is slow does not hold up the turn's end. */
+  /** An id is seldom chosen again, so a read that fails or is slow does not hold up the turn's end. */
   async #hasLostItsId(turn: Turn<T>): Promise<boolean> {
     const stored = await within(this.#get(turn.start.id), 1000).catch(() => undefined);
     return stored !== undefined && isOfAnotherRun(stored, turn);
