@@ -206,7 +206,7 @@ test.each([false, true])(
   },
 );
 
-test("so does the end of a worker that was thought lost", async () => {
+test("a worker that was thought lost leaves alone another run that has its id now", async () => {
   const [entered, ends] = [deferred(), { first: deferred(), second: deferred() }];
   const run = (name) => entered.resolve() ?? ends[name].promise;
   const host = await startRuns("hosted", "responses", { run }, { leaseSeconds: LEASE });

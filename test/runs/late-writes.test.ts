@@ -365,7 +365,8 @@ test("a copy that waits for the first one's question when its host stops ends as
   const [id, after] = [newId(), { conversation: "chat" }];
   const copy = stopping.send("go", { after, headers: { "x-agent-response-id": id } });
   await entered.promise;
-  const isClaim = (sent) => isPage(sent) && sent.path.includes(btoa("agent-host/pauses").replaceAll("=", ""));
+  const pauses = Buffer.from("agent-host/pauses").toString("base64url");
+  const isClaim = (sent) => isPage(sent) && sent.path.includes(pauses);
   const holdQuestion = () => faults.inject({ when: isPage, before: () => claimed.resolve() ?? arrives.promise });
   faults.inject({ when: isClaim, after: holdQuestion });
   const first = other.send("go", { after });

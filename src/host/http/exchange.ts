@@ -84,6 +84,7 @@ export class Exchange {
 
   /** A JSON response. Set `responseHeaders` first. */
   reply(value: unknown, status = 200): Response {
+    // A plain copy is quicker than a spread after another member.
     const headers = { ...this.responseHeaders };
     headers["content-type"] ??= "application/json";
     const body: string | undefined = JSON.stringify(value);

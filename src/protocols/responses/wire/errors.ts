@@ -35,7 +35,7 @@ export function notFound(id: string, param = "response_id"): Refusal {
   return new Refusal({ code: "invalid_request_error", message: `${kind} with id '${id}' not found.`, param }, 404);
 }
 
-/** A retry key that cannot be honoured is an HTTP error, since no response of its own may stand for the request. */
+/** A key that cannot be honoured, or a deleted run, is an HTTP error, since no response may stand for the request. */
 export function asRefusal(error: unknown): Refusal | undefined {
   if (!(error instanceof RunError) || !["IDEMPOTENCY_CONFLICT", "RUN_DELETED"].includes(error.code)) return undefined;
   return new Refusal({ code: error.code, message: error.message }, failureOf(error).status);
